@@ -1,0 +1,38 @@
+"""Small pieces for checking input and wording errors."""
+
+from collections.abc import Collection
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+def listing(items: Collection[Any], limit: int = 6) -> str:
+    """The first few items, for a message.
+
+    >>> listing(np.array(["a", "b", "c"]), limit=2)
+    "'a', 'b' and 1 more"
+    """
+    shown = ", ".join(
+        repr(item.item() if isinstance(item, np.generic) else item) for item in islice(items, limit)
+    )
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
+
+
+def expect(condition: Any, what: str) -> None:
+    """State one invariant of a fitted part, for parts that come from outside, such as a file."""
+    if not condition:
+        raise ValueError(f"inconsistent {what}")
+
+
+def expect_array(array: Any, what: str, shape: tuple[int | None, ...], kinds: str) -> None:
+    """Expect a finite array, dense or compressed, of a shape (None is any length) and dtype kind."""
+    expect(isinstance(array, np.ndarray) or sparse.issparse(array), what)
+    expect(array.dtype.kind in kinds and array.ndim == len(shape), what)
+    expect(all(want in (None, have) for want, have in zip(shape, array.shape, strict=True)), what)
+    if sparse.issparse(array):
+        array.check_format(full_check=True)
+        expect(np.all(np.diff(array.indptr) >= 0), what)  # SciPy skips this for an empty matrix
+        array = array.data
+    expect(array.dtype.kind != "f" or np.isfinite(array).all(), what)

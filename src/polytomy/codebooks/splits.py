@@ -1,0 +1,144 @@
+"""The compact form of a ternary matrix, which engines, decoders and couplers compute with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._checks import expect, expect_array
+from polytomy._types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """A classes x columns matrix of +1, -1 and 0, with no labels and no rules.
+
+    Each column stores a filler sign and lists the classes that differ from it, so a one-vs-one
+    column takes two entries and a one-vs-rest column one. Only a column without zeros has a
+    non-zero filler.
+    """
+
+    listed: sparse.csc_array
+    filler: Array
+
+    @classmethod
+    def from_dense(cls, matrix: Array) -> Self:
+        matrix = np.asarray(matrix, dtype=np.int8)
+        majority = np.where(matrix.sum(axis=0) > 0, 1, -1)
+        filler = (majority * (matrix.all(axis=0) & (len(matrix) > 2))).astype(np.int8)
+        return cls(sparse.csc_array(matrix * (matrix != filler)), filler)
+
+    @classmethod
+    def from_pairs(cls, plus: Array, minus: Array, n_classes: int) -> Self:
+        """One column for each pair of class numbers."""
+        n_columns = len(plus)
+        signs = np.tile(np.array([1, -1], dtype=np.int8), n_columns)
+        classes = np.column_stack([plus, minus]).ravel()
+        starts = np.arange(0, 2 * n_columns + 1, 2)
+        listed = sparse.csc_array((signs, classes, starts), shape=(n_classes, n_columns))
+        listed.sort_indices()
+        return cls(listed, np.zeros(n_columns, dtype=np.int8))
+
+    @classmethod
+    def against_rest(cls, members: sparse.sparray) -> Self:
+        """Columns with +1 where `members` is non-zero, and -1 everywhere else."""
+        listed = sparse.csc_array(members != 0, dtype=np.int8)
+        if listed.shape[0] <= 2:
+            return cls.from_dense(2 * listed.toarray() - 1)
+        return cls(listed, np.full(listed.shape[1], -1, dtype=np.int8))
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Splits"]) -> Self:
+        listed = sparse.hstack([part.listed for part in parts], format="csc")
+        return cls(listed, np.concatenate([part.filler for part in parts]))
+
+    @property
+    def n_classes(self) -> int:
+        return self.listed.shape[0]
+
+    @property
+    def n_columns(self) -> int:
+        return self.listed.shape[1]
+
+    def __neg__(self) -> "Splits":
+        return Splits(-self.listed, -self.filler)
+
+    def column(self, index: int) -> Array:
+        """Each class's sign in one column."""
+        start, stop = self.listed.indptr[index : index + 2]
+        signs = np.full(self.n_classes, self.filler[index])
+        signs[self.listed.indices[start:stop]] = self.listed.data[start:stop]
+        return signs
+
+    def dense(self) -> Array:
+        listed = self.listed.toarray()
+        return np.where(listed != 0, listed, self.filler)
+
+    def take_columns(self, columns: Array) -> "Splits":
+        return Splits(self.listed[:, columns], self.filler[columns])
+
+    def take_classes(self, classes: Array) -> "Splits":
+        taken = Splits(self.listed[classes].sorted_indices(), self.filler)
+        return Splits.from_dense(taken.dense()) if taken.n_classes <= 2 else taken
+
+    def side_totals(self, values: Array) -> tuple[Array, Array]:
+        """Add up one number per class over each column's +1 side and its -1 side."""
+        values = np.asarray(values, dtype=np.float64)
+        columns = np.repeat(np.arange(self.n_columns), np.diff(self.listed.indptr))
+        cells = 2 * columns + (self.listed.data < 0)
+        totals = np.bincount(cells, values[self.listed.indices], minlength=2 * self.n_columns)
+        plus, minus = totals[0::2], totals[1::2]
+        unlisted = values.sum() - plus - minus
+        return np.where(self.filler > 0, unlisted, plus), np.where(self.filler < 0, unlisted, minus)
+
+    @cached_property
+    def side_sizes(self) -> tuple[Array, Array]:
+        """The number of classes on each column's +1 side and on its -1 side."""
+        return self.side_totals(np.ones(self.n_classes))
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array] | None:
+        """Each column's +1 class and -1 class, if every column is one class against another."""
+        plus, minus = self.side_sizes
+        if self.filler.any() or np.any(plus != 1) or np.any(minus != 1):
+            return None
+        return self.listed.indices[self.listed.data > 0], self.listed.indices[self.listed.data < 0]
+
+    @cached_property
+    def is_one_vs_one(self) -> bool:
+        """Whether every pair of classes meets exactly once, in any order and with any signs."""
+        g = self.n_classes
+        if self.n_columns != g * (g - 1) // 2 or self.pairs is None:
+            return False
+        first, second = np.minimum(*self.pairs).astype(np.int64), np.maximum(*self.pairs)
+        return bool(np.diff(np.sort(first * g + second)).all())
+
+    @cached_property
+    def singles(self) -> tuple[Array, Array] | None:
+        """Each column's lone class and its sign, if the design is one-vs-rest in any order."""
+        if self.n_columns != self.n_classes or not self.filler.all():
+            return None
+        plus, minus = self.side_sizes
+        if np.any(np.minimum(plus, minus) != 1):
+            return None
+        listed = self.listed if self.listed.nnz == self.n_columns else None
+        if listed is None:  # a filler that stands for the lone class, left by `take_classes`
+            listed = Splits.from_dense(self.dense()).listed
+        if len(np.unique(listed.indices)) != self.n_classes:
+            return None
+        return listed.indices, listed.data
+
+    @property
+    def is_one_vs_rest(self) -> bool:
+        return self.singles is not None
+
+    def validate(self) -> None:
+        expect(isinstance(self.listed, sparse.csc_array), "codebook")
+        expect_array(self.listed, "codebook", (None, None), "i")
+        expect_array(self.filler, "codebook", (self.n_columns,), "i")
+        expect(self.listed.has_canonical_format, "codebook")
+        expect(np.isin(self.listed.data, (-1, 1)).all(), "codebook")
+        expect(np.isin(self.filler, (-1, 0, 1)).all(), "codebook")
