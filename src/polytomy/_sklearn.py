@@ -1,0 +1,67 @@
+"""Everything that touches scikit-learn's private names or differs between its versions."""
+
+import inspect
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import _check_feature_names, _check_n_features, _num_samples
+
+from polytomy._types import Array
+
+count_rows = _num_samples
+index = _safe_indexing
+
+# From 1.7, linear learners count sample weights, not rows, when they balance their classes.
+BALANCES_BY_WEIGHT = "sample_weight" in inspect.signature(compute_class_weight).parameters
+
+
+def check_parameters(learner: Any) -> None:
+    """Raise the error that the learner's own `fit` would for a bad parameter."""
+    learner._validate_params()
+
+
+def tags_of(learner: Any) -> Tags:
+    """The learner's tags; a learner from outside scikit-learn may have none."""
+    return get_tags(learner if hasattr(learner, "__sklearn_tags__") else BaseEstimator())
+
+
+def describe_features(X: Any) -> tuple[int | None, Array | None]:
+    """The number and the names of X's features, where it has them."""
+    if isinstance(X, np.ndarray):
+        return (X.shape[1] if X.ndim > 1 else None), None
+    record = BaseEstimator()
+    _check_feature_names(record, X, reset=True)
+    _check_n_features(record, X, reset=True)
+    return getattr(record, "n_features_in_", None), getattr(record, "feature_names_in_", None)
+
+
+def check_feature_names(model: Any, X: Any) -> None:
+    if not isinstance(X, np.ndarray) or hasattr(model, "feature_names_in_"):
+        _check_feature_names(model, X, reset=False)
+
+
+def logistic_penalty_is_l2(learner: Any) -> bool:
+    """`l1_ratio` replaces `penalty`, which is deprecated in 1.8 and gone in 1.10."""
+    penalty = getattr(learner, "penalty", "deprecated")
+    return penalty in ("l2", "deprecated") and not learner.l1_ratio and np.isfinite(learner.C)
+
+
+def fitted_shell(learner: Any, sparse_input: bool = False) -> Any:
+    """A clone with the private state of a binary fit, to be given its real coefficients."""
+    X = np.eye(2)
+    with warnings.catch_warnings(action="ignore"):
+        return clone(learner).fit(sparse.csr_matrix(X) if sparse_input else X, [0, 1])
+
+
+def load_svc(svc: Any, gamma: float, coef: Array, intercept: float) -> None:
+    """Give a shell its dual solution. LIBSVM keeps private copies, with the opposite sign."""
+    svc.dual_coef_ = sparse.csr_matrix(coef[None]) if svc._sparse else coef[None]
+    svc.intercept_ = np.array([intercept])
+    svc._dual_coef_, svc._intercept_ = -svc.dual_coef_, -svc.intercept_
+    svc._n_support = np.array([np.sum(coef < 0), np.sum(coef > 0)], dtype=np.int32)
+    svc._gamma = gamma

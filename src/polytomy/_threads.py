@@ -1,0 +1,164 @@
+"""Threads for work that releases the GIL, and the process-wide settings that go with them."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+
+class ProcessWide(Generic[T]):
+    """A context that changes global state: the first thread in sets it, the last out restores it."""
+
+    def __init__(self, change: Callable[[], AbstractContextManager[T]]) -> None:
+        self._change = change
+        self._stack = ExitStack()
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)  # the users are not in the child
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._stack.close()
+
+    def __enter__(self) -> T:
+        with self._lock:
+            if self._users == 0:
+                self._value = self._stack.enter_context(self._change())
+            self._users += 1
+            return self._value
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users = max(self._users - 1, 0)
+            if self._users == 0:
+                self._stack.close()
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@contextmanager
+def _limit_blas() -> Iterator[int]:
+    """Give every BLAS one thread, and yield how many it was allowed before."""
+    before = [(library, library.get_num_threads()) for library in _blas_libraries()]
+    try:
+        for library, _ in before:
+            library.set_num_threads(1)
+        yield min((threads for _, threads in before), default=_cpu_count())
+    finally:
+        for library, threads in before:
+            library.set_num_threads(threads)
+
+
+_cpu_count = cache(joblib.cpu_count)
+_serial_blas = ProcessWide(_limit_blas)
+
+
+class Crew:
+    """Up to `size` threads, the caller's included. Nested maps use whichever are idle.
+
+    Callers cut their work into pieces without regard to `size`, so results don't depend on it.
+    """
+
+    def __init__(self, size: int = 1) -> None:
+        self.size = size
+        self._idle = threading.Semaphore(size - 1)
+        self._pool = ThreadPoolExecutor(size, thread_name_prefix="polytomy") if size > 1 else None
+        self._stopped = False
+
+    def check(self) -> None:
+        """Stop here if another thread has failed or the user has interrupted."""
+        if self._stopped:
+            raise CancelledError
+
+    def map(
+        self, function: Callable[[Any], T], items: Sequence[Any], limit: int | None = None
+    ) -> list[T]:
+        """`function` of each item, in order, with at most `limit` running at once."""
+        results: list[Any] = [None] * len(items)
+        queue = enumerate(items)
+        errors: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                for index, item in queue:
+                    self.check()
+                    results[index] = function(item)
+            except BaseException as error:
+                errors.append(error)
+                self._stopped = True
+
+        def assist() -> None:
+            work()
+            self._idle.release()
+
+        assistants: list[Any] = []
+        wanted = min(len(items), limit or self.size) - 1
+        while self._pool and len(assistants) < wanted and self._idle.acquire(blocking=False):
+            assistants.append(self._pool.submit(assist))
+        work()
+        if assistants:
+            self._idle.release()  # a waiting thread's core is free for others
+            wait(assistants)
+            self._idle.acquire()
+        if errors:
+            raise min(errors, key=lambda error: isinstance(error, CancelledError))
+        return results
+
+    def disband(self) -> None:
+        self._stopped = True
+        if self._pool:
+            self._pool.shutdown()
+
+
+@contextmanager
+def hire(n_jobs: int | None) -> Iterator[Crew]:
+    """A crew of `n_jobs` threads, or of as many as BLAS may use, while BLAS itself uses one."""
+    with _serial_blas as blas_threads:
+        if n_jobs is None:
+            size = blas_threads
+        else:
+            size = n_jobs if n_jobs > 0 else _cpu_count() + 1 + n_jobs
+        crew = Crew(max(1, min(size, _cpu_count())))
+        try:
+            yield crew
+        finally:
+            crew.disband()
+
+
+def spans(total: int, most: int) -> list[slice]:
+    """Cut `range(total)` into the fewest near-equal slices of at most `most`.
+
+    >>> [(span.start, span.stop) for span in spans(10, 4)]
+    [(0, 3), (3, 6), (6, 10)]
+    """
+    count = -(-total // max(most, 1))
+    return [slice(total * k // count, total * (k + 1) // count) for k in range(count)]
+
+
+class Memo:
+    """Values that threads share, each computed once. A copy sent elsewhere starts empty."""
+
+    def __init__(self) -> None:
+        self._values: dict[Any, Any] = {}
+        self._locks: dict[Any, threading.Lock] = {}
+
+    def get(self, key: Any, compute: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._values:
+                self._values[key] = compute()
+            return self._values[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, ()

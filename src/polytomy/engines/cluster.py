@@ -1,0 +1,66 @@
+"""Running blocks on the Dask cluster that joblib has been pointed at."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import sklearn
+from joblib.parallel import get_active_backend
+
+from polytomy._types import Array
+from polytomy.engines.seam import Engine, Solved
+
+
+def active_client() -> Any:
+    """The client behind `parallel_config(backend="dask")`, if a fit should use it."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import Client, get_worker
+
+    client = getattr(get_active_backend()[0], "client", None)
+    try:
+        get_worker()
+    except ValueError:
+        return client if isinstance(client, Client) else None
+    return None  # this fit is itself a task, of a search that already fills the cluster
+
+
+def map_on_cluster(
+    client: Any,
+    solve: Callable[[Engine, Array], Solved],
+    engine: Engine,
+    blocks: list[Array],
+    advance: Callable[[int], Any],
+) -> list[Solved]:
+    """Solve every block on the cluster.
+
+    The data travels as the result of one task. Each worker fetches it once, and unlike scattered
+    data it can be made again if every worker that holds it dies.
+    """
+    import dask
+    from distributed import as_completed
+
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+        data = client.submit(_share, engine, pure=False)
+    tasks = client.map(
+        _solve_block, blocks, engine=data, solve=solve, config=sklearn.get_config(), pure=False
+    )
+    sizes = {task.key: len(block) for task, block in zip(tasks, blocks, strict=True)}
+    solved = {}
+    try:
+        for task, result in as_completed(tasks, with_results=True, loop=client.loop):
+            solved[task.key] = result
+            advance(sizes[task.key])
+            task.release()
+    finally:
+        client.cancel([*tasks, data])
+    return [solved[key] for key in sizes]
+
+
+def _share(engine: Engine) -> Engine:
+    return engine
+
+
+def _solve_block(columns: Array, engine: Engine, solve: Any, config: dict[str, Any]) -> Solved:
+    with sklearn.config_context(**config):
+        return solve(engine, columns)

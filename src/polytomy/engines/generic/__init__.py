@@ -1,0 +1,1 @@
+"""The engine for any learner: clone it for each column."""

@@ -1,0 +1,195 @@
+"""A list of fitted learners."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier, SGDClassifier
+from sklearn.svm import LinearSVC
+
+from polytomy._checks import expect, expect_array
+from polytomy._rows import count_rows, private_copy, take_columns
+from polytomy._types import Array, ScoreKind
+from polytomy.engines.linear.bank import LinearBank
+from polytomy.engines.seam import Bank, Targets
+
+# Each call to a learner has a fixed cost, so blocks are as large as memory allows.
+_BLOCK_SCORES = 2**25
+_LINEAR = (LogisticRegression, LinearSVC, Perceptron, RidgeClassifier, SGDClassifier)
+_TINY = np.finfo(np.float64).tiny
+
+
+@dataclass(frozen=True, eq=False)
+class GenericBank(Bank):
+    """One fitted learner per column, or None where `partial_fit` has had no rows for it yet."""
+
+    models: list[Any]
+    regresses: bool
+    rows: list[Array] | None = None  # for a precomputed kernel, each model's training rows
+    linear: LinearBank | None = None  # linear models' coefficients, moved out of them and stacked
+    logistic: bool = False  # whether the margins are known to be the log-odds
+
+    @classmethod
+    def of(cls, models: list[Any], rows: list[Array] | None, regresses: bool) -> Self:
+        if not all(map(_is_stackable, models)):
+            return cls(models, regresses, rows)
+        linear = LinearBank.of(
+            np.vstack([model.coef_ for model in models]),
+            np.hstack([model.intercept_ for model in models]),
+        )
+        shells = [copy.copy(model) for model in models]
+        for shell in shells:
+            del shell.coef_
+        return cls(shells, regresses, rows, linear, logistic=True)
+
+    @classmethod
+    def joined(cls, banks: Sequence["GenericBank"]) -> Self:
+        first = banks[0]
+        rows = None if first.rows is None else [rows for bank in banks for rows in bank.rows or ()]
+        stacks = [bank.linear for bank in banks if bank.linear]
+        if len(stacks) < len(banks):
+            models = [bank.model(column) for bank in banks for column in range(bank.n_columns)]
+            return cls(models, first.regresses, rows)
+        shells = [shell for bank in banks for shell in bank.models]
+        return cls(shells, first.regresses, rows, LinearBank.joined(stacks), logistic=True)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.models)
+
+    @cached_property
+    def kind(self) -> ScoreKind:
+        model = next((model for model in self.models if model is not None), None)
+        if self.regresses or hasattr(model, "decision_function"):
+            return "margin"
+        return "probability" if hasattr(model, "predict_proba") else "label"
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.linear is not None
+
+    def block_rows(self) -> int:
+        if self.linear:
+            return self.linear.block_rows()
+        return max(_BLOCK_SCORES // max(self.n_columns, 1), 1)
+
+    def scores(self, X: Any) -> Array:
+        if self.linear:
+            return self.linear.scores(X)
+        return self._each_column(self.column_scores, X)
+
+    def log_odds(self, X: Any) -> Array:
+        return self.scores(X) if self.logistic else self._each_column(self.column_log_odds, X)
+
+    def _each_column(self, score: Callable[[int, Any], Array], X: Any) -> Array:
+        scores = np.zeros((self.n_columns, count_rows(X)))
+        for column, model in enumerate(self.models):
+            if model is not None:
+                scores[column] = score(column, X)
+        return scores.T
+
+    def column_scores(self, column: int, X: Any) -> Array:
+        if self.regresses:
+            return self.ask(column, "predict", X).ravel()
+        if self.kind == "margin":
+            margins = self.ask(column, "decision_function", X)
+            return margins[:, 1] - margins[:, 0] if margins.shape[1:] == (2,) else margins.ravel()
+        if self.kind == "probability":
+            # 2p - 1, in the form that only changes sign when the two sides swap.
+            return np.diff(self.ask(column, "predict_proba", X), axis=1).ravel()
+        return 2 * self.ask(column, "predict", X).ravel() - 1
+
+    def column_log_odds(self, column: int, X: Any) -> Array:
+        probabilities = self.ask(column, "predict_proba", X)
+        log_odds = np.diff(np.log(np.maximum(probabilities, _TINY)), axis=1).ravel()
+        if self.kind != "margin":
+            return log_odds
+        # Where the margin is the log-odds it is the sharper of the two. Elsewhere a trace of it
+        # orders the rows and columns whose probabilities are equal.
+        margins = self.column_scores(column, X)
+        trace = 1e-10 * margins / (1 + np.abs(margins))
+        return np.where(_agree(margins, probabilities[:, 1]), margins, log_odds + trace)
+
+    def ask(self, column: int, method: str, X: Any) -> Array:
+        """Call one model, without letting it change X."""
+        call = getattr(self.models[column], method)
+        if self.rows is not None:
+            return np.asarray(call(take_columns(X, self.rows[column])), dtype=np.float64)
+        if isinstance(X, np.ndarray):
+            view = X.view()
+            view.flags.writeable = False
+            try:
+                return np.asarray(call(view), dtype=np.float64)
+            except Exception:  # it may need to write; any other error comes again below
+                pass
+        return np.asarray(call(private_copy(X)), dtype=np.float64)
+
+    def take(self, columns: Array) -> Self:
+        return replace(
+            self,
+            models=[self.models[column] for column in columns],
+            rows=None if self.rows is None else [self.rows[column] for column in columns],
+            linear=self.linear.take(columns) if self.linear else None,
+        )
+
+    def renumbered(self, rows: Array) -> Self:
+        return self if self.rows is None else replace(self, rows=[rows[old] for old in self.rows])
+
+    def with_link(self, logistic: bool) -> Self:
+        return replace(self, logistic=logistic)
+
+    def model(self, column: int) -> Any:
+        """A column's learner, with its coefficients."""
+        if not self.linear:
+            return self.models[column]
+        model = copy.copy(self.models[column])
+        model.coef_ = self.linear.column_coef(column, model)
+        return model
+
+    def estimator(self, column: int, learner: Any, targets: Targets) -> Any:
+        return self.model(column)
+
+    def check_shape(self, n_rows: int, n_features: int | None) -> None:
+        if self.linear:
+            self.linear.check_shape(n_rows, n_features)
+        for rows in self.rows or ():
+            expect(np.all((rows >= 0) & (rows < n_rows)), "training rows")
+
+    def validate(self) -> None:
+        expect(isinstance(self.models, list), "learners")
+        expect(isinstance(self.regresses, bool) and isinstance(self.logistic, bool), "learners")
+        expect(self.rows is None or len(self.rows) == self.n_columns, "training rows")
+        for rows in self.rows or ():
+            expect_array(rows, "training rows", (None,), "i")
+        if self.linear is not None:
+            expect(isinstance(self.linear, LinearBank), "coefficients")
+            expect(self.linear.n_columns == self.n_columns, "coefficients")
+
+
+def _is_stackable(model: Any) -> bool:
+    """Whether a model is one product, with a logistic link if it has probabilities."""
+    return (
+        type(model) in _LINEAR
+        and getattr(model, "loss", None) != "modified_huber"
+        and getattr(model, "multi_class", None) != "multinomial"
+    )
+
+
+def _agree(margins: Array, probabilities: Array) -> Array:
+    return np.isclose(expit(margins), probabilities, rtol=1e-6, atol=0)
+
+
+def has_logistic_link(bank: GenericBank, sample: Any) -> bool:
+    """Whether the first model's probabilities are the sigmoid of its margins on some rows.
+
+    If so, one call to each model gives both.
+    """
+    if bank.regresses or bank.kind != "margin" or not hasattr(bank.models[0], "predict_proba"):
+        return False
+    margins = bank.column_scores(0, sample)
+    telling = (np.abs(margins) > 1e-3) & (margins < 10) & (margins > -100)
+    return bool(telling.any() and _agree(margins, bank.ask(0, "predict_proba", sample)[:, 1]).all())

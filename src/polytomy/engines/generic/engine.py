@@ -1,0 +1,107 @@
+"""Fits a clone of the learner on each column's rows."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from polytomy._rows import count_rows, private_copy, take_columns, take_rows
+from polytomy._sklearn import tags_of
+from polytomy._threads import Crew, spans
+from polytomy._types import Array
+from polytomy.engines.complaints import blaming
+from polytomy.engines.generic import arguments
+from polytomy.engines.generic.bank import GenericBank, has_logistic_link
+from polytomy.engines.seam import Complaint, Engine, Problems, Solved
+
+
+class GenericEngine(Engine):
+    name = "generic"
+    method = "fit"
+
+    def __init__(self, problems: Problems) -> None:
+        super().__init__(problems)
+        tags = tags_of(problems.learner)
+        self.pairwise = tags.input_tags.pairwise
+        self.regresses = tags.estimator_type == "regressor"
+        self.weight_names = []
+        if problems.weights is not None:
+            self.weight_names = arguments.weight_arguments(problems.learner, self.method)
+        # Other sparse formats would be converted again for every column.
+        self.by_row = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
+
+    def blocks(self, columns: Array) -> list[Array]:
+        return [columns[span] for span in spans(len(columns), min(len(columns) // 64, 256))]
+
+    def solve(self, columns: Array, crew: Crew) -> Solved:
+        complaints: list[Complaint] = []
+        parts = []
+        for subset in self.problems.subsets:
+            models, used_rows = [], []
+            for column in columns:
+                rows, signs = self.problems.targets.rows(column)
+                rows, signs = rows[subset[rows]], signs[subset[rows]]
+                with blaming(self.problems, column, complaints):
+                    models.append(self.fit_column(column, rows, signs))
+                used_rows.append(rows)
+            bank = GenericBank.of(models, used_rows if self.pairwise else None, self.regresses)
+            parts.append(bank)
+        return Solved(parts, complaints)
+
+    def fit_column(self, column: int, rows: Array, signs: Array) -> Any:
+        model = clone(self.problems.learner, safe=False)
+        X, y, params = self.training_set(column, rows, signs)
+        model.fit(X, y, **params)
+        return model
+
+    def training_set(self, column: int, rows: Array, signs: Array) -> tuple[Any, Array, Any]:
+        """The learner's arguments, all copies, so that it may overwrite them."""
+        problems = self.problems
+        n_rows = count_rows(problems.X)
+        X = private_copy(problems.X) if len(rows) == n_rows else take_rows(self.by_row, rows)
+        if self.pairwise:
+            X = take_columns(X, rows)
+        if sparse.issparse(X):
+            X = X.asformat(problems.X.format)
+        recode = arguments.regressor_targets if self.regresses else arguments.classifier_labels
+        params = arguments.cut_arguments(problems.fit_params, column, rows, n_rows, recode)
+        if problems.weights is not None:
+            params |= {name: problems.weights[rows] for name in self.weight_names}
+        return X, recode(signs), params
+
+    def adopt(self, bank: GenericBank, rows: Array) -> GenericBank:
+        return bank.renumbered(rows)
+
+    def assemble(self, parts: Sequence[GenericBank], places: Array) -> GenericBank:
+        bank = GenericBank.joined(parts).take(np.argsort(places))
+        if bank.is_stacked or not bank.models:
+            return bank
+        rows = self.problems.targets.rows(0)[0]
+        sample = take_rows(self.by_row, rows[:: -(-len(rows) // 16)]) if len(rows) else None
+        return bank.with_link(sample is not None and has_logistic_link(bank, sample))
+
+
+class IncrementalEngine(GenericEngine):
+    """Updates copies of earlier models with `partial_fit`, so that a failure leaves them whole."""
+
+    method = "partial_fit"
+
+    def __init__(self, problems: Problems, earlier: GenericBank | None) -> None:
+        super().__init__(problems)
+        if self.pairwise:
+            raise ValueError("partial_fit can't take a precomputed kernel.")
+        self.earlier = earlier
+
+    def fit_column(self, column: int, rows: Array, signs: Array) -> Any:
+        model = self.earlier.model(column) if self.earlier else None
+        if not len(rows):
+            return model
+        model = clone(self.problems.learner, safe=False) if model is None else copy.deepcopy(model)
+        X, y, params = self.training_set(column, rows, signs)
+        if not self.regresses:
+            params["classes"] = np.array([0, 1])
+        model.partial_fit(X, y, **params)
+        return model

@@ -1,0 +1,1 @@
+"""The shared engine for `SVC`: kernel values computed once, and SMO on many columns."""

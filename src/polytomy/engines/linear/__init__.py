@@ -1,0 +1,1 @@
+"""The shared engine for linear learners: one pass over X serves many columns."""

@@ -1,0 +1,118 @@
+"""Linear columns stacked into one coefficient matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import RidgeClassifier
+
+from polytomy import _sklearn
+from polytomy._checks import expect, expect_array
+from polytomy._types import Array
+from polytomy.engines.seam import Bank, Targets
+
+_SPARSE_BELOW_DENSITY = 0.25
+_SPARSE_FROM_FEATURES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class LinearBank(Bank):
+    coef: Any  # columns x features; CSR where there are many features and few are used
+    intercept: Array
+    n_iter: Array
+
+    @classmethod
+    def of(cls, coef: Any, intercept: Array, n_iter: Array | None = None) -> Self:
+        """A bank that holds `coef` in whichever form suits it."""
+        used = coef.nnz if sparse.issparse(coef) else np.count_nonzero(coef)
+        coef = _as_form(coef, _is_sparse(used, *coef.shape))
+        n_iter = np.zeros(len(intercept), dtype=np.int64) if n_iter is None else n_iter
+        return cls(coef, np.asarray(intercept, dtype=np.float64), n_iter)
+
+    @classmethod
+    def joined(cls, banks: Sequence["LinearBank"], places: Array | None = None) -> Self:
+        """The banks' columns in one bank, where the k-th is column `places[k]`."""
+        intercept = np.concatenate([bank.intercept for bank in banks])
+        n_iter = np.concatenate([bank.n_iter for bank in banks])
+        places = np.arange(len(intercept)) if places is None else places
+        order = np.argsort(places)
+        shape = len(places), banks[0].coef.shape[1]
+        if _is_sparse(sum(bank.coef.size for bank in banks), *shape):
+            coef = sparse.vstack([_as_form(bank.coef, True) for bank in banks], format="csr")[order]
+        else:
+            coef = np.empty(shape, np.result_type(*{bank.coef.dtype for bank in banks}))
+            stops = np.cumsum([bank.n_columns for bank in banks])
+            for bank, stop in zip(banks, stops, strict=True):
+                coef[places[stop - bank.n_columns : stop]] = _as_form(bank.coef, False)
+        return cls(coef, intercept[order], n_iter[order])
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.intercept)
+
+    def block_rows(self) -> int:
+        # Scores that stay in the processor's cache, but enough rows to pay for reading `coef`.
+        return int(np.clip(2**18 // self.n_columns, min(128, 2**24 // self.n_columns) or 1, 4096))
+
+    @cached_property
+    def _by_feature(self) -> Any:
+        """Features x columns, the order in which a sparse row reads the coefficients."""
+        return self.coef.T.tocsr() if sparse.issparse(self.coef) else self.coef.T.copy()
+
+    @cached_property
+    def _in_double(self) -> Array:
+        return self.coef.astype(np.float64, copy=False)
+
+    def scores(self, X: Any) -> Array:
+        if sparse.issparse(self.coef):
+            from polytomy.engines.sparse_product import dense_product
+
+            scores = np.empty((X.shape[0], self.n_columns))
+            dense_product(sparse.csr_array(X), self._by_feature, scores)
+        elif sparse.issparse(X):
+            scores = X @ self._by_feature
+        else:
+            coef = self.coef if self.coef.dtype == X.dtype else self._in_double
+            scores = (coef @ X.T).T
+        scores += self.intercept.astype(scores.dtype)
+        return scores
+
+    def take(self, columns: Array) -> Self:
+        return type(self)(self.coef[columns], self.intercept[columns], self.n_iter[columns])
+
+    def column_coef(self, column: int, learner: Any) -> Array:
+        """One column's coefficients, in the shape that the learner gives them."""
+        coef = _as_form(self.coef[[column]], False)
+        return coef[0] if isinstance(learner, RidgeClassifier) else coef
+
+    def estimator(self, column: int, learner: Any, targets: Targets) -> Any:
+        model = _sklearn.fitted_shell(learner)
+        model.coef_ = self.column_coef(column, learner)
+        model.intercept_ = self.intercept[[column]]
+        model.n_iter_ = self.n_iter[[column]] if np.ndim(model.n_iter_) else int(self.n_iter[column])
+        model.n_features_in_ = self.coef.shape[1]
+        return model
+
+    def check_shape(self, n_rows: int, n_features: int | None) -> None:
+        expect(self.coef.shape[1] == n_features, "number of features")
+
+    def validate(self) -> None:
+        expect_array(self.intercept, "intercepts", (None,), "f")
+        expect_array(self.coef, "coefficients", (self.n_columns, None), "f")
+        expect(isinstance(self.coef, np.ndarray | sparse.csr_array), "coefficients")
+        expect(self.coef.dtype in (np.float32, np.float64) and self.n_columns, "coefficients")
+        expect_array(self.n_iter, "iteration counts", (self.n_columns,), "i")
+
+
+def _is_sparse(used: int, n_columns: int, n_features: int) -> bool:
+    wide = n_features >= _SPARSE_FROM_FEATURES
+    return wide and used < _SPARSE_BELOW_DENSITY * n_columns * n_features
+
+
+def _as_form(coef: Any, compressed: bool) -> Any:
+    if compressed:
+        return sparse.csr_array(coef)
+    return coef.toarray() if sparse.issparse(coef) else coef

@@ -1,0 +1,126 @@
+"""Runs an engine's blocks: on threads, through joblib, or on a Dask cluster."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import joblib
+import numpy as np
+import sklearn
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_memory
+
+import polytomy
+from polytomy._threads import Crew, hire
+from polytomy._types import Array
+from polytomy.engines.cluster import active_client, map_on_cluster
+from polytomy.engines.complaints import report
+from polytomy.engines.generic.engine import GenericEngine
+from polytomy.engines.seam import Bank, Engine, Solved
+
+Solve = Callable[[Engine, Array, Crew], Solved]
+Advance = Callable[[int], Any]
+
+
+def fit_banks(
+    engine: Engine,
+    *,
+    n_jobs: int | None,
+    memory: Any,
+    verbose: int,
+    kept: tuple[Any, Array] | None = None,
+) -> list[Bank]:
+    """One bank for each subset of the rows.
+
+    `kept` is a part that is already fitted and the columns that it stands for. It can only be
+    given when there is a single subset.
+    """
+    columns = np.arange(engine.problems.targets.splits.n_columns)
+    if kept:
+        columns = np.delete(columns, kept[1])
+    blocks = engine.blocks(columns) if len(columns) else []
+    with _progress(len(columns), verbose) as advance:
+        solved = _run(_solver(engine, memory), engine, blocks, n_jobs, advance)
+    report([complaint for block in solved for complaint in block.complaints], engine.problems)
+    if kept:
+        solved.append(Solved([kept[0]], []))
+        blocks.append(kept[1])
+    places = np.concatenate(blocks) if blocks else columns
+    # Popping lets go of each subset's parts as soon as they have been copied into its bank.
+    return [
+        engine.assemble([block.parts.pop(0) for block in solved], places)
+        for _ in engine.problems.subsets
+    ]
+
+
+def _run(
+    solve: Solve, engine: Engine, blocks: list[Array], n_jobs: int | None, advance: Advance
+) -> list[Solved]:
+    client = active_client() if n_jobs != 1 else None
+    if client:
+        return map_on_cluster(client, partial(_solve_alone, solve), engine, blocks, advance)
+    if isinstance(engine, GenericEngine):
+        parallel = _ReportingParallel(n_jobs=n_jobs)
+        parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, blocks)]), [0], advance)
+        return parallel(delayed(_solve_alone)(solve, engine, block) for block in blocks)
+    with hire(n_jobs) as crew:
+
+        def solve_and_report(block: Array) -> Solved:
+            solved = solve(engine, block, crew)
+            advance(len(block))
+            return solved
+
+        return crew.map(solve_and_report, blocks, limit=engine.concurrency)
+
+
+def _solve_alone(solve: Solve, engine: Engine, columns: Array) -> Solved:
+    """Solve a block as one task of a scheduler that already keeps the cores busy."""
+    if isinstance(engine, GenericEngine):
+        return solve(engine, columns, Crew())
+    with hire(1) as crew:
+        return solve(engine, columns, crew)
+
+
+def _solve(key: str | None, engine: Engine, columns: Array, crew: Crew) -> Solved:
+    return engine.solve(columns, crew)
+
+
+def _solver(engine: Engine, memory: Any) -> Solve:
+    """`engine.solve`, through the cache if there is one. The data is hashed once, not per block."""
+    if memory is None:
+        return partial(_solve, None)
+    key = joblib.hash((engine, polytomy.__version__, sklearn.__version__), coerce_mmap=True)
+    return partial(check_memory(memory).cache(_solve, ignore=["engine", "crew"]), key)
+
+
+class _ReportingParallel(Parallel):
+    """Reports finished tasks as they come, which works on backends without generator results."""
+
+    on_done: Callable[[int], None]
+
+    def print_progress(self) -> None:
+        self.on_done(self.n_completed_tasks)
+
+
+def _advance_to(totals: Array, reported: list[int], advance: Advance, n_done: int) -> None:
+    advance(int(totals[n_done] - totals[reported[0]]))
+    reported[0] = n_done
+
+
+@contextmanager
+def _progress(total: int, verbose: int) -> Iterator[Advance]:
+    if not verbose:
+        yield lambda count: None
+        return
+    from tqdm.auto import tqdm
+
+    lock = threading.Lock()
+    with tqdm(total=total, desc="Fitting", unit=" columns", smoothing=0) as bar:
+
+        def advance(count: int) -> None:
+            with lock:
+                bar.update(count)
+
+        yield advance

@@ -1,0 +1,169 @@
+"""The contract between a reduction and whatever fits its binary problems.
+
+An engine takes `Problems` and gives one `Bank` of fitted columns for each subset of the rows.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from polytomy._threads import Crew
+from polytomy._types import Array, ScoreKind
+from polytomy.codebooks import Codebook, Splits
+
+
+class Record:
+    """Base of frozen dataclasses whose cached properties are not worth pickling."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(Record):
+    """Which side of each column every row is on.
+
+    `labels` gives each row's class in `splits`, or -1 for a row that no column uses. In a
+    multilabel problem every row is a class of its own.
+    """
+
+    labels: Array
+    splits: Splits
+
+    @cached_property
+    def order(self) -> Array:
+        """The used rows, sorted by class, so that a column's rows are a few runs."""
+        return np.argsort(self.labels, kind="stable")[np.count_nonzero(self.labels < 0) :]
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each class begins in `order`, and where the last one ends."""
+        return np.searchsorted(self.labels[self.order], np.arange(self.splits.n_classes + 1))
+
+    def rows(self, column: int) -> tuple[Array, Array]:
+        """A column's rows, in their original order, and their signs."""
+        signs = np.append(self.splits.column(column), np.int8(0))[self.labels]
+        rows = np.flatnonzero(signs)
+        return rows, signs[rows]
+
+    def side_totals(self, values: Array) -> tuple[Array, Array]:
+        """Add up one number per row over each column's +1 side and its -1 side."""
+        totals = np.bincount(self.labels + 1, values, minlength=self.splits.n_classes + 1)
+        return self.splits.side_totals(totals[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Problems(Record):
+    """Every column of `targets`, fitted once on each subset of the rows."""
+
+    learner: Any
+    X: Any
+    targets: Targets
+    weights: Array | None
+    subsets: Array  # subsets x rows, boolean: all rows first, then each calibration fold's
+    codebook: Codebook  # with `columns`, for naming problems in messages
+    columns: Array
+    budget: int  # bytes for shared work
+    fit_params: dict[str, Any] = field(default_factory=dict)
+
+    def name(self, column: int) -> str:
+        return self.codebook.column_name(int(self.columns[column]))
+
+
+class Complaint(NamedTuple):
+    """A warning from one binary problem."""
+
+    column: int
+    category: type[Warning]
+    message: str
+
+
+class Solved(NamedTuple):
+    """A block of fitted columns: one part for each subset, in a form that its engine knows."""
+
+    parts: list[Any]
+    complaints: list[Complaint]
+
+
+class Bank(Record, ABC):
+    """Fitted binary models that score blocks of rows."""
+
+    @property
+    @abstractmethod
+    def n_columns(self) -> int: ...
+
+    @property
+    def kind(self) -> ScoreKind:
+        return "margin"
+
+    @property
+    def is_stacked(self) -> bool:
+        """Whether we compute the scores ourselves, from a numeric X and without the GIL."""
+        return True
+
+    @abstractmethod
+    def block_rows(self) -> int:
+        """How many rows to score at once."""
+
+    @abstractmethod
+    def scores(self, X: Any) -> Array:
+        """Centred scores, rows x columns."""
+
+    def log_odds(self, X: Any) -> Array:
+        """The log-odds of each column's +1 side, if the learner has probabilities."""
+        return self.scores(X)
+
+    @abstractmethod
+    def take(self, columns: Array) -> Self:
+        """A bank of some of the columns."""
+
+    @abstractmethod
+    def estimator(self, column: int, learner: Any, targets: Targets) -> Any:
+        """One column as a fitted copy of `learner`."""
+
+    @abstractmethod
+    def check_shape(self, n_rows: int, n_features: int | None) -> None:
+        """For a bank from a file: refuse it unless it suits training data of this shape."""
+
+
+class Engine(ABC):
+    """Fits `problems` in blocks of columns, which may run on any thread or machine."""
+
+    name: ClassVar[str]
+    concurrency: int | None = None  # how many blocks fit in memory at once
+
+    def __init__(self, problems: Problems) -> None:
+        self.problems = problems
+
+    @abstractmethod
+    def blocks(self, columns: Array) -> list[Array]:
+        """Group columns that share work. The groups must not depend on the number of workers."""
+
+    @abstractmethod
+    def solve(self, columns: Array, crew: Crew) -> Solved: ...
+
+    def adopt(self, bank: Any, rows: Array) -> Any:
+        """Columns of an earlier fit as a part of this one; `rows` renumbers its training rows."""
+        return bank
+
+    @abstractmethod
+    def assemble(self, parts: Sequence[Any], places: Array) -> Bank:
+        """Join parts into a bank, in which their k-th column is column `places[k]`."""
+
+
+def side_costs(problems: Problems, by_weight: bool) -> Array:
+    """The learner's `class_weight` as a factor for each subset, column and side (-1, +1)."""
+    class_weight = problems.learner.class_weight
+    costs = np.ones((len(problems.subsets), problems.targets.splits.n_columns, 2))
+    if isinstance(class_weight, dict):
+        costs[:] = class_weight.get(0, 1.0), class_weight.get(1, 1.0)
+    elif class_weight == "balanced":
+        weights = problems.weights if by_weight and problems.weights is not None else 1.0
+        for factors, subset in zip(costs, problems.subsets, strict=True):
+            plus, minus = problems.targets.side_totals(subset * weights)
+            factors[:] = (plus + minus)[:, None] / (2 * np.column_stack([minus, plus]))
+    return costs
