@@ -1,0 +1,134 @@
+"""Pictures of `compare` and `scaling_study`."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polytomy._checks import listing
+from polytomy._types import Array
+from polytomy.plot import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+
+MEASURES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "log_loss": "log loss",
+    "fit_time": "fit time (s)",
+    "predict_time": "predict time (s)",
+}
+VERDICT_COLOURS = {
+    "best": style.PALETTE[0],
+    "within noise": style.PALETTE[5],
+    "worse": style.PALETTE[1],
+    "untested": style.GREY,
+}
+
+
+def scaling(study: "DataFrame", *, log: bool = False, ax: "Axes | None" = None) -> "Axes":
+    """Training time (solid, left axis) and learners (dashed, right axis) against classes.
+
+    Parameters
+    ----------
+    study : DataFrame
+        From `scaling_study`, or some of its rows.
+    log : bool
+        Logarithmic axes, on which a growth exponent is a slope.
+    ax : Axes, optional
+    """
+    ax = style.one_axes(ax, (7.5, 5.2))
+    right = ax.twinx()
+    times, counts = [], []
+    for (name, design), colour in zip(study.groupby("codebook", sort=False), cycle(style.PALETTE)):
+        for engine, curve in design.groupby("engine", sort=False):
+            label = f"{style.text(name)}: time, {engine} engine"
+            marker = {"marker": "o"} if engine == "generic" else {"marker": "s", "mfc": "white"}
+            times += ax.plot(
+                curve["n_classes"], curve["fit_time"], c=colour, label=label, ms=5, **marker
+            )
+        learners = design.groupby("n_classes")["learners"].first()
+        label = f"{style.text(name)}: learners"
+        counts += right.plot(learners.index, learners, c=colour, ls="--", label=label)
+    _scale_axes(ax, right, np.unique(study["n_classes"]), log)
+    ax.set(xlabel="number of classes", ylabel="training time in seconds (solid)")
+    right.set_ylabel("number of learners (dashed)")
+    _legend_above(ax, [*times, *counts], columns=2)
+    return ax
+
+
+def _scale_axes(left: "Axes", right: "Axes", class_counts: Array, log: bool) -> None:
+    if log:
+        left.set(xscale="log", yscale="log")
+        right.set_yscale("log")
+        ticks = np.unique(np.geomspace(class_counts[0], class_counts[-1], 7).round().astype(int))
+        left.set_xticks(ticks, [str(tick) for tick in ticks])
+        left.set_xticks([], minor=True)
+    else:
+        left.set_ylim(bottom=0)
+        right.set_ylim(bottom=0)
+        left.locator_params("x", integer=True)
+        right.locator_params("y", integer=True)
+    left.grid(alpha=0.25)
+
+
+def _legend_above(ax: "Axes", handles: list[Any], columns: int) -> None:
+    ax.legend(
+        handles=handles,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1.0),
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+    )
+
+
+def comparison(
+    table: "DataFrame", measures: str | Sequence[str] | None = None, *, ax: Any = None
+) -> Array:
+    """Each design's mean and standard deviation over the folds, with one panel per measure.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `compare`. The panel of the score that it ranked by shows the verdicts.
+    measures : str or sequence of str, optional
+        Columns of the table. By default all its scores and times, or as many as `ax` has axes.
+    ax : Axes or array of Axes, optional
+
+    Returns
+    -------
+    array of Axes
+    """
+    available = [measure for measure in MEASURES if measure in table]
+    if measures is None:
+        measures = available if ax is None else available[: np.size(ax)]
+    measures = [measures] if isinstance(measures, str) else list(measures)
+    if not measures or not set(measures) <= set(available):
+        raise ValueError(f"measures must be among {listing(available)}, not {measures!r}.")
+    size = (2.2 + 1.6 / len(measures), 1.3 + 0.4 * len(table))
+    axes = style.panels(ax, len(measures), len(measures), size)
+    for panel, measure in zip(axes, measures, strict=True):
+        _draw_measure(panel, table, measure)
+        if ax is None and panel is not axes[0]:
+            panel.tick_params(labelleft=False)
+    return axes
+
+
+def _draw_measure(ax: "Axes", table: "DataFrame", measure: str) -> None:
+    is_ranked = measure == table.attrs.get("rank_by", "accuracy")
+    for place, (_, row) in enumerate(table.iterrows()):
+        colour = VERDICT_COLOURS[row["verdict"]] if is_ranked else style.GREY
+        ax.errorbar(row[measure], place, xerr=row[f"{measure}_std"], fmt="o", c=colour, capsize=3)
+        note = f"{row[measure]:#.3g}" + (f", {row['verdict']}" if is_ranked else "")
+        ax.text(0.03, place - 0.14, note, transform=ax.get_yaxis_transform(), fontsize=8)
+    ax.set_yticks(range(len(table)), [style.text(name) for name in table.index])
+    ax.set(xlabel=MEASURES[measure], ylim=(len(table) - 0.6, -0.6))
+    if measure.endswith("_time"):
+        ax.set_xlim(left=0)
+    ax.locator_params("x", nbins=3)
+    ax.grid(axis="y", alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)

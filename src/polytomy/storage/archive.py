@@ -1,0 +1,121 @@
+"""The container: an uncompressed ZIP of NumPy arrays and other bytes.
+
+Nothing is compressed and each member is read once, so reading takes no more memory than the file's
+size, whatever its headers claim. ZIP's checksums catch damage.
+"""
+
+import math
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+
+from polytomy._checks import expect
+from polytomy._types import Array
+
+PLAIN_KINDS = "biufSUMm"  # dtype kinds that are only bytes: no objects and no fields
+
+
+class ModelFileError(ValueError):
+    """A file can't be loaded: it is damaged, too large, too new, or holds untrusted types.
+
+    `untrusted` lists the names of those types, and is empty in the other cases.
+    """
+
+    def __init__(self, message: str, untrusted: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.untrusted = list(untrusted)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is complete and on disk."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Can't save to {path}: its folder doesn't exist.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"Can't save to {path}: it exists and isn't a regular file.")
+    draft = target.with_name(f".polytomy-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class ArchiveWriter:
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive = archive
+
+    def add_array(self, array: Array) -> str:
+        """Stream an array into a new member, and return the member's name."""
+        name = f"arrays/{len(self._archive.filelist)}.npy"
+        with self._archive.open(_entry(name), "w", force_zip64=True) as member:
+            npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+        return name
+
+    def add_bytes(self, name: str, data: bytes) -> None:
+        self._archive.writestr(_entry(name), data)
+
+
+def _entry(name: str) -> ZipInfo:
+    entry = ZipInfo(name)  # with no date, so that equal models give equal files
+    entry.external_attr = 0o644 << 16
+    return entry
+
+
+class ArchiveReader:
+    def __init__(self, archive: ZipFile, size: int) -> None:
+        check_members(archive, size)
+        self._archive = archive
+        self._unread = {entry.filename: entry for entry in archive.infolist()}
+
+    def read_bytes(self, name: str, limit: float = math.inf) -> bytes:
+        entry = self._take(name)
+        if entry.file_size > limit:
+            raise ValueError(f"{name} is larger than {limit:,} bytes")
+        return self._archive.read(entry)
+
+    def read_array(self, name: str) -> Array:
+        entry = self._take(name)
+        with self._archive.open(entry) as member:
+            _check_header(member, entry)
+            member.seek(0)
+            array = npy.read_array(member, allow_pickle=False)
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+    def _take(self, name: str) -> ZipInfo:
+        if name not in self._unread:
+            raise ValueError(f"{name} is missing")
+        return self._unread.pop(name)
+
+
+def check_members(archive: ZipFile, size: int) -> None:
+    """Refuse a ZIP that would unpack to more than its own size."""
+    entries = archive.infolist()
+    if any(entry.compress_type != ZIP_STORED for entry in entries):
+        raise ValueError("it has compressed members, which a model file never has")
+    expect(all(entry.file_size == entry.compress_size for entry in entries), "member sizes")
+    expect(sum(entry.file_size for entry in entries) <= size, "member sizes")
+
+
+def _check_header(member: IO[bytes], entry: ZipInfo) -> None:
+    """NumPy allocates what a header announces, so first see that the bytes are there."""
+    what = f"array header in {entry.filename}"
+    expect(npy.read_magic(member) == (1, 0), what)
+    shape, _, dtype = npy.read_array_header_1_0(member)
+    expect(dtype.kind in PLAIN_KINDS and dtype.itemsize > 0 and min(shape, default=0) >= 0, what)
+    expect(math.prod(shape) * dtype.itemsize == entry.file_size - member.tell(), what)
+    expect(max(shape, default=0) <= np.iinfo(np.int32).max or 0 not in shape, what)

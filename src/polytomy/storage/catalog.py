@@ -1,0 +1,102 @@
+"""Every type that a model file can name. A file's names are looked up here and never imported.
+
+The names, and the fields of the parts, are the file format: see `FORMAT`.
+"""
+
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+from polytomy._checks import expect
+from polytomy.storage import objects, values
+
+# Modules are imported only when a model needs them, because some bring in Numba or pandas.
+PARTS = {
+    "Splits": "polytomy.codebooks.splits:Splits",
+    "Codebook": "polytomy.codebooks:Codebook",
+    "Targets": "polytomy.engines.seam:Targets",
+    "GenericBank": "polytomy.engines.generic.bank:GenericBank",
+    "LinearBank": "polytomy.engines.linear.bank:LinearBank",
+    "KernelBank": "polytomy.engines.kernel_svm.bank:KernelBank",
+    "Calibrator": "polytomy.probability:Calibrator",
+    "Fitted": "polytomy.estimators.fitted:Fitted",
+    "TableModel": "polytomy.tables:TableModel",
+    "Schema": "polytomy.tables:Schema",
+    "Encoding": "polytomy.tables:Encoding",
+    "Numbers": "polytomy.tables:Numbers",
+    "Categories": "polytomy.tables:Categories",
+    "Words": "polytomy.tables:Words",
+    "Pairs": "polytomy.tables:Pairs",
+}
+CLASSIFIERS = {
+    "CodebookClassifier": "polytomy.estimators:CodebookClassifier",
+    "OneVsOneClassifier": "polytomy.estimators:OneVsOneClassifier",
+    "OneVsRestClassifier": "polytomy.estimators:OneVsRestClassifier",
+    "OutputCodeClassifier": "polytomy.estimators:OutputCodeClassifier",
+}
+LEARNERS = {
+    "SVC": "sklearn.svm:SVC",
+    "LinearSVC": "sklearn.svm:LinearSVC",
+    "LogisticRegression": "sklearn.linear_model:LogisticRegression",
+    "RidgeClassifier": "sklearn.linear_model:RidgeClassifier",
+}
+SPLITTERS = {
+    name: f"sklearn.model_selection:{name}"
+    for name in (
+        "GroupKFold",
+        "GroupShuffleSplit",
+        "KFold",
+        "LeaveOneGroupOut",
+        "LeaveOneOut",
+        "PredefinedSplit",
+        "RepeatedKFold",
+        "RepeatedStratifiedKFold",
+        "ShuffleSplit",
+        "StratifiedGroupKFold",
+        "StratifiedKFold",
+        "StratifiedShuffleSplit",
+        "TimeSeriesSplit",
+    )
+}
+_CLASSES = {
+    name: (home, make_recipe)
+    for homes, make_recipe in [
+        (PARTS, objects.part),
+        (CLASSIFIERS, objects.classifier),
+        (LEARNERS, objects.learner),
+        (SPLITTERS, objects.splitter),
+    ]
+    for name, home in homes.items()
+}
+
+
+@cache
+def recipe(name: str) -> values.Recipe:
+    if name in values.RECIPES:
+        return values.RECIPES[name]
+    expect(name in _CLASSES, f"type {name!r}")
+    home, make_recipe = _CLASSES[name]
+    return make_recipe(resolve_name(home))
+
+
+def name_of(value: Any) -> str | None:
+    """The name that a value is stored under, or None if it is left to skops."""
+    name = _class_name(type(value))
+    candidates = values.RECIPES if name is None else [name]
+    return next((name for name in candidates if recipe(name).fits(value)), None)
+
+
+def is_ours(value: Any) -> bool:
+    name = _class_name(type(value))
+    return name in PARTS or name in CLASSIFIERS
+
+
+@cache
+def _class_name(kind: type) -> str | None:
+    """Only the exact class counts: a subclass may have state that its recipe doesn't know."""
+    package = str(kind.__module__).partition(".")[0]
+    for name, (home, _) in _CLASSES.items():
+        is_namesake = home.startswith(f"{package}.") and home.endswith(f":{kind.__name__}")
+        if is_namesake and resolve_name(home) is kind:
+            return name
+    return None

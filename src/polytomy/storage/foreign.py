@@ -1,0 +1,92 @@
+"""Other libraries' objects, which skops stores and its trust list guards."""
+
+import json
+import warnings
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile
+
+from sklearn.exceptions import InconsistentVersionWarning
+
+from polytomy._extras import require
+from polytomy.storage.archive import ArchiveReader, ArchiveWriter, ModelFileError, check_members
+
+# skops takes time quadratic in the arrays of one dump, and a model may have thousands of learners.
+BATCH_SIZE = 16
+
+# skops compresses sparse matrices, so a batch may unpack to more than its size, up to this much.
+UNPACK_RATIO = 50
+UNPACK_ALLOWANCE = 256 * 2**20
+
+
+def _skops() -> Any:
+    return require("skops.io", extra="storage", purpose="A model with another library's objects")
+
+
+def write(objects: list[Any], archive: ArchiveWriter) -> list[str]:
+    """Store the objects, and return the names of the members that hold them."""
+    names: list[str] = []
+    loadable: set[str] = set()
+    for start in range(0, len(objects), BATCH_SIZE):
+        names.append(f"skops/{len(names)}.skops")
+        archive.add_bytes(names[-1], _dump(objects[start : start + BATCH_SIZE], loadable))
+    return names
+
+
+def _dump(batch: list[Any], loadable: set[str]) -> bytes:
+    """skops writes some things that it can't read back, so try each new type now and not later."""
+    skops = _skops()
+    try:
+        data = skops.dumps(batch)
+        needed = skops.get_untrusted_types(data=data)
+        if not loadable.issuperset(needed):
+            skops.loads(data, trusted=needed)
+    except RecursionError:
+        raise
+    except Exception as error:
+        raise TypeError(
+            f"Can't save part of this model: {error}. Functions and classes must be defined at the "
+            "top level of a module, so a lambda can't be stored."
+        ) from error
+    loadable.update(needed)
+    return data
+
+
+def read(names: list[str], archive: ArchiveReader, trusted: list[str]) -> list[Any]:
+    """Rebuild the objects, but only once every batch has passed its checks."""
+    batches = [archive.read_bytes(name) for name in names]
+    if not batches:
+        return []
+    if sum(map(_unpacked_size, batches)) > UNPACK_ALLOWANCE + UNPACK_RATIO * sum(map(len, batches)):
+        raise ModelFileError("its learners would unpack to far more than the file's size.")
+    _check_trust(batches, trusted)
+    # `load` gives one warning in place of one for each estimator.
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        return [item for data in batches for item in _skops().loads(data, trusted=trusted)]
+
+
+def _check_trust(batches: list[bytes], trusted: list[str]) -> None:
+    needed = {name for data in batches for name in _skops().get_untrusted_types(data=data)}
+    if untrusted := sorted(needed.difference(trusted)):
+        raise ModelFileError(
+            "it holds types that could run code or crash if the file is hostile. If you trust "
+            f"its source, load it with trusted={untrusted}.",
+            tuple(untrusted),
+        )
+
+
+def _unpacked_size(data: bytes) -> int:
+    """The bytes that skops would allocate for a batch's arrays: it sets no limit of its own."""
+    sizes = []
+
+    def note(node: dict[str, Any]) -> None:
+        if isinstance(node.get("file"), str):
+            sizes.append(archive.getinfo(node["file"]).file_size)
+            if node.get("__loader__") == "SparseMatrixNode":
+                with ZipFile(BytesIO(archive.read(node["file"]))) as matrix:
+                    sizes.extend(entry.file_size for entry in matrix.infolist())
+
+    with ZipFile(BytesIO(data)) as archive:
+        check_members(archive, len(data))
+        json.loads(archive.read("schema.json"), object_hook=note)
+    return sum(sizes)

@@ -1,0 +1,147 @@
+"""Recipes for fitted parts, classifiers, learners and splitters. Each takes the class."""
+
+import dataclasses
+import inspect
+import math
+import warnings
+from typing import Any
+
+from sklearn import config_context
+from sklearn.linear_model import LogisticRegression
+
+from polytomy._checks import expect, listing
+from polytomy.estimators.fitted import Fitted
+from polytomy.storage.values import Fields, Recipe
+
+ROUTED_METHODS = ("fit", "partial_fit", "score")
+
+
+def part(kind: type) -> Recipe:
+    """A dataclass. It is checked on saving too, so that no file is written that won't load."""
+
+    def split(value: Any) -> Fields:
+        value.validate()
+        return {name: getattr(value, name) for name in stored_fields(kind)}
+
+    def build(fields: Fields) -> Any:
+        expect(set(fields) == set(stored_fields(kind)), f"fields of {kind.__name__}")
+        value = kind(**fields)
+        value.validate()
+        return value
+
+    return Recipe(lambda value: True, split, build)
+
+
+def stored_fields(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.init]
+
+
+def classifier(kind: type) -> Recipe:
+    """All its parameters, so that a later change of a default leaves saved models as they are."""
+
+    def split(model: Any) -> Fields:
+        fit = vars(model).get("_fit")
+        return {"params": model.get_params(deep=False), "requests": _requests(model), "fit": fit}
+
+    def build(fields: Fields) -> Any:
+        model = _with_requests(kind(**fields["params"]), fields["requests"])
+        if fields["fit"] is not None:
+            expect(isinstance(fields["fit"], Fitted), "fitted state")
+            model._fit = fields["fit"]
+        return model
+
+    return Recipe(lambda model: True, split, build)
+
+
+def learner(kind: type) -> Recipe:
+    """An unfitted learner: only the parameters that were set, so that any version can make it."""
+    defaults = kind().get_params()
+
+    def is_unfitted(value: Any) -> bool:
+        return set(vars(value)) <= {*defaults, "_metadata_request"}
+
+    def split(value: Any) -> Fields:
+        params = value.get_params(deep=False)
+        params = {name: item for name, item in params.items() if not _same(item, defaults[name])}
+        if kind is LogisticRegression:
+            params = without_penalty(params, defaults)
+        return {"params": params, "requests": _requests(value)}
+
+    def build(fields: Fields) -> Any:
+        params = fields["params"]
+        if kind is LogisticRegression and defaults.get("penalty") == "l2":
+            params = with_penalty(params)
+        return _with_requests(kind(**_known(params, defaults, kind)), fields["requests"])
+
+    return Recipe(is_unfitted, split, build)
+
+
+def _same(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default
+
+
+def without_penalty(params: Fields, defaults: Fields) -> Fields:
+    """Say a logistic regression's `penalty` by `l1_ratio` and `C`, as scikit-learn 1.8 does.
+
+    >>> without_penalty({"penalty": "l1", "C": 2}, {"penalty": "l2"})
+    {'C': 2, 'l1_ratio': 1.0}
+    """
+    params = dict(params)
+    penalty = params.pop("penalty", defaults.get("penalty", "deprecated"))
+    if penalty in ("deprecated", "elasticnet"):
+        return params
+    params.pop("l1_ratio", None)  # the other penalties overrule it
+    return params | {"l1": {"l1_ratio": 1.0}, None: {"C": math.inf}}.get(penalty, {})
+
+
+def with_penalty(params: Fields) -> Fields:
+    """The reverse, for scikit-learn before 1.8.
+
+    >>> with_penalty({"l1_ratio": 0.5})
+    {'penalty': 'elasticnet', 'l1_ratio': 0.5}
+    """
+    params = dict(params)
+    ratio = params.pop("l1_ratio", None) or 0
+    if params.get("C") == math.inf:
+        del params["C"]
+        return params | {"penalty": None}
+    mixed = {"penalty": "elasticnet", "l1_ratio": ratio}
+    return params | {0: {}, 1: {"penalty": "l1"}}.get(ratio, mixed)
+
+
+def _known(params: Fields, defaults: Fields, kind: type) -> Fields:
+    if unknown := [name for name in params if name not in defaults]:
+        warnings.warn(
+            f"The installed {kind.__name__} has no parameter {listing(unknown)}, which the saved "
+            "one set. The model predicts as before, but a refit will go without.",
+            stacklevel=2,
+        )
+    return {name: value for name, value in params.items() if name in defaults}
+
+
+def _requests(estimator: Any) -> dict[str, Fields]:
+    """What `set_fit_request` and its relatives were told."""
+    request = vars(estimator).get("_metadata_request")
+    if request is None:
+        return {}
+    asked = {method: getattr(request, method).requests for method in ROUTED_METHODS}
+    return {
+        method: {name: alias for name, alias in aliases.items() if alias is not None}
+        for method, aliases in asked.items()
+    }
+
+
+def _with_requests(estimator: Any, requests: dict[str, Fields]) -> Any:
+    with config_context(enable_metadata_routing=True):
+        for method in ROUTED_METHODS:
+            if requests.get(method):
+                getattr(estimator, f"set_{method}_request")(**requests[method])
+    return estimator
+
+
+def splitter(kind: type) -> Recipe:
+    def split(value: Any) -> Fields:
+        settings = vars(value) | getattr(value, "cvargs", {})  # where repeated folds keep n_splits
+        return {name: settings[name] for name in inspect.signature(kind).parameters}
+
+    return Recipe(lambda value: True, split, lambda fields: kind(**fields))

@@ -1,0 +1,111 @@
+"""A model as a JSON tree, with its arrays and other libraries' objects set aside.
+
+A node is a JSON value, a list of nodes, or an object whose "type" says how to rebuild it from the
+nodes in its "fields". Arrays and foreign objects are leaves that point into the archive.
+"""
+
+import copy
+import math
+from collections.abc import Iterable
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from polytomy._checks import expect
+from polytomy.storage import catalog
+from polytomy.storage.archive import PLAIN_KINDS, ArchiveReader, ArchiveWriter
+from polytomy.storage.values import is_vocabulary
+
+
+class Encoder:
+    """Writes arrays as it meets them, and collects in `foreign` what only skops can store."""
+
+    def __init__(self, archive: ArchiveWriter) -> None:
+        self.archive = archive
+        self.foreign: list[Any] = []
+
+    def encode(self, value: Any) -> Any:
+        if _is_json_scalar(value):
+            return value
+        if type(value) is list:
+            return [self.encode(item) for item in value]
+        if type(value) in (np.ndarray, np.memmap) and value.dtype.kind in PLAIN_KINDS:
+            return {"type": "array", "member": self.archive.add_array(value)}
+        if name := catalog.name_of(value):
+            return {"type": name, "fields": self._encode_each(catalog.recipe(name).split(value))}
+        return self._encode_foreign(value)
+
+    def _encode_each(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in fields.items()}
+
+    def _encode_foreign(self, value: Any) -> dict[str, Any]:
+        """skops gets the object without the attributes that hold our parts, which we must check."""
+        ours = {name: item for name, item in _attributes(value).items() if _needs_us(item, set())}
+        if ours:
+            value = copy.copy(value)
+            for name in ours:
+                del vars(value)[name]
+        self.foreign.append(value)
+        index = len(self.foreign) - 1
+        return {"type": "foreign", "index": index, "fields": self._encode_each(ours)}
+
+
+class Decoder:
+    def __init__(self, archive: ArchiveReader, foreign: list[Any]) -> None:
+        self.archive = archive
+        self.foreign = dict(enumerate(foreign))
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if node["type"] == "array":
+            return self.archive.read_array(node["member"])
+        fields = {name: self.decode(value) for name, value in node["fields"].items()}
+        if node["type"] == "foreign":
+            return _with_attributes(self.foreign.pop(node["index"]), fields)
+        return catalog.recipe(node["type"]).build(fields)
+
+
+def _is_json_scalar(value: Any) -> bool:
+    is_finite_float = type(value) is float and math.isfinite(value)
+    return is_finite_float or value is None or type(value) in (bool, int, str)
+
+
+def _is_plain_instance(value: Any) -> bool:
+    """Not a class, function or module: their attributes belong to the whole process."""
+    is_shared = isinstance(value, type | FunctionType | MethodType | ModuleType | np.ufunc)
+    return hasattr(value, "__dict__") and not is_shared
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    return vars(value) if _is_plain_instance(value) else {}
+
+
+def _with_attributes(value: Any, attributes: dict[str, Any]) -> Any:
+    if attributes:
+        expect(_is_plain_instance(value), "holder of polytomy's parts")
+        vars(value).update(attributes)
+    return value
+
+
+def _needs_us(value: Any, seen: set[int]) -> bool:
+    """Whether a value is or contains one of our parts, or a vocabulary, at which skops is slow."""
+    if _is_json_scalar(value) or id(value) in seen:
+        return False
+    seen.add(id(value))
+    if catalog.is_ours(value) or is_vocabulary(value):
+        return True
+    return any(_needs_us(item, seen) for item in _contents(value))
+
+
+def _contents(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, np.ndarray):
+        return np.asarray(value).flat if value.dtype == object else ()
+    return _attributes(value).values()

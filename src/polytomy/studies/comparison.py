@@ -1,0 +1,273 @@
+"""Cross-validate several designs on the same folds."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.utils import check_consistent_length
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+from tqdm.auto import tqdm
+
+from polytomy._checks import listing
+from polytomy._rows import indexable
+from polytomy._types import Array
+from polytomy.codebooks import Codebook
+from polytomy.studies import noise
+from polytomy.studies.trials import (
+    Holdout,
+    classifier_for,
+    count_learners,
+    engine_of,
+    import_pandas,
+    named_designs,
+    takes_kernel,
+    timed,
+    warm_up,
+)
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+SCORES = ("accuracy", "balanced_accuracy", "log_loss")
+TIMES = ("fit_time", "predict_time")
+
+
+def compare(
+    X: Any,
+    y: Any,
+    estimator: Any = None,
+    codebooks: Any = ("ovr", "ovo"),
+    *,
+    preprocessor: Any = None,
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    probability: bool = True,
+    rank_by: str = "accuracy",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    **options: Any,
+) -> "DataFrame":
+    """Cross-validate several reductions of one learner on the same folds.
+
+    Every number in a row describes one model. With `probability=True` that is the calibrated
+    model: its accuracy is that of the most probable class, and its fit time includes the
+    calibration folds. With `probability=False` it is the plain reduction, which has no log loss.
+
+    Parameters
+    ----------
+    X, y
+        Any data that the learner takes, and one label per row.
+    estimator : binary learner, default=SVC()
+    codebooks : sequence or dict
+        Names of designs, codebooks, or whole classifiers, which keep their own settings.
+        A dict gives them names.
+    preprocessor : transformer, optional
+        Fitted once on each fold's training rows and shared by the designs. It is not timed.
+    cv : int, splitter or iterable of splits
+        A number means shuffled stratified folds, which keep `groups` together.
+    groups, sample_weight : array of shape (n_rows,), optional
+        Weights apply to the classifiers' fits and to the scores.
+    probability : bool
+    rank_by : {"accuracy", "balanced_accuracy", "log_loss"}
+        The score behind `p_value` and `verdict`.
+    random_state : int, RandomState or None
+        Seeds the folds and the models.
+    n_jobs : int, optional
+        Given to each model. Fits run one after another, so that they don't slow each other.
+    verbose : int
+        1 shows a progress bar.
+    **options
+        Further parameters of `CodebookClassifier`, such as `class_weight` or `engine`.
+
+    Returns
+    -------
+    DataFrame
+        One row per design, in the order given. `accuracy`, `balanced_accuracy`, `log_loss`,
+        `fit_time` and `predict_time` (seconds per fold, after a warm-up) are means over the folds,
+        each with a standard deviation in `<name>_std`. `learners` and `engine` describe the model.
+        `verdict` is "best", "within noise" or "worse", from the corrected paired test in `p_value`
+        ("untested" with one split). `attrs["folds"]` lists every fold's figures.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> table = compare(*load_iris(return_X_y=True), GaussianNB(), probability=False)
+    >>> table["learners"].to_dict(), table.loc["ovo", "verdict"]
+    ({'ovr': 3, 'ovo': 3}, 'best')
+    """
+    _check_rank_by(rank_by, probability)
+    X, y, weight = _check_data(X, y, groups, sample_weight)
+    options.update(probability=probability, random_state=random_state, n_jobs=n_jobs)
+    designs = named_designs(codebooks)
+    models = {name: classifier_for(design, estimator, options) for name, design in designs.items()}
+    splits = _splits(cv, X, y, groups, random_state)
+    _warn_of_unseen_classes(y, splits)
+
+    contest = _Contest(models, np.unique(np.asarray(y)), probability)
+    folds = contest.folds(X, y, weight, splits, preprocessor)
+    fits = tqdm(contest.run(folds), "compare", len(splits) * len(models), disable=not verbose)
+    records = list(fits)
+    table = _summary(import_pandas().DataFrame(records), splits, rank_by)
+    table.attrs.update(folds=records, probability=probability, rank_by=rank_by)
+    return table
+
+
+def _check_rank_by(rank_by: str, probability: bool) -> None:
+    if rank_by not in SCORES:
+        raise ValueError(f"rank_by must be one of {listing(SCORES)}, not {rank_by!r}.")
+    if rank_by == "log_loss" and not probability:
+        raise ValueError("rank_by='log_loss' needs probability=True.")
+
+
+def _check_data(X: Any, y: Any, groups: Any, weight: Any) -> tuple[Any, Any, Array | None]:
+    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        raise ValueError(f"compare needs one label per row, but y has shape {np.shape(y)}.")
+    labels = column_or_1d(np.asarray(y))
+    if import_pandas().isna(labels).any():
+        raise ValueError("y has missing labels: drop those rows first.")
+    check_classification_targets(labels)
+    keeps_order = np.ndim(y) == 1 and hasattr(y, "dtype")  # an ordered categorical must stay one
+    weight = None if weight is None else np.asarray(weight, dtype=np.float64)
+    check_consistent_length(X, labels, groups, weight)
+    return indexable(X), y if keeps_order else labels, weight
+
+
+def _splits(cv: Any, X: Any, y: Any, groups: Any, random_state: Any) -> list[tuple[Array, Array]]:
+    if isinstance(cv, Integral):
+        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+        cv = splitter(cv, shuffle=True, random_state=random_state)
+    labels = np.asarray(y)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
+        splits = list(check_cv(cv, labels, classifier=True).split(X, labels, groups))
+    if not splits:
+        raise ValueError("cv gave no splits.")
+    rows = np.arange(len(labels))  # a split may be a pair of masks
+    return [(rows[train], rows[test]) for train, test in splits]
+
+
+def _warn_of_unseen_classes(y: Any, splits: list[tuple[Array, Array]]) -> None:
+    codes, classes = import_pandas().factorize(np.asarray(y), sort=True)
+    unseen = np.unique(np.concatenate([np.setdiff1d(codes[b], codes[a]) for a, b in splits]))
+    if len(unseen):
+        warnings.warn(
+            f"Some folds test classes that they have no training rows of: "
+            f"{listing(classes[unseen])}. Those rows count as errors and are left out of log loss.",
+            stacklevel=3,
+        )
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """Unfitted models by name, and all the classes in the data."""
+
+    models: dict[str, Any]
+    classes: Array
+    probability: bool
+
+    def folds(
+        self, X: Any, y: Any, weight: Any, splits: list[tuple[Array, Array]], preprocessor: Any
+    ) -> Iterator[Holdout]:
+        """One fold at a time, so that only one copy of the data is alive."""
+        kinds = {takes_kernel(model) for model in self.models.values()}
+        if len(kinds) > 1:
+            raise ValueError("Either all the models must take a precomputed kernel, or none.")
+        (models_take_kernel,) = kinds
+        is_kernel = models_take_kernel if preprocessor is None else takes_kernel(preprocessor)
+        if is_kernel and np.shape(X) != (len(y), len(y)):
+            raise ValueError(f"A precomputed kernel must be square, but X has shape {np.shape(X)}.")
+        for train, test in splits:
+            fold = Holdout.cut(X, y, train, test, is_kernel, weight)
+            if preprocessor is not None:
+                fold = fold.preprocessed(preprocessor, models_take_kernel)
+            yield fold
+
+    def run(self, folds: Iterator[Holdout]) -> Iterator[dict[str, Any]]:
+        for number, fold in enumerate(folds):
+            for name in self.models:
+                if number == 0:
+                    miniature = fold.miniature()
+                    warm_up(self._model(name, miniature), miniature)
+                yield {"codebook": name, "fold": number, **self._measure(name, fold)}
+
+    def _model(self, name: str, fold: Holdout) -> Any:
+        model = clone(self.models[name])
+        codebook = getattr(model, "codebook", "")
+        if not isinstance(codebook, str):
+            present = np.isin(self.classes, np.unique(np.asarray(fold.y_train)))
+            if not present.all():
+                model.set_params(codebook=_restricted(codebook, self.classes, present))
+        return model
+
+    def _measure(self, name: str, fold: Holdout) -> dict[str, Any]:
+        model = self._model(name, fold)
+        fit_time = fold.fit(model)
+        predicted, predict_time = timed(model.predict, fold.X_test)
+        record = {"learners": count_learners(model), "engine": engine_of(model)}
+        record |= _accuracies(np.asarray(fold.y_test), predicted, fold.weight_test)
+        if self.probability:
+            record["log_loss"] = _log_loss(model, fold)
+        return record | {"fit_time": fit_time, "predict_time": predict_time}
+
+
+def _restricted(codebook: Any, classes: Array, present: Array) -> Codebook:
+    """A user's codebook without the classes that a fold lacks, and the columns left one-sided."""
+    raise NotImplementedError
+
+
+def _accuracies(truth: Array, predicted: Array, weight: Array | None) -> dict[str, float]:
+    weight = np.ones(len(truth)) if weight is None else weight
+    codes = import_pandas().factorize(truth)[0]
+    right, total = np.bincount(codes, weight * (truth == predicted)), np.bincount(codes, weight)
+    recalls = right[total > 0] / total[total > 0]
+    return {
+        "accuracy": float(right.sum() / total.sum()),
+        "balanced_accuracy": float(recalls.mean()),
+    }
+
+
+def _log_loss(model: Any, fold: Holdout) -> float:
+    """Over the rows whose class the model has seen: for the others it would be infinite."""
+    columns = import_pandas().Index(model.classes_).get_indexer(np.asarray(fold.y_test))
+    rows = np.flatnonzero(columns >= 0)
+    if not hasattr(model, "predict_proba") or len(rows) == 0:
+        return np.nan
+    chances = model.predict_proba(fold.X_test)[rows, columns[rows]].astype(np.float64)
+    weight = None if fold.weight_test is None else fold.weight_test[rows]
+    return float(np.average(-np.log(chances.clip(np.finfo(np.float64).eps)), weights=weight))
+
+
+def _summary(folds: "DataFrame", splits: list[tuple[Array, Array]], rank_by: str) -> "DataFrame":
+    designs = folds.groupby("codebook", sort=False)
+    table = designs.agg(learners=("learners", "max"), engine=("engine", "first"))
+    for measure in folds.columns.intersection([*SCORES, *TIMES]):
+        table[measure], table[f"{measure}_std"] = designs[measure].mean(), designs[measure].std()
+    scores = folds.pivot(index="fold", columns="codebook", values=rank_by)[table.index]
+    best = table[rank_by].idxmin() if rank_by == "log_loss" else table[rank_by].idxmax()
+    table["p_value"] = _p_values(scores, best, splits, counts_rows=rank_by != "log_loss")
+    table["verdict"] = table["p_value"].map(noise.verdict).mask(table.index == best, "best")
+    return table
+
+
+def _p_values(
+    scores: "DataFrame", best: str, splits: list[tuple[Array, Array]], counts_rows: bool
+) -> dict[str, float]:
+    """Each design against the best, with Bonferroni's correction for the number of such tests."""
+    n_train, n_test = np.mean([(len(train), len(test)) for train, test in splits], axis=0)
+    rivals = scores.columns.drop(best)
+    p_values = {best: np.nan}
+    for name in rivals:
+        gaps = (scores[best] - scores[name]).dropna().to_numpy()
+        floor = noise.counting_variance(gaps, n_test) if counts_rows else 0.0
+        p_value = noise.corrected_p_value(gaps, n_test / n_train, floor)
+        p_values[name] = np.minimum(p_value * len(rivals), 1.0)
+    return p_values

@@ -1,0 +1,207 @@
+"""How training time, the number of learners and error grow with the number of classes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state, check_scalar
+from tqdm.auto import tqdm
+
+from polytomy.studies.sources import Generated, Sampled, data_source
+from polytomy.studies.trials import (
+    Holdout,
+    classifier_for,
+    count_learners,
+    engine_of,
+    import_pandas,
+    named_designs,
+    takes_kernel,
+    timed,
+    warm_up,
+)
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+CURVE = ["engine", "codebook"]
+STEADY_SECONDS = 0.5  # a measurement this long isn't worth repeating
+
+
+def scaling_study(
+    estimator: Any = None,
+    codebooks: Any = ("ovr", "ovo"),
+    *,
+    n_classes: Iterable[int] | None = None,
+    n_samples: int = 1000,
+    data: Any = None,
+    engines: str | Sequence[str] = ("generic", "auto"),
+    repeats: int = 3,
+    random_state: Any = 0,
+    n_jobs: int | None = 1,
+    verbose: int = 0,
+    **options: Any,
+) -> "DataFrame":
+    """Measure each design at a growing number of classes and a fixed number of rows.
+
+    Parameters
+    ----------
+    estimator : binary learner, default=SVC()
+    codebooks : sequence or dict
+        Names of designs, functions from a number of classes to a codebook, or whole classifiers,
+        which keep their own settings. A dict gives them names.
+    n_classes : iterable of int, optional
+        By default 4, 7, ..., 40, or up to 13 steps through the classes of `data=(X, y)`.
+    n_samples : int
+        Training rows at each step. Error is measured on as many other rows.
+    data : (X, y) or function, optional
+        By default classes are drawn uniformly and the one feature is 2y + N(0, 0.5^2). From
+        `(X, y)` each step takes that many random classes and trains on at most three quarters of
+        their rows. A function is called as `data(n_rows, n_classes, random_state)` for `X, y`.
+    engines : str or sequence of str
+        "generic" is the plain reduction, with one clone of the learner per column. "auto" is the
+        shared engine, and is skipped if the learner has none.
+    repeats : int
+        A time is the median of this many fits, or of fewer once they add up to half a second.
+    random_state : int, RandomState or None
+    n_jobs : int, default=1
+        Given to each model. The default keeps both engines to one job.
+    verbose : int
+        1 shows a progress bar.
+    **options
+        Further parameters of `CodebookClassifier`.
+
+    Returns
+    -------
+    DataFrame
+        One row per `engine` (the one that ran), `codebook` and `n_classes`, with `n_samples`,
+        `learners`, `fit_time` and `predict_time` in seconds, and the test `error`. Each row also
+        carries its curve's `time_exponent` and `learners_exponent` (see `growth_exponents`).
+
+    Examples
+    --------
+    >>> study = scaling_study(n_classes=[3, 6], n_samples=60, engines="generic", repeats=1)
+    >>> study[["codebook", "n_classes", "learners"]]
+      codebook  n_classes  learners
+    0      ovr          3         3
+    1      ovr          6         6
+    2      ovo          3         3
+    3      ovo          6        15
+    """
+    check_scalar(n_samples, "n_samples", Integral, min_val=2)
+    check_scalar(repeats, "repeats", Integral, min_val=1)
+    rng = check_random_state(random_state)
+    source = data_source(data, rng)
+    counts = _check_counts(source.default_counts if n_classes is None else n_classes)
+    if counts[-1] > min(source.most_classes, n_samples):
+        limit = "n_samples" if counts[-1] > n_samples else "the number of classes in data"
+        raise ValueError(f"n_classes goes up to {counts[-1]}, which is more than {limit}.")
+    options.update(random_state=random_state, n_jobs=n_jobs)
+    curves = _curves(estimator, named_designs(codebooks), engines, options)
+
+    steps = tqdm(counts, "scaling", disable=not verbose)
+    records = list(_run(curves, source, steps, n_samples, repeats))
+    study = import_pandas().DataFrame([row for _, row in sorted(records, key=lambda r: r[0])])
+    return study.join(growth_exponents(study), on=CURVE)
+
+
+def growth_exponents(study: "DataFrame") -> "DataFrame":
+    """For each curve of a scaling study, the a in `value ~ n_classes ** a`.
+
+    It is the least-squares slope on logarithmic axes. Pass some of the rows for a local slope.
+
+    >>> study = scaling_study(n_classes=[3, 6], n_samples=60, engines="generic", repeats=1)
+    >>> growth_exponents(study)["learners_exponent"].round(2).to_dict()
+    {('generic', 'ovr'): 1.0, ('generic', 'ovo'): 2.32}
+    """
+    curves = study.groupby(CURVE, sort=False)[["n_classes", "fit_time", "learners"]]
+    return import_pandas().DataFrame(
+        {
+            "time_exponent": curves.apply(_slope, "fit_time"),
+            "learners_exponent": curves.apply(_slope, "learners"),
+        }
+    )
+
+
+def _slope(curve: "DataFrame", column: str) -> float:
+    if curve["n_classes"].nunique() < 2:
+        return np.nan
+    return np.polyfit(np.log(curve["n_classes"]), np.log(curve[column]), deg=1)[0]
+
+
+def _check_counts(n_classes: Any) -> list[int]:
+    counts = list(n_classes) if isinstance(n_classes, Iterable) else []
+    if not counts or not all(isinstance(count, Integral) and int(count) >= 2 for count in counts):
+        raise ValueError(f"n_classes must list whole numbers from 2 up, not {n_classes!r}.")
+    return sorted({int(count) for count in counts})
+
+
+ModelMaker = Callable[[int], Any]  # from a number of classes to an unfitted model
+
+
+def _curves(
+    estimator: Any, designs: dict[str, Any], engines: str | Sequence[str], options: dict[str, Any]
+) -> list[tuple[str, ModelMaker]]:
+    def maker(design: Any, engine: str) -> ModelMaker:
+        settings = {**options, "engine": engine}
+        return lambda g: classifier_for(
+            design(g) if callable(design) else design, estimator, settings
+        )
+
+    engines = [engines] if isinstance(engines, str) else list(engines)
+    if not engines or "engine" in options:
+        raise ValueError("Choose the engines with engines=, such as engines=['generic', 'auto'].")
+    for name, design in designs.items():
+        if not (isinstance(design, str) or callable(design) or hasattr(design, "fit")):
+            raise ValueError(
+                f"{name} has a fixed number of classes. Give a design's name, or a function from "
+                "a number of classes to a codebook."
+            )
+    return [(name, maker(design, engine)) for engine in engines for name, design in designs.items()]
+
+
+def _run(
+    curves: list[tuple[str, ModelMaker]],
+    source: Generated | Sampled,
+    counts: Iterable[int],
+    n_samples: int,
+    repeats: int,
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each curve's place and record. At each step, all the curves get the same data."""
+    for step, count in enumerate(counts):
+        fold = source.fold(count, n_samples, takes_kernel(curves[0][1](count)))
+        if step == 0:
+            curves = _distinct_after_warm_up(curves, fold, count)
+        for place, (name, make) in enumerate(curves):
+            yield place, _measure(name, make(count), fold, count, repeats)
+
+
+def _distinct_after_warm_up(
+    curves: list[tuple[str, ModelMaker]], fold: Holdout, count: int
+) -> list[tuple[str, ModelMaker]]:
+    """Drop "auto" where it turns out to be "generic" again."""
+    distinct: dict[tuple[str, str], tuple[str, ModelMaker]] = {}
+    for name, make in curves:
+        model = make(count)
+        warm_up(model, fold)
+        distinct.setdefault((engine_of(model), name), (name, make))
+    return list(distinct.values())
+
+
+def _measure(name: str, unfitted: Any, fold: Holdout, count: int, repeats: int) -> dict[str, Any]:
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < STEADY_SECONDS:
+        model = clone(unfitted)
+        times.append(fold.fit(model))
+    predicted, predict_time = timed(model.predict, fold.X_test)
+    return {
+        "engine": engine_of(model),
+        "codebook": name,
+        "n_classes": count,
+        "n_samples": len(fold.y_train),
+        "learners": count_learners(model),
+        "fit_time": np.median(times),
+        "predict_time": predict_time,
+        "error": np.mean(predicted != np.asarray(fold.y_test)),
+    }
