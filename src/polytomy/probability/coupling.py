@@ -1,0 +1,142 @@
+"""From the probabilities of binary problems to the probabilities of classes."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit, logit
+
+from polytomy._checks import listing
+from polytomy._types import Array
+from polytomy.codebooks.splits import Splits
+from polytomy.probability import pairwise
+from polytomy.probability.bradley_terry import bradley_terry
+from polytomy.probability.sides import MAX_LOG_ODDS, Sides, log_normalize, row_blocks
+
+PAIRWISE_METHODS = ("wu_lin_weng", "hastie_tibshirani", "price")
+WEIGHTED_METHODS = ("hastie_tibshirani", "bradley_terry")
+METHODS = (*PAIRWISE_METHODS, "normalize", "bradley_terry")
+
+
+def couple(probabilities: Any, codebook: Any, method: str = "auto", weights: Any = None) -> Array:
+    """Class probabilities from each binary problem's probability of its +1 side.
+
+    Parameters
+    ----------
+    probabilities : array-like of shape (rows, columns) or (columns,)
+        P(+1 side) for each column of the codebook. Exactly 0 and 1 are allowed.
+    codebook : Codebook, array-like or the name of a design
+    method : str, default "auto"
+        For one-vs-one, "wu_lin_weng", "hastie_tibshirani" or "price". For one-vs-rest,
+        "normalize". For any codebook, "bradley_terry". "auto" is the first of these that suits.
+    weights : array-like of shape (columns,), optional
+        How much each column counts in "hastie_tibshirani" and "bradley_terry", usually its number
+        of training rows. With weights, "auto" is "bradley_terry", which on one-vs-one is the same
+        as "hastie_tibshirani".
+
+    Returns
+    -------
+    ndarray of shape (rows, classes) or (classes,)
+        In the order of the codebook's rows.
+
+    Examples
+    --------
+    >>> couple([0.9, 0.4, 0.7], "ovo", method="hastie_tibshirani").round(3)
+    array([0.481, 0.242, 0.277])
+    """
+    from polytomy.codebooks import as_codebook
+
+    given = _checked_probabilities(probabilities)
+    splits = as_codebook(codebook, given.shape[-1]).splits
+    if given.shape[-1] != splits.n_columns:
+        raise ValueError(
+            f"probabilities has {given.shape[-1]} columns, but the codebook has {splits.n_columns}."
+        )
+    method = "bradley_terry" if method == "auto" and weights is not None else method
+    method = resolve_method(method, splits)
+    weights = _checked_weights(weights, method, splits.n_columns)
+    rows, sides = np.atleast_2d(given), Sides(splits)
+    log_p = [
+        log_couple(bounded(logit(rows[block].T, order="C")), sides, method, weights).T
+        for block in row_blocks(len(rows), splits.n_columns, at_least=8)
+    ]
+    return np.exp(np.vstack(log_p)).reshape(*given.shape[:-1], splits.n_classes)
+
+
+def normalize_log_odds(log_odds: Array) -> Array:
+    """Log of each class's one-vs-rest probability divided by their sum, for (rows, classes).
+
+    >>> np.exp(normalize_log_odds(np.array([[-1000.0, -1000.0]])))
+    array([[0.5, 0.5]])
+    """
+    finite = np.maximum(log_odds, np.finfo(np.float64).min, dtype=np.float64)
+    return log_normalize(log_expit(finite).T).T
+
+
+def resolve_method(method: str, splits: Splits) -> str:
+    """The method's proper name, or an error if it doesn't suit the codebook."""
+    if not isinstance(method, str) or method not in ("auto", *METHODS):
+        raise ValueError(f"Unknown coupling {method!r}. Choose from {listing(('auto', *METHODS))}.")
+    suitable = suitable_methods(splits)
+    if method not in ("auto", *suitable):
+        raise ValueError(
+            f"The coupling {method!r} needs a "
+            f"{'one-vs-one' if method in PAIRWISE_METHODS else 'one-vs-rest'} codebook. "
+            f"This one takes {listing(('auto', *suitable))}."
+        )
+    return suitable[0] if method == "auto" else method
+
+
+def suitable_methods(splits: Splits) -> tuple[str, ...]:
+    if splits.is_one_vs_one:  # a single pair is also one class against the rest
+        return METHODS if splits.n_columns == 1 else (*PAIRWISE_METHODS, "bradley_terry")
+    return ("normalize", "bradley_terry") if splits.is_one_vs_rest else ("bradley_terry",)
+
+
+def bounded(log_odds: Array) -> Array:
+    """Hold log-odds, in place, within the range that couplers take."""
+    return log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS, out=log_odds)
+
+
+def log_couple(log_odds: Array, sides: Sides, method: str, weights: Array) -> Array:
+    """Log-probabilities (classes, rows) from bounded log-odds (columns, rows)."""
+    if method == "price" or sides.splits.n_columns == 1:  # on one pair, all methods agree
+        return pairwise.price(log_odds, sides)
+    if method == "wu_lin_weng":
+        return pairwise.wu_lin_weng(log_odds, sides)
+    if method == "normalize":
+        return log_normalize(log_expit(by_class(log_odds, sides.splits)))
+    solve = pairwise.hastie_tibshirani if sides.splits.is_one_vs_one else bradley_terry
+    return solve(log_odds, sides, weights / weights.mean())
+
+
+def by_class(log_odds: Array, splits: Splits) -> Array:
+    """One-vs-rest log-odds in the order of the classes, and in their favour."""
+    assert splits.singles is not None
+    classes, signs = splits.singles
+    ordered = np.empty_like(log_odds)
+    ordered[classes] = log_odds * signs[:, None]
+    return ordered
+
+
+def _checked_probabilities(probabilities: Any) -> Array:
+    given = np.asarray(probabilities, dtype=np.float64)
+    if given.ndim not in (1, 2):
+        raise ValueError(f"probabilities must have shape (rows, columns), not {given.shape}.")
+    if np.isnan(given).any():
+        raise ValueError("probabilities holds NaN.")
+    if (outside := given[(given < 0) | (given > 1)]).size:
+        raise ValueError(f"probabilities must lie in [0, 1], but it holds {listing(outside, 3)}.")
+    return given
+
+
+def _checked_weights(weights: Any, method: str, n_columns: int) -> Array:
+    if weights is None:
+        return np.ones(n_columns)
+    if method not in WEIGHTED_METHODS:
+        raise ValueError(f"{method!r} takes no weights. Only {listing(WEIGHTED_METHODS)} do.")
+    weights = np.asarray(weights, dtype=np.float64)
+    if weights.shape != (n_columns,):
+        raise ValueError(f"weights must have shape ({n_columns},), not {weights.shape}.")
+    if not np.all(np.isfinite(weights) & (weights > 0)):
+        raise ValueError("weights must be positive and finite.")
+    return weights

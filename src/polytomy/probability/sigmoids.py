@@ -1,0 +1,155 @@
+"""The first stage: a sigmoid for each column, shrunk toward one that all columns share.
+
+A column with many rows gets its own slope and intercept, as in Platt's method. A column with a
+handful, which is every pair when there are hundreds of classes, borrows from the others.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._checks import expect, expect_array
+from polytomy._types import Array
+from polytomy.probability.coupling import bounded
+from polytomy.probability.shrinkage import prior_precision
+from polytomy.probability.sides import MAX_LOG_ODDS
+
+# Platt's targets add one imaginary error to each side. A tenth of one keeps slopes finite too,
+# and doesn't flatten the sigmoid of a pair that has ten rows.
+_IMAGINARY_ERRORS = 0.1
+_MARGIN_SLOPE = 2.0  # log-odds for a typical margin, until rows say otherwise
+_LEAST_SLOPE = 0.02  # likewise; a positive slope never turns the order of the scores around
+_COMMON_PRECISION = (0.1, 1e12)  # the common slope is almost free; the common intercept is zero
+_USUAL_PRECISION = (7.0, 20.0)  # of a column's slope relative to the common one, and its intercept
+_SATURATED = 36.0  # beyond these log-odds, a float64 probability is exactly 1
+_NO_LIMIT = 1e150
+
+
+@dataclass(frozen=True, eq=False)
+class Sigmoids:
+    """Each column's log-odds: slope * evidence + intercept, with evidence held within `limit`."""
+
+    slopes: Array
+    intercepts: Array
+    limit: float
+
+    @classmethod
+    def identity(cls, n_columns: int) -> Self:
+        return cls(np.ones(n_columns), np.zeros(n_columns), _NO_LIMIT)
+
+    def log_odds(self, evidence: Array) -> Array:
+        """(columns, rows) from evidence of shape (rows, columns)."""
+        log_odds = np.array(evidence.T, dtype=np.float64, order="C")
+        if self.limit < _NO_LIMIT:
+            log_odds.clip(-self.limit, self.limit, out=log_odds)
+        log_odds *= self.slopes[:, None]
+        log_odds += self.intercepts[:, None]
+        return bounded(log_odds)
+
+    def validate(self, n_columns: int) -> None:
+        expect_array(self.slopes, "sigmoids", (n_columns,), "f")
+        expect_array(self.intercepts, "sigmoids", (n_columns,), "f")
+        expect(isinstance(self.limit, float) and self.limit > 0, "sigmoids")
+        expect(np.all(self.slopes > 0), "sigmoids")
+
+
+def fit_sigmoids(
+    evidence: sparse.csc_array, positive: Array, weights: Array, own_probabilities: bool
+) -> Sigmoids:
+    """Fit to held-out evidence (rows, columns), stored where the row's class is in the column.
+
+    `positive` says which stored entries are on their +1 side. `weights` has one number a row.
+    """
+    n_columns, counts = evidence.shape[1], np.diff(evidence.indptr)
+    limit = _saturation_limit(evidence.data) if own_probabilities else _NO_LIMIT
+    x, w = evidence.data.astype(np.float64).clip(-limit, limit), weights[evidence.indices]
+    scale = float(np.average(np.abs(x), weights=w)) if x.any() else 1.0
+    usual_slope = scale if own_probabilities else _MARGIN_SLOPE
+    if not len(x):
+        return Sigmoids(np.full(n_columns, usual_slope), np.zeros(n_columns), limit)
+    columns = _Regressions(x / scale, positive, w, counts)
+    columns = replace(columns, targets=_soft_targets(columns))
+    pooled = replace(columns, counts=np.array([len(x)]))
+    slope = pooled.fit(np.array([[usual_slope], [0.0]]), np.array(_COMMON_PRECISION))[0, 0]
+    common = np.array([np.full(n_columns, slope), np.zeros(n_columns)])
+    slopes, intercepts = columns.fit(common, _column_precisions(columns, common))
+    return Sigmoids(slopes / scale, intercepts, limit)
+
+
+def _saturation_limit(log_odds: Array) -> float:
+    """Read a probability of 0 or 1 as twice as sure as the surest other, like a unanimous forest."""
+    sizes = np.abs(log_odds)
+    return float(sizes.max(where=sizes < _SATURATED, initial=0) + np.log(2))
+
+
+@dataclass(frozen=True)
+class _Regressions:
+    """Separate logistic regressions on a x + b, each over the next `counts[i]` entries."""
+
+    x: Array
+    targets: Array
+    weights: Array
+    counts: Array
+
+    def sums(self, values: Array) -> Array:
+        filled = self.counts > 0
+        sums = np.zeros(len(self.counts))
+        sums[filled] = np.add.reduceat(values, (np.cumsum(self.counts) - self.counts)[filled])
+        return sums
+
+    def expansion(self, parameters: Array) -> Array:
+        """Each regression's loss, gradient (a, b) and Hessian (aa, ab, bb): shape (6, count)."""
+        slopes, intercepts = np.repeat(parameters, self.counts, axis=1)
+        z = (slopes * self.x + intercepts).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
+        p = 1 / (1 + np.exp(-z))
+        loss = self.sums(self.weights * ((1 - self.targets) * z - np.log(p)))
+        error, h = self.weights * (p - self.targets), self.weights * p * (1 - p)
+        hx = h * self.x
+        terms = error * self.x, error, hx * self.x, hx, h
+        return np.array([loss, *map(self.sums, terms)])
+
+    def fit(self, centre: Array, precision: Array) -> Array:
+        """Newton's method with a ridge toward `centre`, halving each step that fails to descend."""
+
+        def penalized(parameters: Array) -> Array:
+            terms, offset = self.expansion(parameters), parameters - centre
+            terms[0] += precision @ offset**2 / 2
+            terms[1:3] += precision[:, None] * offset
+            terms[[3, 5]] += precision[:, None]
+            return terms
+
+        parameters, terms, length = centre, penalized(centre), np.ones(len(self.counts))
+        for _ in range(50):
+            step = length * _newton_step(terms, parameters[0] - _LEAST_SLOPE)
+            if np.max((step * terms[1:3]).sum(axis=0)) < 0.01:  # a tenth of a standard error
+                return parameters - step
+            trial = penalized(parameters - step)
+            better = trial[0] <= terms[0] + 1e-9
+            parameters, terms = parameters - better * step, np.where(better, trial, terms)
+            length = np.where(better, np.minimum(2 * length, 1), length / 4)
+        return parameters
+
+
+def _newton_step(terms: Array, room: Array) -> Array:
+    """The step to subtract, which takes no more than `room` from the slope."""
+    _, ga, gb, haa, hab, hbb = terms
+    slope_step = np.minimum((ga - hab * gb / hbb) / (haa - hab**2 / hbb), room)
+    return np.array([slope_step, (gb - hab * slope_step) / hbb])
+
+
+def _soft_targets(columns: _Regressions) -> Array:
+    positive = columns.targets
+    plus, minus = (
+        np.repeat(columns.sums(columns.weights * side), columns.counts)
+        for side in (positive, ~positive)
+    )
+    doubt = _IMAGINARY_ERRORS / (np.where(positive, plus, minus) + 2 * _IMAGINARY_ERRORS)
+    return np.where(positive, 1 - doubt, doubt)
+
+
+def _column_precisions(columns: _Regressions, common: Array) -> Array:
+    _, ga, gb, haa, _, hbb = columns.expansion(common)
+    for_slope = prior_precision(ga, haa, _USUAL_PRECISION[0] / common[0, 0] ** 2)
+    return np.array([for_slope, prior_precision(gb, hbb, _USUAL_PRECISION[1])])
