@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from polytomy._checks import expect, expect_array
@@ -36,8 +37,8 @@ class Splits:
         """One column for each pair of class numbers."""
         n_columns = len(plus)
         signs = np.tile(np.array([1, -1], dtype=np.int8), n_columns)
-        classes = np.column_stack([plus, minus]).ravel()
-        starts = np.arange(0, 2 * n_columns + 1, 2)
+        classes = np.stack([plus, minus], axis=1, dtype=np.int32).ravel()
+        starts = np.arange(0, 2 * n_columns + 1, 2, dtype=np.int32)
         listed = sparse.csc_array((signs, classes, starts), shape=(n_classes, n_columns))
         listed.sort_indices()
         return cls(listed, np.zeros(n_columns, dtype=np.int8))
@@ -63,8 +64,30 @@ class Splits:
     def n_columns(self) -> int:
         return self.listed.shape[1]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the cached properties."""
+        return {"listed": self.listed, "filler": self.filler}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(listed=state["listed"], filler=state["filler"])
+
     def __neg__(self) -> "Splits":
+        return self._negated
+
+    @cached_property
+    def _negated(self) -> "Splits":
         return Splits(-self.listed, -self.filler)
+
+    def same_as(self, other: "Splits") -> bool:
+        """Whether both stand for the same matrix, whichever fillers they chose."""
+        if self.listed.shape != other.listed.shape:
+            return False
+        if not np.array_equal(self.side_sizes, other.side_sizes):
+            return False
+        alike = self.filler == other.filler
+        if (self.listed[:, alike] != other.listed[:, alike]).nnz:
+            return False
+        return np.array_equal(self.take_columns(~alike).dense(), other.take_columns(~alike).dense())
 
     def column(self, index: int) -> Array:
         """Each class's sign in one column."""
@@ -73,9 +96,49 @@ class Splits:
         signs[self.listed.indices[start:stop]] = self.listed.data[start:stop]
         return signs
 
-    def dense(self) -> Array:
-        listed = self.listed.toarray()
-        return np.where(listed != 0, listed, self.filler)
+    def row(self, index: int) -> Array:
+        """One class's sign in each column."""
+        start, stop = self.by_class.indptr[index : index + 2]
+        signs = self.filler.copy()
+        signs[self.by_class.indices[start:stop]] = self.by_class.data[start:stop]
+        return signs
+
+    @cached_property
+    def by_class(self) -> sparse.csr_array:
+        """The listed entries of each class, in column order."""
+        return self.listed.tocsr()
+
+    def dense(self, dtype: DTypeLike = np.int8) -> Array:
+        matrix = np.empty(self.listed.shape, dtype=dtype)
+        matrix[:] = self.filler
+        columns = np.repeat(np.arange(self.n_columns), np.diff(self.listed.indptr))
+        matrix[self.listed.indices, columns] = self.listed.data
+        return matrix
+
+    def weighted(self, *, plus: int, minus: int) -> tuple[Array | sparse.csc_array, Array]:
+        """The matrix with other numbers in place of +1 and -1, in a form that multiplies quickly.
+
+        It is `matrix + common`, where `matrix` is dense or sparse as suits it, and `common` is one
+        row for all classes. Only one-against-the-rest columns use `common`. In any other, taking
+        a huge term back out of a sum would wipe out the differences between several classes.
+        """
+
+        def weigh(signs: Array) -> Array:
+            return (signs > 0) * np.int8(plus) + (signs < 0) * np.int8(minus)
+
+        counts, filled = np.diff(self.listed.indptr), weigh(self.filler)
+        common = filled * (counts == 1)
+        spread = filled - common
+        n_stored = self.listed.nnz + self.n_classes * np.count_nonzero(spread)
+        if self.n_classes * self.n_columns <= max(4096, 8 * n_stored):
+            return weigh(self.dense()) - common, common
+        matrix = self.listed.copy()
+        matrix.data = weigh(matrix.data) - np.repeat(filled, counts)
+        matrix.eliminate_zeros()
+        if spread.any():
+            ones = np.ones((self.n_classes, 1), dtype=np.int8)
+            matrix = matrix + sparse.csc_array(ones) @ sparse.csc_array(spread[None])
+        return matrix, common
 
     def take_columns(self, columns: Array) -> "Splits":
         return Splits(self.listed[:, columns], self.filler[columns])
@@ -102,10 +165,13 @@ class Splits:
     @cached_property
     def pairs(self) -> tuple[Array, Array] | None:
         """Each column's +1 class and -1 class, if every column is one class against another."""
-        plus, minus = self.side_sizes
-        if self.filler.any() or np.any(plus != 1) or np.any(minus != 1):
+        classes, signs = self.listed.indices, self.listed.data
+        if self.filler.any() or np.any(np.diff(self.listed.indptr) != 2):
             return None
-        return self.listed.indices[self.listed.data > 0], self.listed.indices[self.listed.data < 0]
+        if np.any(signs[0::2] == signs[1::2]):
+            return None
+        first, second, first_is_plus = classes[0::2], classes[1::2], signs[0::2] > 0
+        return np.where(first_is_plus, first, second), np.where(first_is_plus, second, first)
 
     @cached_property
     def is_one_vs_one(self) -> bool:
@@ -142,3 +208,5 @@ class Splits:
         expect(self.listed.has_canonical_format, "codebook")
         expect(np.isin(self.listed.data, (-1, 1)).all(), "codebook")
         expect(np.isin(self.filler, (-1, 0, 1)).all(), "codebook")
+        fillers = np.repeat(self.filler, np.diff(self.listed.indptr))
+        expect(np.all(self.listed.data != fillers), "codebook")

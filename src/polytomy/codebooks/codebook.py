@@ -1,0 +1,358 @@
+"""The `Codebook` value."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._checks import expect, listing
+from polytomy._extras import require
+from polytomy._types import Array
+from polytomy.codebooks import csv_files, designs, display, distances, naming, trees, validation
+from polytomy.codebooks.labels import as_labels, count_and_labels, positions, require_two_classes
+from polytomy.codebooks.random_codes import random_code
+from polytomy.codebooks.splits import Splits
+
+_MAX_DENSE_ENTRIES = 1_000_000_000
+
+
+class Codebook:
+    """Which binary problems to solve: one row per class and one column per problem.
+
+    An entry of +1 or -1 puts the class on that side of the problem, and 0 leaves its rows out.
+    A codebook never changes. Two are equal if they have the same classes and matrix.
+
+    Parameters
+    ----------
+    matrix : array-like or DataFrame of shape (n_classes, n_columns)
+        Every column needs both signs, and every two classes need opposite signs in some column.
+        A DataFrame's index names the classes and its header the columns.
+    classes : array-like of shape (n_classes,), optional
+        The label of each row. Without labels, the rows stand for the sorted classes of y.
+
+    Examples
+    --------
+    >>> codebook = Codebook([[1, -1, -1], [-1, 1, 1], [0, 1, -1]], ["cat", "dog", "fox"])
+    >>> codebook.column_names
+    ('cat vs dog', 'rest vs cat', 'dog vs rest')
+    >>> Codebook.one_vs_one(1000)
+    <Codebook: one-vs-one, 1,000 classes x 499,500 columns; classes 0, 1, 2, 3, ...>
+    """
+
+    _splits: Splits
+    _labels: Array | None
+    _names: tuple[str, ...] | None  # only where the user chose them
+
+    def __init__(self, matrix: Any, classes: Any = None) -> None:
+        self._read(*_unpack(matrix, classes))
+
+    def _read(self, matrix: Any, classes: Any, names: Sequence[str] | None) -> None:
+        matrix = validation.as_matrix(matrix)
+        labels = None if classes is None else as_labels(classes)
+        if labels is not None and len(labels) != len(matrix):
+            raise ValueError(f"The codebook has {len(matrix)} rows but {len(labels)} classes.")
+        classes = np.arange(len(matrix)) if labels is None else labels
+        validation.check_entries(matrix, classes, names)
+        splits = Splits.from_dense(matrix)
+        validation.check_splits(splits, classes, names)
+        self.__setstate__(
+            {"splits": splits, "labels": labels, "names": _own(names, splits, classes)}
+        )
+
+    @classmethod
+    def from_splits(cls, splits: Splits, classes: Array | None = None) -> Self:
+        """Wrap a compact matrix, without checking it."""
+        return cls._of(splits, None if classes is None else np.array(classes))
+
+    @classmethod
+    def _of(cls, splits: Splits, labels: Array | None, names: Any = None) -> Self:
+        codebook = cls.__new__(cls)
+        codebook.__setstate__({"splits": splits, "labels": labels, "names": names})
+        return codebook
+
+    def validate(self) -> None:
+        """Raise ValueError unless this is a sound codebook, for one restored from a file."""
+        splits, labels, names = self._splits, self._labels, self._names
+        expect(isinstance(splits, Splits), "codebook")
+        splits.validate()
+        require_two_classes(splits.n_classes)
+        if labels is not None:
+            expect(isinstance(labels, np.ndarray), "codebook classes")
+            expect(as_labels(labels).shape == (splits.n_classes,), "codebook classes")
+        if names is not None:
+            expect(isinstance(names, tuple) and len(names) == splits.n_columns, "column names")
+            expect(all(isinstance(name, str) for name in names), "column names")
+        expect(splits.n_classes <= splits.listed.nnz + 1, "codebook")  # or two rows are all filler
+        validation.check_splits(splits, self.classes, names)
+
+    # Designs. Each takes the classes, or their number.
+
+    @classmethod
+    def _design(cls, build: Callable[[int], Splits], classes: Any) -> Self:
+        count, labels = count_and_labels(classes)
+        return cls._of(build(count), labels)
+
+    @classmethod
+    def one_vs_rest(cls, classes: Any) -> Self:
+        """Each class against all the others: g columns for g classes."""
+        return cls._design(designs.one_vs_rest, classes)
+
+    @classmethod
+    def one_vs_one(cls, classes: Any) -> Self:
+        """Each pair of classes, with +1 for the earlier one: g(g-1)/2 columns."""
+        return cls._design(designs.one_vs_one, classes)
+
+    @classmethod
+    def ordinal(cls, classes: Any) -> Self:
+        """Each cut of the classes in the order given, with +1 above the cut: g-1 columns.
+
+        >>> Codebook.ordinal(["low", "medium", "high"]).matrix.tolist()
+        [[-1, -1], [1, -1], [1, 1]]
+        """
+        return cls._design(designs.ordinal, classes)
+
+    @classmethod
+    def exhaustive(cls, classes: Any) -> Self:
+        """Every split of all the classes in two: 2^(g-1) - 1 columns."""
+        return cls._design(designs.exhaustive, classes)
+
+    @classmethod
+    def ternary_complete(cls, classes: Any) -> Self:
+        """Every split of every group of classes: (3^g - 2^(g+1) + 1)/2 columns."""
+        return cls._design(designs.ternary_complete, classes)
+
+    @classmethod
+    def hadamard(cls, classes: Any) -> Self:
+        """Equidistant rows: n-1 columns and distance n/2, for the first power of two n >= g."""
+        return cls._design(designs.hadamard, classes)
+
+    @classmethod
+    def dense_random(
+        cls, classes: Any, length: int | None = None, random_state: Any = None
+    ) -> Self:
+        """Random splits of all the classes, searched for a large `min_distance`.
+
+        Parameters
+        ----------
+        classes : int or array-like
+        length : int, optional
+            The number of columns: ceil(10 log2 g) by default, at least ceil(log2 g), and capped at
+            the number of splits that exist.
+        random_state : int, RandomState or Generator, optional
+        """
+        return cls._design(lambda g: random_code(g, length, random_state, zeros=False), classes)
+
+    @classmethod
+    def sparse_random(
+        cls, classes: Any, length: int | None = None, random_state: Any = None
+    ) -> Self:
+        """As `dense_random`, with about half the entries 0 and ceil(15 log2 g) columns."""
+        return cls._design(lambda g: random_code(g, length, random_state, zeros=True), classes)
+
+    @classmethod
+    def tree(cls, classes: Any) -> Self:
+        """A nested dichotomy from a nested list, with +1 on the right of each split: g-1 columns.
+
+        A group of more than two is halved, so a flat list or a number gives a balanced tree.
+
+        >>> Codebook.tree([["cat", "dog"], ["car", "bus"]]).column_names
+        ('car, bus vs cat, dog', 'dog vs cat', 'bus vs car')
+        """
+        if isinstance(classes, Integral):
+            return cls._design(trees.balanced_tree, classes)
+        splits, leaves = trees.nested_tree(classes)
+        return cls._of(splits, as_labels(leaves))
+
+    @classmethod
+    def learn_tree(cls, X: Any, y: Any, *, pairwise: bool = False) -> Self:
+        """A nested dichotomy in which classes with similar means part last.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame
+            May hold NaN. Features are standardised, and those that hold text are ignored.
+        y : array-like of shape (n_samples,)
+        pairwise : bool
+            Whether X is a precomputed kernel or distance matrix.
+        """
+        from polytomy.codebooks.similarity import learned_tree  # SciPy's clustering loads slowly
+
+        if np.ndim(y) != 1:
+            raise ValueError(f"y must hold one label per row, but its shape is {np.shape(y)}.")
+        classes, labels = np.unique(y, return_inverse=True)
+        return cls._design(lambda g: learned_tree(X, labels, g, pairwise=pairwise), classes)
+
+    # Contents
+
+    @property
+    def splits(self) -> Splits:
+        """The matrix in the compact form that the library computes with."""
+        return self._splits
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of classes and of columns."""
+        return self._splits.listed.shape
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the rows are matched to classes by label, rather than by position."""
+        return self._labels is not None
+
+    @cached_property
+    def classes(self) -> Array:
+        """The label of each row: 0, 1, 2... if none were given."""
+        return _read_only(np.arange(self.shape[0]) if self._labels is None else self._labels)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The read-only matrix, built when first read."""
+        g, length = self.shape
+        if g * length > _MAX_DENSE_ENTRIES:
+            raise ValueError(
+                f"The matrix would have {g:,} x {length:,} entries; it is limited to "
+                f"{_MAX_DENSE_ENTRIES:,}. Read single columns with .splits.column(index) instead."
+            )
+        return _read_only(self._splits.dense(np.int16))  # in int8, M @ M.T would soon overflow
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        """The names given to the columns, or else their sides, such as "cat vs dog", +1 first."""
+        return self._names or naming.column_names(self._splits, self.classes)
+
+    def column_name(self, index: int) -> str:
+        """One of `column_names`, without building the others."""
+        index = range(self.shape[1])[index]
+        if self._names:
+            return self._names[index]
+        return naming.column_name(self._splits, self.classes, index)
+
+    @cached_property
+    def min_distance(self) -> float:
+        """The smallest distance between two rows: 1 for each opposite sign, 1/2 for each zero."""
+        return distances.min_distance(self._splits)
+
+    # Other codebooks
+
+    def __neg__(self) -> Self:
+        """Swap the sides of every column. Names given to the old sides are dropped."""
+        return self._of(-self._splits, self._labels)
+
+    def reorder(self, classes: Any) -> Self:
+        """The same codebook with its rows in another order. Rows without labels take these."""
+        return self._aligned(as_labels(classes), source="the new order")
+
+    def _aligned(self, classes: Array, *, source: str) -> Self:
+        splits = self._splits
+        if self._labels is not None:
+            rows = positions(self._labels, classes, source=source)
+            if np.any(rows[1:] < rows[:-1]):
+                splits = splits.take_classes(rows)
+        elif len(classes) != splits.n_classes:
+            raise ValueError(
+                f"The codebook has {splits.n_classes} rows, but {source} has {len(classes)} "
+                f"classes: {listing(classes)}."
+            )
+        return self._of(splits, classes.copy(), self._names)
+
+    def join(self, *others: Any) -> Self:
+        """This codebook's columns followed by the others', with their rows matched by class.
+
+        >>> Codebook.one_vs_rest(["a", "b", "c"]).join(Codebook.one_vs_one(["c", "b", "a"])).shape
+        (3, 6)
+        """
+        parts = [part if isinstance(part, Codebook) else Codebook(part) for part in (self, *others)]
+        first = next((part for part in parts if part.has_labels), self)
+        parts = [part._aligned(first.classes, source="the codebook it joins") for part in parts]
+        names = None
+        if any(part._names for part in parts):
+            names = tuple(name for part in parts for name in part.column_names)
+        return self._of(Splits.side_by_side([part.splits for part in parts]), first._labels, names)
+
+    # Tables
+
+    @classmethod
+    def from_frame(cls, frame: Any) -> Self:
+        """Read a pandas DataFrame indexed by class, as `Codebook(frame)` does."""
+        return cls(frame)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame indexed by class, with `column_names` as its header."""
+        pd = require("pandas", extra="tables", purpose="Codebook.to_frame")
+        index = None if self._labels is None else pd.Index(self._labels, name="class", copy=True)
+        return pd.DataFrame(self.matrix, index, list(self.column_names), copy=True)
+
+    @classmethod
+    def from_csv(cls, file: csv_files.File, *, encoding: str = "utf-8-sig") -> Self:
+        """Read a path or an open text file with one line per class.
+
+        The header and the first column of labels are both optional. Cells may be separated by
+        commas, semicolons or tabs.
+        """
+        codebook = cls.__new__(cls)
+        codebook._read(*csv_files.read_csv(file, encoding))
+        return codebook
+
+    def to_csv(self, file: csv_files.File) -> None:
+        """Write to a path or an open text file, in a form that `from_csv` reads."""
+        csv_files.write_csv(file, self.matrix, self._labels, self.column_names)
+
+    # A value
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Codebook):
+            return NotImplemented
+        same_classes = self.classes.tolist() == other.classes.tolist()
+        return same_classes and self._splits.same_as(other._splits)
+
+    def __hash__(self) -> int:
+        plus, minus = self._splits.side_totals(np.arange(1, self.shape[0] + 1))
+        return hash((tuple(self.classes.tolist()), plus.tobytes(), minus.tobytes()))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A Codebook can't be changed, so {name!r} can't be set.")
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"splits": self._splits, "labels": self._labels, "names": self._names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_splits=state["splits"], _labels=state["labels"], _names=state["names"])
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
+
+
+def _unpack(matrix: Any, classes: Any) -> tuple[Any, Any, Sequence[str] | None]:
+    """The entries, labels and column names of whatever holds a matrix."""
+    if sparse.issparse(matrix):
+        return matrix.toarray(), classes, None
+    if not hasattr(matrix, "columns"):
+        return matrix, classes, None
+    index = getattr(matrix, "index", None)  # polars has none
+    is_default = getattr(index, "step", None) == 1 and getattr(index, "start", None) == 0
+    if classes is None and not is_default:
+        classes = index
+    names = list(matrix.columns)
+    return matrix, classes, names if all(isinstance(name, str) for name in names) else None
+
+
+def _own(names: Sequence[str] | None, splits: Splits, classes: Array) -> tuple[str, ...] | None:
+    """Column names, unless they only count the columns or repeat the generated names."""
+    if names is None or all(name == str(index) for index, name in enumerate(names)):
+        return None
+    return None if tuple(names) == naming.column_names(splits, classes) else tuple(names)
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

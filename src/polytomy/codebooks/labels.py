@@ -1,0 +1,88 @@
+"""Class labels: checking a list of them, and matching one list to another."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from polytomy._checks import listing
+from polytomy._types import Array
+
+
+def as_labels(classes: Any) -> Array:
+    """A private copy of a list of distinct labels."""
+    labels = np.array(classes)
+    if labels.ndim != 1:
+        raise ValueError(f"classes must be a flat list of labels, not {classes!r:.80}.")
+    values = labels.tolist()
+    if any(_is_missing(value) for value in values):
+        raise ValueError("A class label is missing (None or NaN).")
+    if len(set(values)) < len(values):
+        repeated = [value for value, count in Counter(values).items() if count > 1]
+        raise ValueError(f"Each class must be given once. Repeated: {listing(repeated)}.")
+    return labels
+
+
+def count_and_labels(classes: Any) -> tuple[int, Array | None]:
+    """Read a design's argument: the classes, or their number (which leaves them unnamed)."""
+    labels = None if isinstance(classes, Integral) else as_labels(classes)
+    count = int(classes) if labels is None else len(labels)
+    require_two_classes(count)
+    return count, labels
+
+
+def require_two_classes(count: int) -> None:
+    if count < 2:
+        given = "1 class" if count == 1 else f"{count} classes"
+        raise ValueError(f"A codebook needs at least two classes, but got {given}.")
+
+
+def positions(labels: Array, wanted: Array, *, source: str) -> Array:
+    """Where each wanted label stands among a codebook's labels, which must be the same classes.
+
+    A file can't say whether 7 is text or a number, so where only one of the lists is text, labels
+    also match by how they are written, or by the number they spell.
+
+    >>> positions(np.array(["10", "2"]), np.array([2, 10]), source="y").tolist()
+    [1, 0]
+    """
+    have, want = labels.tolist(), wanted.tolist()
+    keys: list[Callable[[Any], Hashable]] = [lambda label: label]
+    if isinstance(have[0], str) != isinstance(want[0], str):
+        keys += [str, _as_number]
+    found = max((_look_up(have, want, key) for key in keys), key=lambda at: len(set(at) - {-1}))
+    used = set(found)
+    if -1 in used or not len(used) == len(have) == len(want):
+        missing = [label for label, at in zip(want, found, strict=True) if at < 0]
+        extra = [label for at, label in enumerate(have) if at not in used]
+        raise ValueError(_mismatch(missing, extra, source))
+    return np.array(found)
+
+
+def _look_up(have: list[Any], want: list[Any], key: Callable[[Any], Hashable]) -> list[int]:
+    """Each wanted label's position, or -1. No position is given out twice."""
+    unused = {key(label): at for at, label in enumerate(have)}
+    return [unused.pop(key(label), -1) for label in want]
+
+
+def _mismatch(missing: list[Any], extra: list[Any], source: str) -> str:
+    message = f"The codebook's classes don't match those of {source}."
+    if missing:
+        message += f" Not in the codebook: {listing(missing)}."
+    if extra:
+        message += f" Not in {source}: {listing(extra)}."
+    return message
+
+
+def _as_number(label: Any) -> Hashable:
+    try:
+        return float(label)
+    except (TypeError, ValueError):
+        return label
+
+
+def _is_missing(label: Any) -> bool:
+    same = label == label  # False for NaN; pandas.NA answers with itself
+    return label is None or not (isinstance(same, bool | np.bool_) and same)

@@ -1,0 +1,172 @@
+"""Random designs: a draw of balanced columns, improved by local search.
+
+The usual recipe keeps the best of 10,000 draws. That one is only about ten close pairs of rows
+better than a typical draw (ln 10,000 is 9.2), whatever the size, so it is far cheaper to draw once
+and push the closest rows apart.
+"""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from polytomy._types import Array
+from polytomy.codebooks.designs import TWO_CLASSES, all_splits, count_splits
+from polytomy.codebooks.validation import check_size
+from polytomy.codebooks.splits import Splits
+
+_MAX_CLASSES = 10_000
+_MAX_ENTRIES = 50_000_000
+
+
+def random_code(g: int, length: int | None, random_state: Any, *, zeros: bool) -> Splits:
+    """A code of +1 and -1, or with `zeros` one in which about half the entries are 0."""
+    length = _checked_length(g, length, zeros)
+    if g == 2:
+        return TWO_CLASSES
+    if g <= 20 and length == count_splits(g, zeros=zeros):
+        return Splits.from_dense(all_splits(g, zeros=zeros))
+    rng = np.random.default_rng(_seed(random_state))
+    columns = _draw_columns(g, length, zeros, rng)
+    if not _is_separable(columns):
+        columns = _distinct(np.vstack([_numbering(g, rng), columns]))[:length]
+    signs = rng.choice(np.array([-1, 1], dtype=np.int8), length)
+    return Splits.from_dense(_Search(columns.T * signs, rng).run())
+
+
+def _checked_length(g: int, length: int | None, zeros: bool) -> int:
+    if length is None:
+        length = math.ceil((15 if zeros else 10) * math.log2(g))
+    if not isinstance(length, Integral) or isinstance(length, bool):
+        raise TypeError(f"length must be a whole number or None, not {length!r}.")
+    design, shortest = "sparse_random" if zeros else "dense_random", (g - 1).bit_length()
+    if length < shortest:
+        raise ValueError(
+            f"A code of length {length} is too short to tell {g:,} classes apart: they need at "
+            f"least {shortest} columns."
+        )
+    check_size(design, g, _MAX_CLASSES, int(length), "'one_vs_rest' or Codebook.tree(classes)")
+    length = min(int(length), count_splits(g, zeros=zeros))
+    if g * length > _MAX_ENTRIES:
+        raise ValueError(
+            f"The {design} design for {g:,} classes with {length:,} columns would have "
+            f"{g * length:,} entries; it is limited to {_MAX_ENTRIES:,}. Use a length of at most "
+            f"{_MAX_ENTRIES // g:,} instead."
+        )
+    return length
+
+
+def _seed(random_state: Any) -> Any:
+    """Read `random_state` as scikit-learn does, where None means NumPy's global state."""
+    if isinstance(random_state, Integral | np.random.Generator):
+        return random_state
+    from sklearn.utils import check_random_state
+
+    return check_random_state(random_state).randint(2**31 - 1)
+
+
+def _draw_columns(g: int, length: int, zeros: bool, rng: np.random.Generator) -> Array:
+    """The most even of some distinct candidates, as (length, g)."""
+    columns = _candidates(g, length, zeros, rng)
+    unevenness = np.abs(columns.sum(axis=1))
+    if zeros:
+        unevenness = unevenness + np.abs(np.count_nonzero(columns, axis=1) - g / 2)
+    return columns[np.argsort(unevenness, kind="stable")[:length]]
+
+
+def _candidates(g: int, length: int, zeros: bool, rng: np.random.Generator) -> Array:
+    """At least `length` distinct two-sided columns, in random order."""
+    if count_splits(g, zeros=zeros) <= 8 * length:
+        return rng.permutation(all_splits(g, zeros=zeros).T)
+    n_draws = length + min(3 * length, 1000)
+    columns = np.empty((0, g), dtype=np.int8)
+    while len(columns) < length:
+        drawn = 2 * rng.integers(2, size=(n_draws, g), dtype=np.int8) - 1
+        if zeros:
+            drawn *= rng.integers(2, size=drawn.shape, dtype=np.int8)
+        two_sided = (drawn.min(axis=1) < 0) & (drawn.max(axis=1) > 0)
+        columns = _distinct(np.vstack([columns, drawn[two_sided]]))
+    return columns
+
+
+def _distinct(columns: Array) -> Array:
+    """Drop the columns that repeat or mirror an earlier one."""
+    first_signs = columns[np.arange(len(columns)), (columns != 0).argmax(axis=1)]
+    upright = np.ascontiguousarray(columns * first_signs[:, None])
+    _, first = np.unique(upright.view(f"V{columns.shape[1]}").ravel(), return_index=True)
+    return columns[np.sort(first)]
+
+
+def _is_separable(columns: Array) -> bool:
+    plus, minus = (columns > 0).astype(np.float32), (columns < 0).astype(np.float32)
+    faces = plus.T @ minus > 0
+    return np.count_nonzero(faces | faces.T) == faces.size - len(faces)
+
+
+def _numbering(g: int, rng: np.random.Generator) -> Array:
+    """The fewest columns that separate all classes: the binary digits of g distinct numbers."""
+    n_digits = (g - 1).bit_length()
+    digits = rng.choice(1 << n_digits, g, replace=False) >> np.arange(n_digits)[:, None] & 1
+    return (2 * digits - 1).astype(np.int8)
+
+
+class _Search:
+    """Tabu search that flips one sign at a time in the closest rows, keeping the code valid."""
+
+    def __init__(self, matrix: Array, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.matrix = np.ascontiguousarray(matrix)
+        self.floats = self.matrix.astype(np.float32)
+        self.support = np.abs(self.floats)
+        self.products = self.floats @ self.floats.T  # the higher, the closer two rows are
+        np.fill_diagonal(self.products, -np.inf)
+        self.taken = {_key(column) for column in self.matrix.T}
+        # The step from which an entry may be flipped.
+        self.free_at = np.where(self.matrix == 0, np.float32(np.inf), np.float32(0))
+
+    def run(self) -> Array:
+        g, length = self.matrix.shape
+        n_steps = int(12 * math.sqrt(length)) + min(g, 200)
+        best, lowest = self.matrix, np.inf
+        for step, pause in enumerate(self.rng.integers(3, 10, n_steps).tolist()):
+            nearest = self.products.max(axis=1)
+            highest = nearest.max()
+            if highest < lowest:
+                best, lowest = self.matrix.copy(), highest
+            rows = (nearest == highest).nonzero()[0][:16]
+            self._flip_best(rows, highest, step, pause)
+        return best
+
+    def _flip_best(self, rows: Array, highest: float, step: int, pause: int) -> None:
+        """Flip the sign that agrees most with the rows nearby, the nearest counting most."""
+        weights = np.exp(np.maximum(0.5 * (self.products[rows] - highest), -30))
+        gains = weights @ self.floats * self.floats[rows]
+        gains[self.free_at[rows] > step] = -np.inf
+        for _ in range(8):
+            at, column = divmod(int(gains.argmax()), gains.shape[1])
+            if gains[at, column] == -np.inf:
+                return
+            gains[at, column] = -np.inf
+            self.free_at[rows[at], column] = step + pause
+            if self._try_flip(rows[at], column):
+                return
+
+    def _try_flip(self, row: int, column: int) -> bool:
+        flipped = self.matrix[:, column].copy()
+        flipped[row] *= -1
+        key = _key(flipped)
+        if key in self.taken or b"\x01" not in key or b"\xff" not in key:
+            return False
+        products = self.products[row] - 2 * self.floats[row, column] * self.floats[:, column]
+        if (products == self.support @ self.support[row]).any():
+            return False  # two rows would agree wherever both have a sign
+        self.taken ^= {_key(self.matrix[:, column]), key}
+        self.matrix[row, column] = self.floats[row, column] = flipped[row]
+        self.products[row] = self.products[:, row] = products
+        return True
+
+
+def _key(column: Array) -> bytes:
+    """The same for a column and its mirror image."""
+    return min(column.tobytes(), (-column).tobytes())

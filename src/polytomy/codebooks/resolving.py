@@ -1,0 +1,127 @@
+"""From what a user passes as `codebook=` to a `Codebook`."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from polytomy._checks import listing
+from polytomy._types import Array
+from polytomy.codebooks import designs
+from polytomy.codebooks.codebook import Codebook
+from polytomy.codebooks.labels import require_two_classes
+from polytomy.codebooks.random_codes import random_code
+from polytomy.codebooks.splits import Splits
+
+_FIXED = {
+    "ovr": designs.one_vs_rest,
+    "ovo": designs.one_vs_one,
+    "one_vs_rest": designs.one_vs_rest,
+    "one_vs_one": designs.one_vs_one,
+    "exhaustive": designs.exhaustive,
+    "ternary_complete": designs.ternary_complete,
+    "hadamard": designs.hadamard,
+}
+DESIGNS = (*_FIXED, "ordinal", "dense_random", "sparse_random", "tree")
+
+
+def resolve(
+    codebook: Any,
+    classes: Array,
+    *,
+    X: Any,
+    labels: Array,
+    order: Any = None,
+    pairwise: bool = False,
+    random_state: Any = None,
+) -> Codebook:
+    """Turn an estimator's `codebook=` into a Codebook whose rows are exactly `classes`.
+
+    `labels` holds the class number of each row of X, and `order` the categories of an ordered y.
+    """
+    g = len(classes)
+    require_two_classes(g)
+    if not isinstance(codebook, str):
+        aligned = _given(codebook)._aligned(classes, source="y")
+        return aligned if g > 2 else Codebook.from_splits(designs.TWO_CLASSES, classes)
+    _check_name(codebook)
+    if g == 2:
+        splits = designs.TWO_CLASSES
+    elif codebook in _FIXED:
+        splits = _FIXED[codebook](g)
+    elif codebook == "ordinal":
+        splits = _ordinal(classes, order)
+    elif codebook == "tree":
+        from polytomy.codebooks.similarity import learned_tree  # SciPy's clustering loads slowly
+
+        splits = learned_tree(X, labels, g, pairwise=pairwise)
+    else:
+        splits = random_code(g, None, random_state, zeros=codebook == "sparse_random")
+    return Codebook.from_splits(splits, classes)
+
+
+def as_codebook(codebook: Any, n_columns: int) -> Codebook:
+    """The Codebook for scores with `n_columns` columns. One that is given keeps its row order.
+
+    >>> as_codebook("ovo", 6).shape
+    (4, 6)
+    """
+    if isinstance(codebook, str):
+        return Codebook.from_splits(_from_length(codebook, n_columns))
+    given = _given(codebook)
+    if given.shape[1] != n_columns:
+        raise ValueError(f"The codebook has {given.shape[1]} columns, but got {n_columns}.")
+    return given
+
+
+def _given(codebook: Any) -> Codebook:
+    if codebook is None or np.isscalar(codebook) or callable(codebook):
+        raise ValueError(
+            "codebook must be a design's name, a Codebook, a matrix or a DataFrame, not "
+            f"{codebook!r:.80}."
+        )
+    return codebook if isinstance(codebook, Codebook) else Codebook(codebook)
+
+
+def _check_name(name: str) -> None:
+    if name not in DESIGNS:
+        raise ValueError(f"Unknown codebook {name!r}. The designs are {listing(DESIGNS, 20)}.")
+
+
+def _ordinal(classes: Array, order: Any) -> Splits:
+    values = classes.tolist()
+    if order is None:
+        if classes.dtype.kind not in "mM" and not all(isinstance(value, Real) for value in values):
+            raise ValueError(
+                f"codebook='ordinal' needs the order of the classes ({listing(classes)}), and "
+                "their spelling doesn't give it. Pass codebook=Codebook.ordinal([lowest, ..., "
+                "highest]), or make y an ordered categorical."
+            )
+        return designs.ordinal(len(classes))
+    present = set(values)
+    in_order = [label for label in np.asarray(order).tolist() if label in present]
+    return Codebook.ordinal(in_order)._aligned(classes, source="y").splits
+
+
+def _from_length(name: str, n_columns: int) -> Splits:
+    _check_name(name)
+    if n_columns < 1:
+        raise ValueError("There must be at least one column.")
+    if name == "ordinal":
+        return designs.ordinal(n_columns + 1)
+    if name in ("ovr", "one_vs_rest"):
+        if n_columns == 2:  # two classes, from a tool that fits a model for each
+            return Splits.from_dense(np.array([[1, -1], [-1, 1]]))
+        return designs.one_vs_rest(max(n_columns, 2))
+    if name in ("ovo", "one_vs_one"):
+        g = (1 + math.isqrt(1 + 8 * n_columns)) // 2
+        if g * (g - 1) // 2 != n_columns:
+            raise ValueError(
+                f"One-vs-one can't have {n_columns} columns: {g} classes give "
+                f"{g * (g - 1) // 2}, and {g + 1} give {g * (g + 1) // 2}."
+            )
+        return designs.one_vs_one(g)
+    raise ValueError(
+        f"The name {name!r} isn't enough here. Pass the Codebook that the models were trained with."
+    )

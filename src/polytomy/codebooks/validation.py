@@ -1,0 +1,76 @@
+"""What makes a matrix a codebook, and how large a design may be."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from polytomy._checks import listing
+from polytomy._types import Array
+from polytomy.codebooks.distances import inseparable_pairs
+from polytomy.codebooks.labels import require_two_classes
+from polytomy.codebooks.splits import Splits
+
+
+def as_matrix(matrix: Any) -> Array:
+    """A user's table as a two-dimensional array of numbers."""
+    try:
+        array = np.asarray(matrix)
+        array = array if array.dtype.kind in "iuf" else array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "A codebook must be a table of +1, -1 and 0 with one row per class (in a DataFrame, "
+            f"the classes go in the index). Reading it as numbers failed: {error}"
+        ) from error
+    if array.ndim != 2:
+        raise ValueError(
+            f"A codebook must have one row per class and one column per binary problem, but its "
+            f"shape is {array.shape}."
+        )
+    require_two_classes(len(array))
+    return array
+
+
+def check_entries(matrix: Array, classes: Array, names: Sequence[str] | None) -> None:
+    wrong = (matrix != 0) & (matrix != 1) & (matrix != -1)
+    if wrong.any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise ValueError(
+            f"A codebook holds only +1, -1 and 0, but class {listing(classes[[row]])} has "
+            f"{matrix[row, column]} in column {_columns([column], names)}."
+        )
+
+
+def check_splits(splits: Splits, classes: Array, names: Sequence[str] | None) -> None:
+    """Every column must have two sides, and every two classes must face each other somewhere."""
+    plus, minus = splits.side_sizes
+    one_sided = np.flatnonzero((plus == 0) | (minus == 0))
+    if len(one_sided):
+        hint = "" if minus.any() else " If 0 stands for the other side, pass 2 * matrix - 1."
+        raise ValueError(
+            "Each column of a codebook needs a +1 and a -1. "
+            f"One-sided columns: {_columns(one_sided, names)}.{hint}"
+        )
+    pairs = inseparable_pairs(splits)
+    if len(pairs):
+        named = "; ".join(
+            f"{listing(classes[[a]])} and {listing(classes[[b]])}" for a, b in pairs[:6]
+        )
+        raise ValueError(
+            "The codebook can't tell some classes apart, as no column gives them opposite signs: "
+            f"{named}{'; and more' if len(pairs) > 6 else ''}."
+        )
+
+
+def _columns(columns: Any, names: Sequence[str] | None) -> str:
+    return listing(columns if names is None else [names[column] for column in columns])
+
+
+def check_size(design: str, n_classes: int, limit: int, n_columns: int | str, instead: str) -> None:
+    """Refuse a design past its limit in classes."""
+    if n_classes > limit:
+        size = n_columns if isinstance(n_columns, str) else f"{n_columns:,}"
+        raise ValueError(
+            f"The {design} design for {n_classes:,} classes would have {size} columns; it is "
+            f"limited to {limit:,} classes. Use {instead} instead."
+        )

@@ -1,0 +1,65 @@
+"""The decision DAG of Platt, Cristianini and Shawe-Taylor (2000)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from polytomy._types import Array
+from polytomy.codebooks import Splits
+from polytomy.decoding.pairings import Ask, Pairings, ask_each
+
+
+class Dag:
+    """The first and the last surviving class meet, and the loser drops out, until one is left.
+
+    A class scores the round in which it dropped out, counted from 0, and the survivor g - 1.
+    After a draw the later class drops out, but a drawn final is a tie.
+    """
+
+    def __init__(self, splits: Splits) -> None:
+        pairings = Pairings(splits)
+        # The survivors are always neighbours, so a round's games lie on one diagonal.
+        self._rounds = [
+            (pairings.column.diagonal(gap), pairings.sign.diagonal(gap))
+            for gap in range(splits.n_classes - 1, 0, -1)
+        ]
+
+    def __call__(self, scores: Array) -> Array:
+        rows = np.arange(scores.shape[1])
+        return self.walk(lambda columns: scores[columns, rows], len(rows))
+
+    def walk(self, score: Callable[[Array], Array], n_rows: int) -> Array:
+        """Class scores (classes, rows). `score` takes one column number per row."""
+        last = len(self._rounds)
+        results = np.zeros((last + 1, n_rows))
+        if last == 0 or n_rows == 0:
+            return results
+        firsts = np.zeros((last + 1, n_rows), dtype=np.intp)  # the first survivor, by round
+        for number, (columns, signs) in enumerate(self._rounds):
+            first = firsts[number]
+            lead = score(columns[first]) * signs[first]
+            np.add(first, lead < 0, out=firsts[number + 1])
+        rounds, rows = np.arange(last + 1)[:, None], np.arange(n_rows)
+        losers = firsts.copy()  # and the survivor, in the last line
+        losers[:-1] += (firsts[1:] == firsts[:-1]) * (last - rounds[:-1])
+        results[losers, rows] = rounds
+        results[losers[-2], rows] += lead == 0
+        return results
+
+
+def walk_dag(ask: Ask, n_rows: int, splits: Splits) -> Array:
+    """`Decoder(splits, "dag")`, asking for g - 1 scores a row and for each column at most once.
+
+    Parameters
+    ----------
+    ask : callable
+        Takes a list of (column, row numbers) and returns a list with the scores of each.
+    n_rows : int
+    splits : Splits
+        A one-vs-one design.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_classes)
+    """
+    return Dag(splits).walk(lambda columns: ask_each(ask, columns), n_rows).T

@@ -1,0 +1,171 @@
+"""Choosing a decoder, and the public `decode`."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polytomy._checks import listing
+from polytomy._types import Array, ScoreKind
+from polytomy.codebooks import Splits, as_codebook
+from polytomy.decoding import rules
+from polytomy.decoding.dag import Dag
+from polytomy.decoding.losses import LOSSES, Loss, checked
+from polytomy.decoding.voting import Vote
+
+METHODS = ("auto", "argmax", "vote", "hamming", "loss_based", "loss_weighted", "euclidean", "dag")
+
+_LOSS_FOR_KIND = {"margin": "hinge", "probability": "quadratic", "label": "hamming"}
+_BLOCK_CELLS = 1 << 20
+
+
+class Decoder:
+    """Turns blocks of column scores into class scores. Threads may share one.
+
+    Parameters
+    ----------
+    splits : Splits
+        Any matrix of signs: it may have one class, no column, or columns that repeat.
+    method, loss
+        As in `decode`.
+    kind : {"margin", "probability", "label"}
+        What the centred scores are, which chooses the loss for ``loss="auto"``.
+
+    Attributes
+    ----------
+    method : str
+        The method in use, never "auto".
+    """
+
+    def __init__(
+        self,
+        splits: Splits,
+        method: str = "auto",
+        loss: str | Loss = "auto",
+        kind: ScoreKind = "margin",
+    ) -> None:
+        self.method = _chosen_method(method, splits)
+        self._splits, self._loss, self._kind = splits, loss, kind
+        self._loss_function = _chosen_loss(loss, kind)
+
+    def __call__(self, scores: Array) -> Array:
+        """From (rows, columns) without NaN to (rows, classes) of float64.
+
+        Fortran order is fastest. "argmax" may return `scores` itself rather than a copy.
+        """
+        return self._rule(scores.T).T
+
+    def leaders(self, scores: Array) -> Array:
+        """Class scores that have the same top classes in each row, for less work."""
+        rule = self._rule
+        return (rule.leaders if isinstance(rule, Vote) else rule)(scores.T).T
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decoder, (self._splits, self.method, self._loss, self._kind)
+
+    @cached_property
+    def _rule(self) -> rules.Rule:
+        """Built at the first call, so that a fit pays only for the checks."""
+        splits, method = self._splits, self.method
+        if method in ("vote", "dag") and splits.is_one_vs_one:
+            return Vote(splits) if method == "vote" else Dag(splits)
+        if method in ("argmax", "vote", "dag"):  # for the last two: two classes that meet twice
+            return rules.argmax(splits)
+        if method == "euclidean":
+            return rules.euclidean(splits)
+        loss = LOSSES["hamming"] if method == "hamming" else self._loss_function
+        weighted, labels = method == "loss_weighted", self._kind == "label"
+        return rules.least_loss(splits, loss, weighted=weighted, labels=labels)
+
+
+def _chosen_method(method: str, splits: Splits) -> str:
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"Unknown decoding method {method!r}. Use one of {listing(METHODS, 20)}.")
+    if splits.n_classes <= 2:
+        return "argmax" if method == "auto" else method
+    if method == "auto":
+        if splits.is_one_vs_rest:
+            return "argmax"
+        return "vote" if splits.is_one_vs_one else "loss_weighted"
+    if method == "argmax" and not splits.is_one_vs_rest:
+        raise ValueError(_wrong_design(method, "one-vs-rest"))
+    if method in ("vote", "dag") and not splits.is_one_vs_one:
+        raise ValueError(_wrong_design(method, "one-vs-one"))
+    return method
+
+
+def _wrong_design(method: str, design: str) -> str:
+    return (
+        f"{method!r} decoding needs a {design} codebook, and this one isn't. 'loss_weighted', "
+        "'loss_based', 'hamming' and 'euclidean' work with any."
+    )
+
+
+def _chosen_loss(loss: str | Loss, kind: ScoreKind) -> Loss:
+    if kind not in _LOSS_FOR_KIND:
+        raise ValueError(f"Unknown kind of score {kind!r}. Use one of {listing(_LOSS_FOR_KIND)}.")
+    if callable(loss):
+        return loss if loss in LOSSES.values() else checked(loss)
+    if not isinstance(loss, str) or loss not in ("auto", *LOSSES):
+        raise ValueError(f"Unknown loss {loss!r}. Use a callable, 'auto', {listing(LOSSES, 20)}.")
+    return LOSSES[_LOSS_FOR_KIND[kind] if loss == "auto" else loss]
+
+
+def decode(scores: Any, codebook: Any, method: str = "auto", loss: str | Loss = "auto") -> Array:
+    """Turn the scores of binary models into class scores, of which the highest wins.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n_rows, n_columns)
+        Positive favours a column's +1 side and 0 is undecided: give margins as they are, labels as
+        -1 and +1, and a probability p as 2p - 1.
+    codebook : Codebook, array-like, DataFrame, "ovo", "ovr" or "ordinal"
+        The problems that the models were trained on.
+    method : str
+        "argmax" (one-vs-rest only), "vote" or "dag" (one-vs-one only), "hamming", "loss_based",
+        "loss_weighted" or "euclidean". "auto" takes "argmax" or "vote" where the codebook allows,
+        and otherwise "loss_weighted".
+    loss : str or callable
+        For "loss_based" and "loss_weighted": "hinge" (which "auto" means here), "hamming",
+        "linear", "quadratic", "exponential", "logit", "binodeviance", or a function from an array
+        of scores times signs to their losses.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_classes)
+        In the order of the codebook's rows. Losses and distances are negated.
+
+    Examples
+    --------
+    >>> decode([[0.8, -0.3, -1.5]], "ovo", method="hamming").tolist()
+    [[-1.5, -2.5, -0.5]]
+    """
+    scores = _as_scores(scores)
+    n_rows, n_columns = scores.shape
+    splits = as_codebook(codebook, n_columns).splits
+    decoder = Decoder(splits, method, loss)
+    results = np.empty((n_rows, splits.n_classes))
+    step = max(32, _BLOCK_CELLS // max(n_columns, splits.n_classes))
+    for start in range(0, n_rows, step):
+        block = scores[start : start + step]
+        if np.isnan(block.min()):
+            row, column = np.argwhere(np.isnan(block))[0]
+            raise ValueError(f"scores has NaN in row {start + row}, column {column}.")
+        results[start : start + step] = decoder(block)
+    return results
+
+
+def _as_scores(scores: Any) -> Array:
+    try:
+        array = np.asarray(scores)
+        if array.dtype.kind in "bc":
+            raise TypeError(f"got {array.dtype}; give labels as -1 and +1")
+        array = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"scores must be a dense table of real numbers: {error}.") from error
+    if array.ndim != 2:
+        raise ValueError(
+            f"scores must have shape (n_rows, n_columns), not {array.shape}. Use "
+            "scores.reshape(1, -1) for a single row, or scores.reshape(-1, 1) for a single column."
+        )
+    return array

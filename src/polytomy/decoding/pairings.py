@@ -1,0 +1,38 @@
+"""What the decoders that play one game at a time share: who meets where, and how to ask."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from polytomy._types import Array
+from polytomy.codebooks import Splits
+
+# Takes (column, row numbers) requests and returns the scores of each. A request is one call to a
+# learner, which has a large fixed cost.
+Ask = Callable[[list[tuple[int, Array]]], Sequence[Array]]
+
+
+class Pairings:
+    """The games of a one-vs-one design."""
+
+    def __init__(self, splits: Splits) -> None:
+        if splits.pairs is None or not splits.is_one_vs_one:
+            raise ValueError("Lazy decoding needs a one-vs-one codebook.")
+        g = self.n_classes = splits.n_classes
+        self.plus, self.minus = plus, minus = splits.pairs
+        # Where two classes meet, and the first one's sign there. Short integers sort fastest.
+        self.column = np.zeros((g, g), dtype=np.min_scalar_type(splits.n_columns))
+        self.column[plus, minus] = self.column[minus, plus] = np.arange(splits.n_columns)
+        self.sign = np.zeros((g, g), dtype=np.int8)
+        self.sign[plus, minus], self.sign[minus, plus] = 1, -1
+
+
+def ask_each(ask: Ask, columns: Array) -> Array:
+    """The scores for `columns`, of shape (..., rows), with one request for each column."""
+    order = np.argsort(columns, axis=None, kind="stable")
+    ordered, rows = columns.ravel()[order], order % columns.shape[-1]
+    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+    requests = list(zip(ordered[starts].tolist(), np.split(rows, starts[1:]), strict=True))
+    scores = np.empty(columns.size)
+    scores[order] = np.concatenate(ask(requests))
+    return scores.reshape(columns.shape)
