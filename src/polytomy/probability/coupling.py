@@ -7,6 +7,7 @@ from scipy.special import log_expit, logit
 
 from polytomy._checks import listing
 from polytomy._types import Array
+from polytomy.codebooks import as_codebook
 from polytomy.codebooks.splits import Splits
 from polytomy.probability import pairwise
 from polytomy.probability.bradley_terry import bradley_terry
@@ -43,14 +44,8 @@ def couple(probabilities: Any, codebook: Any, method: str = "auto", weights: Any
     >>> couple([0.9, 0.4, 0.7], "ovo", method="hastie_tibshirani").round(3)
     array([0.481, 0.242, 0.277])
     """
-    from polytomy.codebooks import as_codebook
-
     given = _checked_probabilities(probabilities)
     splits = as_codebook(codebook, given.shape[-1]).splits
-    if given.shape[-1] != splits.n_columns:
-        raise ValueError(
-            f"probabilities has {given.shape[-1]} columns, but the codebook has {splits.n_columns}."
-        )
     method = "bradley_terry" if method == "auto" and weights is not None else method
     method = resolve_method(method, splits)
     weights = _checked_weights(weights, method, splits.n_columns)

@@ -150,7 +150,7 @@ class _Design:
 
 def _precisions(gradient: Array, curvature: Array) -> Array:
     precision = np.empty_like(gradient)
-    for group, usual in zip((0, 1, slice(2, None)), _USUAL_PRECISION, strict=True):
+    for group, usual in zip((slice(1), slice(1, 2), slice(2, None)), _USUAL_PRECISION, strict=True):
         precision[:, group] = prior_precision(gradient[:, group], curvature[:, group], usual)
     return precision
 
@@ -185,7 +185,8 @@ def _ridge(
     def objective(position: Array) -> tuple[float, Array]:
         offset = unit * position
         value, gradient = loss(centre + offset)
-        return value + (precision * offset) @ offset / 2, unit * (gradient + precision * offset)
+        pull = precision * offset
+        return value + float(pull @ offset) / 2, unit * (gradient + pull)
 
     options = {"maxiter": 100, "gtol": 0.05, "ftol": 1e-5}
     bounds = Bounds((lower - centre) / unit, np.inf)

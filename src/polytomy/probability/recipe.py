@@ -140,7 +140,7 @@ class _HeldOutRows:
     def collect(
         self, summarize: Callable[[Array, Array], tuple[Array, ...]]
     ) -> tuple[list[Array], Array, Array]:
-        """The arrays of `summarize(labels, evidence)` joined on their last axis; labels; weights."""
+        """Each array of `summarize(labels, evidence)`, joined; the rows' labels and weights."""
 
         def reduce(rows: Array, evidence: Array) -> tuple[Array, ...]:
             if not (used := self.used[rows]).all():

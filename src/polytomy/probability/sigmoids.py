@@ -79,7 +79,7 @@ def fit_sigmoids(
 
 
 def _saturation_limit(log_odds: Array) -> float:
-    """Read a probability of 0 or 1 as twice as sure as the surest other, like a unanimous forest."""
+    """Read a 0 or 1, as from a unanimous forest, as twice as sure as the surest other value."""
     sizes = np.abs(log_odds)
     return float(sizes.max(where=sizes < _SATURATED, initial=0) + np.log(2))
 

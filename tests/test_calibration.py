@@ -1,0 +1,239 @@
+"""The calibrator alone, on evidence simulated from known class probabilities."""
+
+import pickle
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles.ternary import DESIGNS, consistent, one_vs_one, one_vs_rest
+from scipy.special import logit, softmax
+from sklearn.linear_model import LogisticRegression
+
+from polytomy import couple
+from polytomy.codebooks.splits import Splits
+from polytomy.probability import Recipe, recipe
+
+pytestmark = pytest.mark.filterwarnings("error")
+PAIR = np.array([[-1], [1]])
+RECIPES = [
+    *[(design, "auto", "auto") for design in DESIGNS],
+    ("ovo", "hastie_tibshirani", None),
+    ("ovo", "wu_lin_weng", "temperature"),
+    ("ovo", "price", "multinomial"),
+    ("ovo", None, "multinomial"),
+    ("ovr", None, "multinomial"),
+    ("ovr", "normalize", None),
+    ("tree", "bradley_terry", "temperature"),
+]
+
+
+def simulate(matrix, n_rows, seed=0):
+    """True class probabilities, labels drawn from them, and each column's true log-odds."""
+    random = np.random.default_rng(seed)
+    p = softmax(2 * random.normal(size=(n_rows, len(matrix))), axis=1)
+    labels = (p.cumsum(axis=1) < random.uniform(size=(n_rows, 1))).sum(axis=1)
+    return p, labels, logit(consistent(p, matrix))
+
+
+def fit(matrix, evidence, labels, weights=None, rows=None, **options):
+    rows = np.arange(len(labels)) if rows is None else rows
+    blocks = [block for block in np.array_split(rows, 3) if len(block)]
+    calibrator = Recipe(Splits.from_dense(matrix), **options).fit(
+        lambda reduce: [reduce(block, np.asfortranarray(evidence[block])) for block in blocks],
+        labels,
+        weights,
+    )
+    calibrator.validate()
+    return calibrator
+
+
+def divergence(p, log_q):
+    return (p * (np.log(p) - log_q)).sum(axis=1).mean()
+
+
+@pytest.mark.parametrize(("design", "coupling", "calibration"), RECIPES)
+class TestEveryRecipe:
+    @pytest.fixture(autouse=True)
+    def _recipe(self, design, coupling, calibration):
+        self.matrix = matrix = DESIGNS[design](4)
+        self.fit = lambda *data, **more: fit(
+            matrix, *data, coupling=coupling, calibration=calibration, **more
+        )
+
+    def test_the_truth_is_recovered_from_distorted_columns(self):
+        p, labels, log_odds = simulate(self.matrix, 4000)
+        random = np.random.default_rng(1)
+        slopes, shifts = random.uniform(0.5, 2, (2, self.matrix.shape[1]))
+        evidence = (slopes * log_odds + shifts - 1).astype(np.float32)
+        log_q = self.fit(evidence, labels).log_proba(evidence)
+        assert divergence(p, log_q) < 0.05  # the class shares alone are at 0.6
+
+    def test_the_scale_of_margins_does_not_matter(self):
+        _, labels, evidence = simulate(self.matrix, 100)
+        expected = self.fit(evidence, labels).log_proba(evidence)
+        for scaled in (1e-4 * evidence, 1e3 * evidence):
+            assert_allclose(self.fit(scaled, labels).log_proba(scaled), expected, atol=1e-6)
+
+    def test_whole_weights_are_repeated_rows(self):
+        _, labels, evidence = simulate(self.matrix, 100)
+        counts = np.random.default_rng(2).integers(0, 4, 100)
+        repeated = self.fit(evidence.repeat(counts, axis=0), labels.repeat(counts))
+        weighted = self.fit(evidence, labels, counts)
+        assert_allclose(weighted.log_proba(evidence), repeated.log_proba(evidence), atol=1e-7)
+
+    def test_a_row_held_out_twice_counts_once(self):
+        _, labels, evidence = simulate(self.matrix, 100)
+        twice = self.fit(evidence, labels, rows=np.r_[0:100, 0:40]).log_proba(evidence)
+        assert_allclose(twice, self.fit(evidence, labels).log_proba(evidence), atol=1e-7)
+
+    @pytest.mark.parametrize("own_probabilities", [False, True])
+    def test_extreme_evidence_gives_probabilities(self, own_probabilities):
+        _, labels, evidence = simulate(self.matrix, 60)
+        calibrator = self.fit(evidence, labels, own_probabilities=own_probabilities)
+        extreme = np.random.default_rng(3).choice([-1e30, -1000, 0, 708], evidence.shape)
+        extreme[0] = -1000
+        p = np.exp(calibrator.log_proba(extreme.astype(np.float32)))
+        assert p.dtype == np.float64
+        assert np.all(p > 0)
+        assert_allclose(p.sum(axis=1), 1)
+
+    @pytest.mark.parametrize("size", [1.0, 708.0])
+    def test_bare_labels_are_softened_to_their_error_rate(self, size):
+        _, labels, log_odds = simulate(self.matrix, 2000)
+        evidence = size * np.sign(log_odds)
+        p = np.exp(self.fit(evidence, labels, own_probabilities=size > 1).log_proba(evidence))
+        if size == 1 or self.fit(evidence, labels).second_stage:  # else nothing is fitted
+            assert p.max(axis=1).mean() == pytest.approx(np.mean(p.argmax(1) == labels), abs=0.08)
+
+    def test_without_held_out_rows_the_scores_keep_their_order(self):
+        codes = self.matrix.astype(float)
+        calibrator = self.fit(codes, np.arange(4), rows=np.arange(0))
+        assert_array_equal(calibrator.log_proba(codes).argmax(axis=1), np.arange(4))
+
+    def test_constant_evidence_gives_about_the_class_shares(self):
+        labels = np.repeat(np.arange(4), [400, 300, 200, 100])
+        evidence = np.zeros((1000, self.matrix.shape[1]))
+        p = np.exp(self.fit(evidence, labels).log_proba(evidence[:1]))
+        assert_allclose(p[0], [0.4, 0.3, 0.2, 0.1], atol=0.03)
+
+    def test_a_row_does_not_depend_on_its_batch_or_on_pickling(self):
+        _, labels, evidence = simulate(self.matrix, 50)
+        calibrator = self.fit(evidence, labels)
+        together = calibrator.log_proba(evidence)
+        copy = pickle.loads(pickle.dumps(calibrator))
+        assert_allclose(np.vstack([copy.log_proba(row[None]) for row in evidence]), together, 1e-7)
+
+
+def test_with_many_rows_two_classes_get_platts_sigmoid():
+    _, labels, log_odds = simulate(PAIR, 20_000)
+    margins = 0.3 * log_odds + 0.4
+    expected = LogisticRegression(C=1e9).fit(margins, labels).predict_proba(margins)
+    assert_allclose(np.exp(fit(PAIR, margins, labels).log_proba(margins)), expected, atol=0.005)
+
+
+def test_with_many_rows_the_textbook_form_is_a_logistic_regression_on_the_scores():
+    random = np.random.default_rng(0)
+    p, labels, _ = simulate(one_vs_rest(3), 20_000)
+    scores = np.log(p) @ (np.eye(3) + random.uniform(-0.4, 0.4, (3, 3))) + 1
+    expected = LogisticRegression(C=1e9, tol=1e-8).fit(scores, labels).predict_proba(scores)
+    calibrator = fit(one_vs_rest(3), scores, labels, coupling=None, calibration="multinomial")
+    assert np.abs(np.exp(calibrator.log_proba(scores)) - expected).mean() < 0.003
+
+
+def test_misleading_held_out_rows_do_not_reverse_a_margin():
+    _, labels, log_odds = simulate(PAIR, 500)
+    log_p = fit(PAIR, -log_odds, labels).log_proba(np.linspace(-5, 5, 11)[:, None])
+    assert np.all(np.diff(log_p[:, 1]) > 0)
+
+
+def test_weights_move_the_probabilities_as_a_change_of_prior_would():
+    p, labels, evidence = simulate(one_vs_one(3), 5000)
+    factors = np.array([5.0, 1, 1])
+    tilted = p * factors / (p @ factors)[:, None]
+    for weights in (factors[labels], factors[labels] / 1e6):
+        log_q = fit(one_vs_one(3), evidence, labels, weights).log_proba(evidence)
+        assert divergence(tilted, log_q) < 0.005
+
+
+def test_a_class_without_held_out_rows_can_still_win():
+    matrix = one_vs_one(4)
+    _, labels, evidence = simulate(matrix[:3, [0, 1, 3]], 300)
+    evidence = np.insert(evidence, [2, 3, 3], 3.0, axis=1)  # all beat the last class
+    calibrator = fit(matrix, evidence, np.append(labels, 3), rows=np.arange(300))
+    assert calibrator.log_proba(3.0 * matrix[3:]).argmax() == 3
+
+
+def test_pure_coupling_of_own_probabilities_scores_nothing_and_weights_pairs_by_size():
+    matrix, labels = one_vs_one(3), np.repeat([0, 1, 2], [5, 20, 100])
+    pure = Recipe(Splits.from_dense(matrix), "hastie_tibshirani", None, own_probabilities=True)
+    r = np.array([[0.9, 0.4, 0.7]])
+    assert not pure.needs_folds
+    expected = couple(r, matrix, "hastie_tibshirani", weights=[25, 105, 120])
+    assert_allclose(np.exp(pure.fit(None, labels, None).log_proba(logit(r))), expected)
+
+
+def test_past_its_memory_limit_calibration_samples_the_rows(monkeypatch):
+    monkeypatch.setattr(recipe, "_MAX_NUMBERS", 4 * 1000)
+    p, labels, evidence = simulate(one_vs_one(4), 20_000)
+    sampled = fit(one_vs_one(4), evidence / 3, labels).log_proba(evidence / 3)
+    monkeypatch.undo()
+    whole = fit(one_vs_one(4), evidence / 3, labels).log_proba(evidence / 3)
+    assert divergence(p, whole) < divergence(p, sampled) < 0.02
+
+
+def test_memory_is_far_below_rows_times_pairs():
+    g, labels = 120, np.arange(2400) % 120
+    plus, minus = np.triu_indices(g, 1)
+
+    def held_out(reduce):
+        for rows in np.split(np.arange(2400), 75):
+            scores = np.random.default_rng(rows[0]).normal(size=(g, 32))
+            scores[labels[rows], np.arange(32)] += 3
+            yield reduce(rows, (scores[plus] - scores[minus]).T)
+
+    tracemalloc.start()
+    Recipe(Splits.from_pairs(plus, minus, g)).fit(lambda reduce: list(held_out(reduce)), labels)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2400 * len(plus) * 8 / 3
+
+
+@pytest.mark.parametrize(
+    ("matrix", "options", "message"),
+    [
+        (one_vs_one(3), {"calibration": "isotonic"}, "Unknown calibration 'isotonic'"),
+        (one_vs_one(3), {"coupling": "platt"}, "Unknown coupling 'platt'"),
+        (one_vs_one(3), {"coupling": "normalize"}, "needs a one-vs-rest codebook"),
+        (one_vs_rest(3), {"coupling": "wu_lin_weng"}, "needs a one-vs-one codebook"),
+        (one_vs_one(3), {"coupling": None, "calibration": None}, "needs calibration='multinomial'"),
+        (one_vs_one(60), {"coupling": None}, "106,200 weights .* limit of 100,000"),
+    ],
+)
+def test_an_unsuitable_recipe_is_refused_at_once(matrix, options, message):
+    with pytest.raises(ValueError, match=message):
+        Recipe(Splits.from_dense(matrix), **options)
+
+
+def test_a_damaged_calibrator_is_refused():
+    _, labels, evidence = simulate(one_vs_one(4), 50)
+    good = fit(one_vs_one(4), evidence, labels)
+    stage, sigmoids = good.second_stage, good.sigmoids
+    for change in [
+        {"splits": Splits.from_dense(one_vs_rest(4))},
+        {"splits": None},
+        {"coupling": "normalize"},
+        {"coupling": "price"},
+        {"coupling": None},
+        {"coupling": np.zeros(2)},
+        {"column_weights": np.zeros(6)},
+        {"second_stage": None},
+        {"second_stage": sigmoids},
+        {"second_stage": replace(stage, basis=stage.basis[1:])},
+        {"second_stage": replace(stage, intercepts=stage.intercepts * np.nan)},
+        {"sigmoids": replace(sigmoids, slopes=sigmoids.slopes[1:])},
+        {"sigmoids": replace(sigmoids, limit="1")},
+    ]:
+        with pytest.raises(ValueError, match="inconsistent"):
+            replace(good, **change).validate()
