@@ -1,0 +1,6 @@
+"""`python -m polytomy`."""
+
+from polytomy.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,149 @@
+"""The commands and their options.
+
+Each imports its work only when it runs, so that `--help` doesn't wait for NumPy.
+"""
+
+from typing import Any
+
+import click
+
+from polytomy import __version__
+from polytomy.cli import options
+
+
+@click.group(
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__)
+@click.pass_context
+def polytomy(context: click.Context) -> None:
+    """Turn any binary classifier into a multiclass one. Try: polytomy compare digits
+
+    DATA is a CSV or similar file, Parquet, a workbook, a LIBSVM file, - for standard input, or one
+    of the examples digits and iris.
+    """
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+@polytomy.command()
+@click.argument("data")
+@options.columns
+@options.learner
+@click.option(
+    "--codebook",
+    "codebooks",
+    multiple=True,
+    default=("ovr", "ovo"),
+    metavar="NAME|FILE",
+    help=f"A CSV file, {options.DESIGNS_HELP}. Repeatable.  [default: ovr and ovo]",
+)
+@click.option("--folds", type=click.IntRange(2), default=5, metavar="N", help="[default: 5]")
+@click.option(
+    "--probability/--no-probability",
+    default=True,
+    help="Calibrate probabilities, which log loss needs.  [default: on]",
+)
+@click.option(
+    "--rank-by",
+    type=click.Choice(["accuracy", "balanced_accuracy", "log_loss"]),
+    default="accuracy",
+    help="The score behind the verdict.",
+)
+@options.plot
+@options.as_json
+@options.fitting
+@options.reading
+def compare(**given: Any) -> None:
+    """Cross-validate several reductions on DATA."""
+    from polytomy.cli import studies
+
+    studies.compare(**given)
+
+
+@polytomy.command()
+@click.argument("data")
+@click.option("-o", "--output", type=options.FILE, required=True, help="The model file to write.")
+@options.columns
+@options.learner
+@click.option(
+    "--codebook",
+    metavar="NAME|FILE",
+    help=f"A CSV file, {options.DESIGNS_HELP}.  [default: ovo, or ovr for sparse data]",
+)
+@click.option("--probability", is_flag=True, help="Calibrate probabilities, for predict --proba.")
+@options.fitting
+@options.reading
+def fit(**given: Any) -> None:
+    """Train a model on DATA and save it."""
+    from polytomy.cli import fitting
+
+    fitting.fit(**given)
+
+
+@polytomy.command()
+@click.argument("model", type=options.FILE)
+@click.argument("data")
+@click.option("-o", "--output", type=options.FILE, help="[default: standard output]")
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--keep", multiple=True, metavar="COL", help="Copy a column of DATA. Repeatable.")
+@options.as_json
+@options.trust
+@options.reading
+def predict(**given: Any) -> None:
+    """Write a CSV with a prediction for each row of DATA."""
+    from polytomy.cli import predicting
+
+    predicting.predict(**given)
+
+
+@polytomy.command()
+@click.argument("model", type=options.FILE)
+@click.argument("data")
+@click.option("--target", metavar="COL", help="The true classes.  [default: as in training]")
+@options.as_json
+@options.trust
+@options.reading
+def evaluate(**given: Any) -> None:
+    """Score a model on labelled DATA."""
+    from polytomy.cli import evaluating
+
+    evaluating.evaluate(**given)
+
+
+@polytomy.command()
+@options.learner
+@click.option(
+    "--codebook",
+    "codebooks",
+    multiple=True,
+    default=("ovr", "ovo"),
+    metavar="NAME",
+    help=f"{options.DESIGNS_HELP}. Repeatable.  [default: ovr and ovo]",
+)
+@click.option("--classes", metavar="N,N,...", help="[default: 4,7,...,40]")
+@click.option("--rows", type=click.IntRange(2), default=1000, metavar="N", help="[default: 1000]")
+@options.seed
+@options.plot
+@options.as_json
+def scaling(**given: Any) -> None:
+    """Measure how cost and error grow with the classes."""
+    from polytomy.cli import studies
+
+    studies.scaling(**given)
+
+
+@polytomy.command(epilog=f"DESIGN is {options.DESIGNS_HELP}.")
+@click.argument("design")
+@click.option("--classes", required=True, metavar="N|A,B,...", help="Their number or labels.")
+@click.option("--length", type=click.IntRange(1), metavar="N", help="Columns of a random design.")
+@click.option("-o", "--output", type=options.FILE, help="Save a CSV file for --codebook.")
+@options.seed
+@options.plot
+@options.as_json
+def codebook(**given: Any) -> None:
+    """Show a design's matrix of classes by binary problems."""
+    from polytomy.cli import designs
+
+    designs.show(**given)

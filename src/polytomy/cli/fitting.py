@@ -1,0 +1,101 @@
+"""`polytomy fit`, and what it shares with `polytomy compare`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from polytomy._extras import require
+from polytomy._sklearn import tags_of
+from polytomy.cli.designs import find_codebook, with_class_order
+from polytomy.cli.inputs import read_training_set, trust_options
+from polytomy.cli.learners import default_learner, make_learner
+from polytomy.cli.messages import say, shows_progress
+from polytomy.cli.outputs import check_output
+from polytomy.estimators import CodebookClassifier
+from polytomy.storage import ModelFileError, load, save
+from polytomy.tables import Encoding, TableModel, TrainingSet
+from polytomy.tables.notes import counted
+
+
+def fit(
+    *,
+    data: str,
+    output: Path,
+    learner: str | None,
+    params: dict[str, str],
+    codebook: str | None,
+    probability: bool,
+    balanced: bool,
+    seed: int,
+    jobs: int | None,
+    scheduler: str | None,
+    **reading: Any,
+) -> None:
+    check_output(output, data, *([codebook] if codebook else []))
+    design = find_codebook(codebook) if codebook else None
+    rows = read_training_set(data, **reading)
+    encoding = Encoding.learn(rows.features, rows.schema.kinds)
+    classifier = CodebookClassifier(
+        choose_learner(learner, params, rows, encoding),
+        codebook=with_class_order(design or ("ovr" if encoding.is_sparse else "ovo"), rows.classes),
+        probability=probability,
+        class_weight="balanced" if balanced else None,
+        n_jobs=jobs,
+        random_state=seed,
+        verbose=shows_progress(),
+    )
+    with cluster(scheduler):
+        classifier.fit(encoding.encode(rows.features), rows.labels)
+    # How this run went about its work is no concern of the machine that predicts.
+    save(TableModel(rows.schema, encoding, classifier.set_params(n_jobs=None, verbose=0)), output)
+    _report(classifier, codebook or classifier.codebook, output)
+
+
+def choose_learner(
+    name: str | None, params: dict[str, str], rows: TrainingSet, encoding: Encoding
+) -> Any:
+    if not encoding.width:
+        raise ValueError("the columns hold nothing to learn from")
+    name, reason = (name, "") if name else default_learner(len(rows.labels), encoding.is_sparse)
+    learner = make_learner(name, params)
+    if encoding.is_sparse and not tags_of(learner).input_tags.sparse:
+        raise ValueError(
+            f"{name} can't take the {encoding.width:,} sparse features of this data; "
+            "try --learner linear-svm"
+        )
+    say(f"features: {encoding.width:,}{' (sparse)' if encoding.is_sparse else ''}")
+    say(f"learner: {name}, {learner!r}" + (f", {reason}" if reason else ""))
+    return learner
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send the fits in this context to a Dask scheduler, if there is one."""
+    if address is None:
+        yield
+        return
+    distributed = require("distributed", extra="dask", purpose="--scheduler")
+    try:
+        client = distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"can't reach a Dask scheduler at {address}: {error}") from error
+    with client, joblib.parallel_config(backend="dask"):
+        n_workers = len(client.nthreads())
+        waiting = "" if n_workers else "; waiting for one to join"
+        say(f"cluster: {counted(n_workers, 'worker')} at {address}{waiting}")
+        yield
+
+
+def _report(classifier: CodebookClassifier, design: str, path: Path) -> None:
+    n_models = counted(classifier.codebook_.shape[1], "binary model")
+    say(f"wrote {path}: {design}, {n_models}, {classifier.engine_} engine")
+    if classifier.engine_ == "generic":  # only such a file can hold other libraries' types
+        try:
+            load(path)
+        except ModelFileError as error:
+            if not error.untrusted:
+                raise
+            say(f"note: predict and evaluate will need {trust_options(error.untrusted)}")

@@ -1,0 +1,117 @@
+"""Options that several commands share."""
+
+import codecs
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polytomy.cli.learners import LEARNERS
+
+DESIGNS_HELP = (
+    "ovr, ovo, ordinal, exhaustive, ternary_complete, dense_random, sparse_random, hadamard or tree"
+)
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+_KINDS = ("number", "category", "text", "date")
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _assignments(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, str]:
+    if malformed := [value for value in values if "=" not in value[1:]]:
+        raise click.BadParameter(f"{malformed[0]!r} should look like {option.metavar}")
+    return {name.strip(): text.strip() for name, text in (v.split("=", 1) for v in values)}
+
+
+def _kinds(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, str]:
+    kinds = _assignments(context, option, values)
+    return {name: click.Choice(_KINDS)(kind, option, context) for name, kind in kinds.items()}
+
+
+def _separator(context: Any, option: Any, value: str | None) -> str | None:
+    value = value and _SEPARATORS.get(value, value)
+    if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n'):
+        raise click.BadParameter("give one ASCII character, 'tab' or 'space'")
+    return value
+
+
+def _encoding(context: Any, option: Any, value: str | None) -> str | None:
+    try:
+        name = value and codecs.lookup(value).name
+    except LookupError as error:
+        raise click.BadParameter(str(error)) from error
+    return "utf_8_sig" if name == "utf-8" else name
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+plot = click.option("--plot", type=FILE, help="Draw a figure: .png, .svg or .pdf.")
+seed = click.option(
+    "--seed",
+    type=int,
+    default=0,
+    metavar="N",
+    help="Seeds folds, random designs and learners.  [default: 0]",
+)
+trust = click.option(
+    "--trust", multiple=True, metavar="TYPE", help="Let the model file hold this type. Repeatable."
+)
+reading = _together(
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row names the columns."
+    ),
+    click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the table."),
+    click.option(
+        "--sep", "separator", callback=_separator, metavar="CHAR", help="Or 'tab' or 'space'."
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--encoding", callback=_encoding, metavar="NAME", help="Such as cp1251."),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet.  [default: the largest]"),
+)
+columns = _together(
+    click.option("--target", metavar="COL", help="The classes: a name, or a position from 1."),
+    click.option("--drop", multiple=True, metavar="COL", help="Leave a column out. Repeatable."),
+    click.option(
+        "--kind",
+        "kinds",
+        multiple=True,
+        callback=_kinds,
+        metavar="COL=KIND",
+        help="Read a column as number, category, text or date. Repeatable.",
+    ),
+    click.option(
+        "--no-label",
+        multiple=True,
+        metavar="TEXT",
+        help="What marks a row without a label, in place of ?, NA and the like. Repeatable.",
+    ),
+)
+learner = _together(
+    click.option(
+        "--learner",
+        metavar="NAME",
+        help=f"{', '.join(LEARNERS)}, or any MODULE:CLASS.  [default: chosen for the data]",
+    ),
+    click.option(
+        "--param",
+        "params",
+        multiple=True,
+        callback=_assignments,
+        metavar="NAME=VALUE",
+        help="A parameter of the learner, such as C=10. Repeatable.",
+    ),
+)
+fitting = _together(
+    click.option("--balanced", is_flag=True, help="Give rare classes as much weight as the rest."),
+    seed,
+    click.option("--jobs", type=int, metavar="N", help="Threads or processes; -1 is all cores."),
+    click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster."),
+)

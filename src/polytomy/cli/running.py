@@ -1,0 +1,64 @@
+"""Turning whatever happens in a command into lines on standard error and an exit status."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from polytomy.cli.commands import polytomy
+from polytomy.cli.messages import say
+
+_CLI_EXTRA = ("charset_normalizer", "pandas", "pyarrow", "python_calamine", "rich")
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with _warnings_as_notes():
+            status = polytomy.main(arguments, "polytomy", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        say(f"error: {error.format_message()}")
+        return error.exit_code
+    except click.Abort:
+        say("interrupted")
+        return 130
+    except Exception as error:
+        if os.environ.get("POLYTOMY_TRACEBACK"):
+            raise
+        say(f"error: {_explain(error)}")
+        return 1
+    return status or 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name in _CLI_EXTRA and not error.__cause__:
+        return f"{error}; the command needs polytomy's 'cli' extra"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}"
+    if isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (POLYTOMY_TRACEBACK=1 shows where)"
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    """Show each distinct warning once, as it happens."""
+    seen: set[str] = set()
+
+    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            say(f"note: {message}")
+
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = show
+        yield

@@ -1,0 +1,164 @@
+"""What a cell means: text, a number, a date or nothing."""
+
+import datetime as dt
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polytomy._types import Array
+
+# Without a label a row is lost, so fewer spellings count there: "None" or "-" may be a class.
+NO_LABEL = ("?", "NA", "N/A", "n/a", "NaN", "NULL", "#N/A")
+_SHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+MISSING = frozenset(("", *NO_LABEL, *_SHEET_ERRORS, "nan", "null", "<NA>", "\\N"))
+NO_NUMBER = MISSING | {"-", "--", ".", "na", "None", "none", "\N{EN DASH}", "\N{EM DASH}"}
+
+ISO_DATES = "ISO8601"
+_LARGEST = 1e150  # its square is still finite
+
+_NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+_SPELLINGS = {
+    mark: re.compile(_NUMBER.format(mark=mark, group=group) + r"(?:[eE][+-]?\d+)?")
+    for mark, group in (".,", ",.")
+}
+_DECORATIONS = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"} | dict.fromkeys("$€£¥")
+)
+_ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
+
+
+def spell(value: Any) -> str:
+    """A cell as a person would type it, so that every file format gives the same text.
+
+    >>> spell(" 007 "), spell(3.0), spell(None)
+    ('007', '3', '')
+    """
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).strip().strip("\0")
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, dt.datetime) and value.time() == dt.time():
+        return str(value.date())
+    return str(value)
+
+
+def per_cell(column: pd.Series, convert: Callable[[Any], Any], dtype: Any) -> Array:
+    """Convert a column, with one call for each distinct value."""
+    codes, values = pd.factorize(column)
+    converted = [*map(convert, values.tolist()), convert(None)]  # a null has code -1
+    return np.array(converted, dtype=dtype)[codes]
+
+
+def as_text(column: pd.Series, missing: Iterable[str] = MISSING) -> Array:
+    """A column as strings, with "" where a value is missing."""
+    missing = frozenset(missing)
+    return per_cell(column, lambda cell: "" if (text := spell(cell)) in missing else text, object)
+
+
+def readings(text: str) -> dict[str, float]:
+    """The number that a text stands for, under each decimal mark that can explain it.
+
+    >>> readings("1,234"), readings("1.234,5"), readings("(12.5%)"), readings("12 kg")
+    ({'.': 1234.0, ',': 1.234}, {',': 1234.5}, {'.': -0.125}, {})
+    """
+    text = unicodedata.normalize("NFKC", text).translate(_DECORATIONS).strip()
+    text = _ACCOUNTANTS_MINUS.sub(r"-\1\2", text) if text.endswith((")", "-")) else text
+    text, divisor = (text[:-1].rstrip(), 100) if text.endswith("%") else (text, 1)
+    return {
+        mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", ".")) / divisor
+        for mark, spelling in _SPELLINGS.items()
+        if spelling.fullmatch(text)
+    }
+
+
+def decimal_mark(cells: Iterable[Any]) -> str | None:
+    """The decimal mark that some cells need, unless others need the other one."""
+    marked = {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}
+    needed = {mark for found in map(readings, marked) if len(found) == 1 for mark in found}
+    return needed.pop() if len(needed) == 1 else None
+
+
+def read_numbers(column: pd.Series, decimal: str | None = None) -> Array:
+    """A column as floats: NaN where a value is missing, infinity where it is no number."""
+    if pd.api.types.is_numeric_dtype(column.dtype):
+        return column.to_numpy(np.float64, na_value=np.nan)
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.type is str:
+        with suppress(ValueError):
+            return _read_plain_numbers(column, decimal)
+    return per_cell(column, lambda cell: _read_number(cell, decimal), np.float64)
+
+
+def as_numbers(column: pd.Series, decimal: str | None = None) -> Array:
+    """A column as floats with NaN for missing values, or an error naming the first bad cell."""
+    numbers = read_numbers(column, decimal)
+    if (bad := np.abs(numbers) > _LARGEST).any():
+        row = int(bad.argmax())
+        raise ValueError(f"{locate(column, row)} {_why_no_number(column.iloc[row], decimal)}")
+    return numbers
+
+
+def read_days(column: pd.Series, layout: str) -> Array:
+    """Days since 1970: NaN where a date is missing, infinity where it is no date."""
+    texts = as_text(column, NO_NUMBER)
+    days = np.where(texts == "", np.nan, np.inf)
+    for attempt in dict.fromkeys((layout, ISO_DATES)):  # date cells are spelled the ISO way
+        unread = np.isinf(days)
+        dates = pd.to_datetime(texts[unread], format=attempt, errors="coerce", utc=True)
+        seconds = dates.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64)
+        days[unread] = np.where(dates.isna(), np.inf, seconds / 86_400)
+    return days
+
+
+def as_days(column: pd.Series, layout: str) -> Array:
+    """Days since 1970 with NaN for missing dates, or an error naming the first bad cell."""
+    days = read_days(column, layout)
+    if (bad := np.isinf(days)).any():
+        raise ValueError(f"{locate(column, int(bad.argmax()))} is not a date such as 2024-01-31")
+    return days
+
+
+def locate(column: pd.Series, row: int) -> str:
+    """The start of a message about one cell. A file's rows are indexed by their line numbers."""
+    unit = "line" if column.index.name == "line" else "row"
+    return f"{unit} {column.index[row]}, column {column.name!r}: {spell(column.iloc[row])[:60]!r}"
+
+
+def _read_plain_numbers(column: pd.Series, decimal: str | None) -> Array:
+    """The usual case, in Arrow's compiled code. Anything unusual is a ValueError."""
+    if decimal == ",":
+        column = column.str.replace(".", " ", regex=False).str.replace(",", ".", regex=False)
+    try:
+        numbers = column.astype("float64[pyarrow]")
+    except ValueError:
+        numbers = column.mask(column.isin(NO_NUMBER)).astype("float64[pyarrow]")
+    return numbers.to_numpy(np.float64, na_value=np.nan)
+
+
+def _read_number(cell: Any, decimal: str | None) -> float:
+    if isinstance(cell, int | float):
+        return cell
+    if (text := spell(cell)) in NO_NUMBER:
+        return math.nan
+    found = readings(text)
+    if decimal is None:  # "1.234" is taken at face value; "1,234" could be either
+        decimal = "." if "," not in text else next(iter(found)) if len(found) == 1 else ""
+    return found.get(decimal, math.inf)
+
+
+def _why_no_number(cell: Any, decimal: str | None) -> str:
+    found = readings(spell(cell))
+    if not found:
+        return "is not a finite number"
+    if max(map(abs, found.values())) > _LARGEST:
+        return "is too large"
+    if decimal is None:
+        return f"may be {found['.']:g} or {found[',']:g}; give --decimal . or --decimal ,"
+    return f"is not a number with {decimal!r} as its decimal mark"

@@ -1,0 +1,114 @@
+"""What kind of values a column holds."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from polytomy._types import Array
+from polytomy.tables import cells
+from polytomy.tables.names import fold
+from polytomy.tables.notes import note
+from polytomy.tables.parts import UNSPACED
+
+# Columns of these kinds are left out: they tell nothing, or nothing that holds for new rows.
+USELESS = ("empty", "row number", "identifier")
+
+_SAMPLE = 2000
+_FEW_VALUES = 10
+_ROWS_TO_JUDGE = 20  # fewer rows are often all distinct, or in order, by chance
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?([-/.])\d\d?\1\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}")
+_DATE_LAYOUTS = [
+    day + time
+    for day in (
+        *(f"%d{mark}%m{mark}%Y" for mark in "/.-"),
+        *(f"%m{mark}%d{mark}%Y" for mark in "/-"),
+        *("%d %b %Y", "%d-%b-%Y", "%d %B %Y"),
+    )
+    for time in ("", " %H:%M", " %H:%M:%S")
+]
+_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,][^\s]{0,7}(?<!\d)")
+
+
+def find_kind(column: pd.Series, decimal: str | None = None) -> str:
+    """One of "number", "date", "category", "text" or a kind in `USELESS`.
+
+    >>> find_kind(pd.Series(["1,5", "?", "2"]), ","), find_kind(pd.Series(["red", "blue", "red"]))
+    ('number', 'category')
+    """
+    if pd.api.types.is_bool_dtype(column.dtype):
+        return "category"
+    filled = column if len(column) <= _SAMPLE else column.sample(_SAMPLE, random_state=0)
+    if _holds_numbers(filled, decimal):
+        numbers = cells.read_numbers(column, decimal)
+        if not np.isfinite(numbers).any() and not _holds_numbers(column, decimal):
+            return _kind_of_words(column)  # so few cells are filled that the sample had none
+        return _kind_of_numbers(numbers, str(column.name))
+    return _kind_of_words(column)
+
+
+def find_date_layout(column: pd.Series) -> str:
+    """The one way to read a column of dates."""
+    days = cells.read_days(column, cells.ISO_DATES)
+    if not np.isinf(days).any():
+        return cells.ISO_DATES
+    odd = column[np.isinf(days)].drop_duplicates()
+    tried = [
+        layout for layout in _DATE_LAYOUTS if np.isfinite(cells.read_days(odd[:3], layout)).any()
+    ]
+    n_unread = {layout: np.isinf(cells.read_days(odd, layout)).sum() for layout in tried}
+    if sum(n == 0 and "%m" in layout for layout, n in n_unread.items()) > 1:
+        raise ValueError(
+            f"{cells.locate(odd, 0)} may have the day or the month first; "
+            "write dates like 2024-01-31, or --drop the column"
+        )
+    return min(n_unread, key=n_unread.__getitem__, default=cells.ISO_DATES)
+
+
+def _holds_numbers(column: pd.Series, decimal: str | None) -> bool:
+    """Whether any other cells are slips, to be reported, rather than categories such as "5+"."""
+    numbers = cells.read_numbers(column, decimal)
+    unread = cells.as_text(column[np.isinf(numbers)])
+    words = [text for text in unread if not cells.readings(text)]
+    if len(words) > 0.2 * np.count_nonzero(~np.isnan(numbers)):
+        return False
+    return len(words) == len(set(words)) or len(np.unique(numbers)) > _FEW_VALUES
+
+
+def _kind_of_numbers(numbers: Array, name: str) -> str:
+    if np.isnan(numbers).all():
+        return "empty"
+    if len(numbers) < _ROWS_TO_JUDGE or not np.isfinite(numbers).all() or np.any(numbers % 1):
+        return "number"
+    steps = np.diff(numbers)
+    if numbers[0] in (0, 1) and np.all(steps > 0) and np.mean(steps == 1) >= 0.9:
+        return "row number"
+    is_named_so = fold(name).rpartition(" ")[2] in ("id", "index") or name.endswith(("Id", "ID"))
+    is_like_codes = np.all(steps > 0) or numbers.min() >= 100_000 or np.ptp(numbers) < len(numbers)
+    if (is_named_so or is_like_codes) and _nearly_all_differ(numbers):
+        note(f"{name!r} looks like an identifier; if it is one, --drop it")
+    return "number"
+
+
+def _kind_of_words(column: pd.Series) -> str:
+    texts = cells.as_text(column)
+    texts = texts[texts != ""]
+    distinct = pd.unique(texts)
+    sample = distinct[:_SAMPLE]
+    if np.mean([bool(_DATE.match(text)) and len(text) < 36 for text in sample]) > 0.8:
+        return "date"
+    measures = [_WITH_UNIT.fullmatch(text) or cells.readings(text) for text in sample]
+    if len(sample) > _FEW_VALUES and np.mean(list(map(bool, measures))) > 0.5:
+        row = int(np.isinf(cells.read_numbers(column)).argmax())
+        note(f"{cells.locate(column, row)} isn't a plain number, so neither is its column")
+    n_words = np.mean([len(_WORD.findall(text)) for text in sample])
+    if n_words >= 3 and (len(distinct) > min(100, len(texts) / 2) or n_words >= 6):
+        return "text"
+    if len(texts) >= _ROWS_TO_JUDGE and _nearly_all_differ(texts):
+        return "text" if n_words >= 1.5 else "identifier"
+    return "category"
+
+
+def _nearly_all_differ(values: Array) -> bool:
+    return len(pd.unique(values)) >= 0.9 * len(values)

@@ -1,0 +1,211 @@
+"""How each kind of column becomes features.
+
+What is learnt is held in plain arrays and strings, so a saved model doesn't depend on how one
+version of scikit-learn lays out its transformers.
+"""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.datasets import load_svmlight_file
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from polytomy._checks import expect, expect_array
+from polytomy._types import Array
+from polytomy.tables import cells
+from polytomy.tables.notes import note
+
+# Chinese and Japanese have no spaces, so each character counts as a word.
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+# Saved vocabularies depend on this. The ranges beside \w are accents and the Indic scripts' vowels.
+_TOKEN = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+"
+_MOST_TERMS = 50_000
+
+
+def expect_strings(values: Any, what: str) -> None:
+    """Expect a tuple of distinct strings."""
+    expect(isinstance(values, tuple) and all(isinstance(value, str) for value in values), what)
+    expect(len(set(values)) == len(values), what)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Columns of numbers, standardised. A missing value becomes the mean."""
+
+    names: tuple[str, ...]
+    means: Array
+    scales: Array
+
+    @classmethod
+    def learn(cls, frame: pd.DataFrame) -> Self:
+        values = np.ma.masked_invalid(_matrix(frame))
+        means, scales = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
+        is_constant = scales <= 1e-14 * np.abs(means)  # up to rounding
+        return cls(tuple(frame), means, np.where(is_constant, 1.0, scales))
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def encode(self, frame: pd.DataFrame) -> Array:
+        chosen = frame if tuple(frame) == self.names else frame[list(self.names)]
+        values = np.subtract(_matrix(chosen), self.means, order="C")
+        values /= self.scales
+        values[np.isnan(values)] = 0
+        return values
+
+    def validate(self) -> None:
+        expect_strings(self.names, "number columns")
+        expect_array(self.means, "number columns", (self.width,), "f")
+        expect_array(self.scales, "number columns", (self.width,), "f")
+        expect(np.all(self.scales > 0), "number columns")
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """One feature for each value of a column, "missing" included. A new value sets none."""
+
+    name: str
+    values: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Self:
+        return cls(str(column.name), tuple(sorted(set(cells.as_text(column)))))
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def encode(self, frame: pd.DataFrame) -> sparse.csr_array:
+        codes = cells.per_cell(frame[self.name], self._code, np.int32)
+        is_known = codes >= 0
+        starts = np.concatenate([[0], np.cumsum(is_known)]).astype(np.int32)
+        ones = np.ones(starts[-1])
+        return sparse.csr_array((ones, codes[is_known], starts), shape=(len(frame), self.width))
+
+    def _code(self, cell: Any) -> int:
+        text = "" if (text := cells.spell(cell)) in cells.MISSING else text
+        code = self._codes.get(text, self._codes.get(text.casefold(), -1))
+        if code < 0 and text:
+            note(f"{self.name!r} has values that weren't in training; they count as none of those")
+        return code
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        exact = {value: code for code, value in enumerate(self.values)}
+        return {value.casefold(): code for value, code in exact.items()} | exact
+
+    def validate(self) -> None:
+        expect(isinstance(self.name, str), "category column")
+        expect_strings(self.values, "category column")
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """Free text as TF-IDF of words and pairs of words, with damped counts and unit length."""
+
+    name: str
+    terms: tuple[str, ...]
+    idf: Array
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Self:
+        texts = cells.as_text(column)
+        counter = _counter(max_features=_MOST_TERMS)
+        if not any(map(counter.build_analyzer(), texts)):
+            return cls(str(column.name), (), np.empty(0))
+        n_texts = np.bincount(counter.fit_transform(texts).indices)
+        # In a large collection most terms occur once, and would only make every model bigger.
+        kept = n_texts >= min(n_texts.max(), 2 if len(texts) >= 1000 else 1)
+        idf = np.log((1 + len(texts)) / (1 + n_texts[kept])) + 1
+        return cls(str(column.name), tuple(counter.get_feature_names_out()[kept]), idf)
+
+    @property
+    def width(self) -> int:
+        return len(self.terms)
+
+    def encode(self, frame: pd.DataFrame) -> sparse.csr_array:
+        if not self.terms:
+            return sparse.csr_array((len(frame), 0))
+        counts = self._counter.transform(cells.as_text(frame[self.name]))
+        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
+        return sparse.csr_array(normalize(counts, copy=False))
+
+    @cached_property
+    def _counter(self) -> CountVectorizer:
+        return _counter(vocabulary=self.terms).fit([])
+
+    def validate(self) -> None:
+        expect(isinstance(self.name, str), "text column")
+        expect_strings(self.terms, "text column")
+        expect_array(self.idf, "text column", (self.width,), "f")
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """LIBSVM's `index:value` pairs, scaled into [-1, 1] without a shift so that zeros stay."""
+
+    name: str
+    indices: Array
+    scales: Array
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Self:
+        matrix = parse_pairs(column)
+        indices, places = np.unique(matrix.indices, return_inverse=True)
+        scales = np.zeros(len(indices))
+        np.maximum.at(scales, places, np.abs(matrix.data))
+        return cls(str(column.name), indices[scales > 0], scales[scales > 0])
+
+    @property
+    def width(self) -> int:
+        return len(self.indices)
+
+    def encode(self, frame: pd.DataFrame) -> sparse.csr_array:
+        matrix = parse_pairs(frame[self.name])
+        places = pd.Index(self.indices).get_indexer(matrix.indices).astype(np.int32)
+        is_known = places >= 0
+        starts = np.concatenate([[0], np.cumsum(is_known)])[matrix.indptr].astype(np.int32)
+        values = matrix.data[is_known] / self.scales[places[is_known]]
+        return sparse.csr_array((values, places[is_known], starts), shape=(len(frame), self.width))
+
+    def validate(self) -> None:
+        expect(isinstance(self.name, str), "sparse column")
+        expect_array(self.indices, "sparse column", (None,), "i")
+        expect_array(self.scales, "sparse column", (self.width,), "f")
+        expect(np.all(np.diff(self.indices) > 0) and np.all(self.scales > 0), "sparse column")
+
+
+def parse_pairs(column: pd.Series) -> sparse.csr_matrix:
+    """Cells of `index:value` pairs as a matrix, or an error naming the first bad cell."""
+    try:
+        text = "".join(f"0 {cell}\n" for cell in column.fillna("").tolist())
+        matrix = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0]
+        expect(matrix.shape[0] == len(column) and np.isfinite(matrix.data).all(), "values")
+    except (ValueError, OverflowError) as error:
+        if len(column) == 1:
+            raise ValueError(
+                f"{cells.locate(column, 0)} is not index:value pairs with rising indices"
+            ) from error
+        parse_pairs(column.iloc[: len(column) // 2])
+        parse_pairs(column.iloc[len(column) // 2 :])
+        raise
+    return matrix
+
+
+def _matrix(frame: pd.DataFrame) -> Array:
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
+        values = frame.to_numpy(np.float64)
+        if not np.isinf(values).any():
+            return values
+    return np.array([cells.as_numbers(column) for _, column in frame.items()]).T
+
+
+def _counter(**options: Any) -> CountVectorizer:
+    return CountVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), dtype=np.float64, **options)

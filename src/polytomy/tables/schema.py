@@ -1,0 +1,97 @@
+"""What a model remembers about the table that it was trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from polytomy._checks import expect, listing
+from polytomy._types import Array
+from polytomy.tables import cells
+from polytomy.tables.names import match_names
+from polytomy.tables.notes import counted, note
+from polytomy.tables.parts import expect_strings
+
+KINDS = ("number", "date", "category", "text", "sparse")
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns of a training table, and how to find and read them in another.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        Every column, used or not, in the file's order.
+    has_header : bool
+    target : str
+    kinds : dict
+        The kind of each column that the model uses.
+    date_layouts : dict
+        The `strptime` format of each column of dates.
+    no_label : tuple of str
+        What, beside an empty cell, marks a row without a label.
+    """
+
+    columns: tuple[str, ...]
+    has_header: bool
+    target: str
+    kinds: dict[str, str]
+    date_layouts: dict[str, str]
+    no_label: tuple[str, ...]
+
+    def locate(self, present: Sequence[str], has_header: bool) -> dict[str, int]:
+        """Where our columns are among another table's. Every feature must be there."""
+        found = match_names(self.columns, present) if has_header else {}
+        missing = [name for name in self.kinds if name not in found]
+        if not missing:
+            return found
+        if not (has_header and self.has_header):
+            return self._locate_by_order(len(present), self.has_header or has_header)
+        raise ValueError(
+            f"the model needs {counted(len(missing), 'column')} that the data lacks: "
+            f"{listing(missing)}; it has {listing(present)}"
+        )
+
+    def _locate_by_order(self, width: int, is_surprising: bool) -> dict[str, int]:
+        without_target = [name for name in self.columns if name != self.target]
+        for names in (self.columns, without_target, self.kinds):
+            if len(names) == width:
+                if is_surprising:
+                    note("matched columns by their order, as only one of the tables has a header")
+                return {name: position for position, name in enumerate(names)}
+        raise ValueError(
+            f"without a header columns go by their order, so there must be {len(self.columns)} as "
+            f"in training, or {len(without_target)} without the target, but there are {width}"
+        )
+
+    def features(
+        self, frame: pd.DataFrame, positions: dict[str, int], decimal: str | None = None
+    ) -> pd.DataFrame:
+        """The columns that the model uses, under its names, with numbers and dates as floats."""
+        chosen = frame.take([positions[name] for name in self.kinds], axis=1)
+        chosen.columns = list(self.kinds)
+        if not self.date_layouts and all(dtype == "float64" for dtype in chosen.dtypes):
+            return chosen
+        return pd.DataFrame(
+            {name: self._read(name, column, decimal) for name, column in chosen.items()},
+            index=frame.index,
+        )
+
+    def _read(self, name: str, column: pd.Series, decimal: str | None) -> Array:
+        if name in self.date_layouts:
+            return cells.as_days(column, self.date_layouts[name])
+        return cells.as_numbers(column, decimal) if self.kinds[name] == "number" else column.array
+
+    def validate(self) -> None:
+        expect_strings(self.columns, "column names")
+        expect_strings(self.no_label, "missing labels")
+        expect(isinstance(self.has_header, bool) and self.target in self.columns, "target column")
+        expect(isinstance(self.kinds, dict) and isinstance(self.date_layouts, dict), "column kinds")
+        expect(set(self.kinds) <= set(self.columns) - {self.target}, "column kinds")
+        expect(all(kind in KINDS for kind in self.kinds.values()), "column kinds")
+        dates = {name for name, kind in self.kinds.items() if kind == "date"}
+        expect(set(self.date_layouts) == dates, "date columns")
+        expect(
+            all(isinstance(layout, str) for layout in self.date_layouts.values()), "date columns"
+        )
