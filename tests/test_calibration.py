@@ -237,3 +237,19 @@ def test_a_damaged_calibrator_is_refused():
     ]:
         with pytest.raises(ValueError, match="inconsistent"):
             replace(good, **change).validate()
+
+
+def test_sampling_keeps_a_rare_class_and_its_weight(monkeypatch):
+    monkeypatch.setattr(recipe, "_MAX_NUMBERS", 3 * 600)
+    labels = np.repeat([0, 1, 2], [20_000, 5000, 3])
+    balanced = (len(labels) / 3 / np.bincount(labels))[labels]
+    evidence = np.zeros((len(labels), 3))
+    log_p = fit(one_vs_one(3), evidence, labels, balanced).log_proba(evidence[:1])
+    assert_allclose(np.exp(log_p), 1 / 3, atol=0.01)
+
+
+def test_one_wild_margin_does_not_spoil_the_rest():
+    p, labels, evidence = simulate(one_vs_one(3), 2000)
+    wild = evidence.copy()
+    wild[0] *= -1e6
+    assert divergence(p, fit(one_vs_one(3), wild, labels).log_proba(evidence)) < 0.05

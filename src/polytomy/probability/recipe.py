@@ -1,8 +1,6 @@
 """Which stages to fit, and their fitting on held-out rows."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +10,7 @@ from polytomy._types import Array
 from polytomy.codebooks.splits import Splits
 from polytomy.probability.calibrator import Calibrator
 from polytomy.probability.coupling import resolve_method
+from polytomy.probability.held_out import HeldOut, HeldOutRows
 from polytomy.probability.multinomial import (
     Multinomial,
     Sample,
@@ -20,14 +19,11 @@ from polytomy.probability.multinomial import (
 )
 from polytomy.probability.sigmoids import Sigmoids, fit_sigmoids
 
-Reduce = Callable[[Array, Array], Any]
-HeldOut = Callable[[Reduce], list[Any]]
-
 CALIBRATIONS = ("auto", "multinomial", "temperature", None)
 MAX_DIRECT_WEIGHTS = 100_000  # columns x classes, for a regression straight on the columns
-_MAX_NUMBERS = 2**23  # kept from the held-out rows; past this, an even sample of rows is used
-_MAX_COMPONENTS = 32
-_MAX_MIXED_CLASSES = 500
+_MAX_NUMBERS = 2**22  # kept from the held-out rows; past this, a sample of the rows is used
+_MAX_COMPONENTS = 32  # principal components of the log-probabilities that classes may mix
+_MAX_MIXED_CLASSES = 500  # finding the components takes classes cubed
 
 
 class Recipe:
@@ -78,20 +74,19 @@ class Recipe:
         calibrator = Calibrator(self.splits, identity, self.coupling, sizes)
         if not self.needs_folds:
             return calibrator
-        rows = _HeldOutRows(held_out, labels, weights, self.splits.n_columns, self._width())
+        rows = HeldOutRows(held_out, labels, weights, self.splits.n_columns, self._max_rows())
         calibrator = replace(calibrator, sigmoids=self._fit_sigmoids(rows))
         if self.calibration is None:
             return calibrator
         return self._with_second_stage(calibrator, rows)
 
-    def _width(self) -> int:
-        """About how many numbers are kept for each held-out row."""
-        if self.coupling is None:
-            return self.splits.n_columns
-        g = self.splits.n_classes
-        return max(g, int(np.sum(self.splits.side_sizes)) // g)
+    def _max_rows(self) -> int:
+        """A row keeps a number for each class and for each column that its class is in."""
+        g, n_columns = self.splits.n_classes, self.splits.n_columns
+        n_kept = int(np.sum(self.splits.side_sizes)) // g if self.coupling else n_columns
+        return _MAX_NUMBERS // max(g, n_kept) + 1
 
-    def _fit_sigmoids(self, rows: "_HeldOutRows") -> Sigmoids:
+    def _fit_sigmoids(self, rows: HeldOutRows) -> Sigmoids:
         splits = self.splits
         signs = sparse.csr_array(splits.dense() if splits.filler.any() else splits.listed)
 
@@ -105,7 +100,7 @@ class Recipe:
         positive = own.tocsc().data > 0
         return fit_sigmoids(evidence, positive, weights, self.own_probabilities)
 
-    def _with_second_stage(self, calibrator: Calibrator, rows: "_HeldOutRows") -> Calibrator:
+    def _with_second_stage(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
         (views, inputs), labels, weights = rows.collect(
             lambda _, evidence: calibrator.features(evidence)
         )
@@ -121,36 +116,6 @@ class Recipe:
         if self.coupling is None:
             return self.splits.n_columns
         return _MAX_COMPONENTS if self.splits.n_classes <= _MAX_MIXED_CLASSES else 0
-
-
-class _HeldOutRows:
-    """The held-out rows that calibration uses: all, or an even sample of each class."""
-
-    def __init__(
-        self, held_out: HeldOut, labels: Array, weights: Array, n_columns: int, width: int
-    ) -> None:
-        self.held_out, self.labels, self.weights = held_out, labels, weights
-        self.n_columns = n_columns
-        by_class = np.argsort(labels, kind="stable")
-        by_class = by_class[weights[by_class] > 0]
-        n_used = min(len(by_class), _MAX_NUMBERS // width + 1)
-        self.used = np.zeros(len(labels), dtype=bool)
-        self.used[by_class[np.arange(n_used) * len(by_class) // n_used]] = True
-
-    def collect(
-        self, summarize: Callable[[Array, Array], tuple[Array, ...]]
-    ) -> tuple[list[Array], Array, Array]:
-        """Each array of `summarize(labels, evidence)`, joined; the rows' labels and weights."""
-
-        def reduce(rows: Array, evidence: Array) -> tuple[Array, ...]:
-            if not (used := self.used[rows]).all():
-                rows, evidence = rows[used], evidence[used]
-            return rows, *summarize(self.labels[rows], evidence)
-
-        blocks = self.held_out(reduce) or [reduce(np.arange(0), np.zeros((0, self.n_columns)))]
-        rows, *arrays = (np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True))
-        # A row that several folds hold out is still one observation.
-        return arrays, self.labels[rows], self.weights[rows] / np.bincount(rows)[rows]
 
 
 def _as_counts(weights: Array | None, n_rows: int) -> Array:

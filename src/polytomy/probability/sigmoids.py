@@ -23,6 +23,7 @@ _MARGIN_SLOPE = 2.0  # log-odds for a typical margin, until rows say otherwise
 _LEAST_SLOPE = 0.02  # likewise; a positive slope never turns the order of the scores around
 _COMMON_PRECISION = (0.1, 1e12)  # the common slope is almost free; the common intercept is zero
 _USUAL_PRECISION = (7.0, 20.0)  # of a column's slope relative to the common one, and its intercept
+_FAR_OUT = 20.0  # typical margins; one row further out than this would set a slope alone
 _SATURATED = 36.0  # beyond these log-odds, a float64 probability is exactly 1
 _NO_LIMIT = 1e150
 
@@ -65,17 +66,22 @@ def fit_sigmoids(
     n_columns, counts = evidence.shape[1], np.diff(evidence.indptr)
     limit = _saturation_limit(evidence.data) if own_probabilities else _NO_LIMIT
     x, w = evidence.data.astype(np.float64).clip(-limit, limit), weights[evidence.indices]
-    scale = float(np.average(np.abs(x), weights=w)) if x.any() else 1.0
+    scale = _typical_size(x, w)
     usual_slope = scale if own_probabilities else _MARGIN_SLOPE
     if not len(x):
         return Sigmoids(np.full(n_columns, usual_slope), np.zeros(n_columns), limit)
-    columns = _Regressions(x / scale, positive, w, counts)
+    columns = _Regressions((x / scale).clip(-_FAR_OUT, _FAR_OUT), positive, w, counts)
     columns = replace(columns, targets=_soft_targets(columns))
     pooled = replace(columns, counts=np.array([len(x)]))
     slope = pooled.fit(np.array([[usual_slope], [0.0]]), np.array(_COMMON_PRECISION))[0, 0]
     common = np.array([np.full(n_columns, slope), np.zeros(n_columns)])
     slopes, intercepts = columns.fit(common, _column_precisions(columns, common))
     return Sigmoids(slopes / scale, intercepts, limit)
+
+
+def _typical_size(x: Array, weights: Array) -> float:
+    """A mean of square roots, which a few huge margins move little."""
+    return float(np.average(np.sqrt(np.abs(x)), weights=weights) ** 2) if x.any() else 1.0
 
 
 def _saturation_limit(log_odds: Array) -> float:
