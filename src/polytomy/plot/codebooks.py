@@ -155,4 +155,5 @@ def _draw_problem(
         ax.contour(*mesh, surface, [0], colors="black", linewidths=1)
     size = np.clip(3000 / len(points), 5, 18)
     for sign, colour, marker in [(0, "#C8C8C8", "."), (-1, style.MINUS, "o"), (1, style.PLUS, "^")]:
-        ax.scatter(*points[signs == sign].T, s=size, c=colour, marker=marker, linewidths=0)
+        side = points[signs == sign]
+        ax.scatter(side[:, 0], side[:, 1], s=size, c=colour, marker=marker, linewidths=0)

@@ -46,7 +46,9 @@ def scaling(study: "DataFrame", *, log: bool = False, ax: "Axes | None" = None) 
     for (name, design), colour in zip(study.groupby("codebook", sort=False), cycle(style.PALETTE)):
         for engine, curve in design.groupby("engine", sort=False):
             label = f"{style.text(name)}: time, {engine} engine"
-            marker = {"marker": "o"} if engine == "generic" else {"marker": "s", "mfc": "white"}
+            marker: dict[str, Any] = (
+                {"marker": "o"} if engine == "generic" else {"marker": "s", "mfc": "white"}
+            )
             times += ax.plot(
                 curve["n_classes"], curve["fit_time"], c=colour, label=label, ms=5, **marker
             )

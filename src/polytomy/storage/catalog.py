@@ -13,13 +13,12 @@ from polytomy.storage import objects, values
 # Modules are imported only when a model needs them, because some bring in Numba or pandas.
 PARTS = {
     "Splits": "polytomy.codebooks.splits:Splits",
-    "Codebook": "polytomy.codebooks:Codebook",
-    "Targets": "polytomy.engines.seam:Targets",
     "GenericBank": "polytomy.engines.generic.bank:GenericBank",
     "LinearBank": "polytomy.engines.linear.bank:LinearBank",
     "KernelBank": "polytomy.engines.kernel_svm.bank:KernelBank",
     "Calibrator": "polytomy.probability:Calibrator",
     "Fitted": "polytomy.estimators.fitted:Fitted",
+    "Multilabel": "polytomy.estimators.fitted:Multilabel",
     "TableModel": "polytomy.tables:TableModel",
     "Schema": "polytomy.tables:Schema",
     "Encoding": "polytomy.tables:Encoding",
@@ -28,6 +27,11 @@ PARTS = {
     "Words": "polytomy.tables:Words",
     "Pairs": "polytomy.tables:Pairs",
 }
+INNER_PARTS = {
+    "Sigmoids": "polytomy.probability.sigmoids:Sigmoids",
+    "Multinomial": "polytomy.probability.multinomial:Multinomial",
+}
+CODEBOOKS = {"Codebook": "polytomy.codebooks:Codebook"}
 CLASSIFIERS = {
     "CodebookClassifier": "polytomy.estimators:CodebookClassifier",
     "OneVsOneClassifier": "polytomy.estimators:OneVsOneClassifier",
@@ -62,6 +66,8 @@ _CLASSES = {
     name: (home, make_recipe)
     for homes, make_recipe in [
         (PARTS, objects.part),
+        (INNER_PARTS, objects.inner_part),
+        (CODEBOOKS, objects.codebook),
         (CLASSIFIERS, objects.classifier),
         (LEARNERS, objects.learner),
         (SPLITTERS, objects.splitter),
@@ -87,11 +93,9 @@ def name_of(value: Any) -> str | None:
 
 
 def is_ours(value: Any) -> bool:
-    name = _class_name(type(value))
-    return name in PARTS or name in CLASSIFIERS
+    return str(type(value).__module__).startswith("polytomy.") and bool(_class_name(type(value)))
 
 
-@cache
 def _class_name(kind: type) -> str | None:
     """Only the exact class counts: a subclass may have state that its recipe doesn't know."""
     package = str(kind.__module__).partition(".")[0]

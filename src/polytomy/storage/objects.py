@@ -16,24 +16,49 @@ from polytomy.storage.values import Fields, Recipe
 ROUTED_METHODS = ("fit", "partial_fit", "score")
 
 
-def part(kind: type) -> Recipe:
-    """A dataclass. It is checked on saving too, so that no file is written that won't load."""
-
-    def split(value: Any) -> Fields:
-        value.validate()
-        return {name: getattr(value, name) for name in stored_fields(kind)}
+def inner_part(kind: type) -> Recipe:
+    """A dataclass that is checked by the part that holds it, which knows the shapes to expect."""
 
     def build(fields: Fields) -> Any:
         expect(set(fields) == set(stored_fields(kind)), f"fields of {kind.__name__}")
-        value = kind(**fields)
-        value.validate()
-        return value
+        return kind(**fields)
+
+    def split(value: Any) -> Fields:
+        return {name: getattr(value, name) for name in stored_fields(kind)}
 
     return Recipe(lambda value: True, split, build)
 
 
 def stored_fields(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.init]
+
+
+def part(kind: type) -> Recipe:
+    """A dataclass that checks itself."""
+    return _validated(inner_part(kind))
+
+
+def codebook(kind: Any) -> Recipe:
+    def build(fields: Fields) -> Any:
+        value = kind.__new__(kind)
+        value.__setstate__(fields)
+        return value
+
+    return _validated(Recipe(lambda value: True, kind.__getstate__, build))
+
+
+def _validated(recipe: Recipe) -> Recipe:
+    """Check on saving too, so that no file is written that won't load."""
+
+    def checked(value: Any) -> Any:
+        value.validate()
+        return value
+
+    return Recipe(
+        recipe.fits,
+        lambda value: recipe.split(checked(value)),
+        lambda fields: checked(recipe.build(fields)),
+    )
 
 
 def classifier(kind: type) -> Recipe:

@@ -10,17 +10,18 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import check_consistent_length
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 from tqdm.auto import tqdm
 
 from polytomy._checks import listing
 from polytomy._rows import indexable
 from polytomy._types import Array
-from polytomy.codebooks import Codebook
+from polytomy.codebooks import Codebook, resolve
+from polytomy.estimators.fitted import live_columns, restrict
+from polytomy.estimators.labels import Labels, read_labels, read_weights
 from polytomy.studies import noise
 from polytomy.studies.trials import (
     Holdout,
+    Rows,
     classifier_for,
     count_learners,
     engine_of,
@@ -72,9 +73,10 @@ def compare(
     preprocessor : transformer, optional
         Fitted once on each fold's training rows and shared by the designs. It is not timed.
     cv : int, splitter or iterable of splits
-        A number means shuffled stratified folds, which keep `groups` together.
+        A number means shuffled stratified folds.
     groups, sample_weight : array of shape (n_rows,), optional
-        Weights apply to the classifiers' fits and to the scores.
+        A group stays in one fold, and in one calibration fold. Weights apply to the classifiers'
+        fits and to the scores.
     probability : bool
     rank_by : {"accuracy", "balanced_accuracy", "log_loss"}
         The score behind `p_value` and `verdict`.
@@ -105,15 +107,15 @@ def compare(
     ({'ovr': 3, 'ovo': 3}, 'best')
     """
     _check_rank_by(rank_by, probability)
-    X, y, weight = _check_data(X, y, groups, sample_weight)
+    data, labels = _read_data(X, y, sample_weight, groups)
     options.update(probability=probability, random_state=random_state, n_jobs=n_jobs)
     designs = named_designs(codebooks)
     models = {name: classifier_for(design, estimator, options) for name, design in designs.items()}
-    splits = _splits(cv, X, y, groups, random_state)
-    _warn_of_unseen_classes(y, splits)
+    splits = _splits(cv, data, labels, random_state)
+    _warn_of_unseen_classes(labels, splits)
 
-    contest = _Contest(models, np.unique(np.asarray(y)), probability)
-    folds = contest.folds(X, y, weight, splits, preprocessor)
+    contest = _Contest(models, labels.classes, probability)
+    folds = contest.folds(data, splits, preprocessor)
     fits = tqdm(contest.run(folds), "compare", len(splits) * len(models), disable=not verbose)
     records = list(fits)
     table = _summary(import_pandas().DataFrame(records), splits, rank_by)
@@ -128,40 +130,38 @@ def _check_rank_by(rank_by: str, probability: bool) -> None:
         raise ValueError("rank_by='log_loss' needs probability=True.")
 
 
-def _check_data(X: Any, y: Any, groups: Any, weight: Any) -> tuple[Any, Any, Array | None]:
+def _read_data(X: Any, y: Any, weight: Any, groups: Any) -> tuple[Rows, Labels]:
     if np.ndim(y) == 2 and np.shape(y)[1] > 1:
         raise ValueError(f"compare needs one label per row, but y has shape {np.shape(y)}.")
-    labels = column_or_1d(np.asarray(y))
-    if import_pandas().isna(labels).any():
-        raise ValueError("y has missing labels: drop those rows first.")
-    check_classification_targets(labels)
-    keeps_order = np.ndim(y) == 1 and hasattr(y, "dtype")  # an ordered categorical must stay one
-    weight = None if weight is None else np.asarray(weight, dtype=np.float64)
-    check_consistent_length(X, labels, groups, weight)
-    return indexable(X), y if keeps_order else labels, weight
+    labels = read_labels(y)
+    check_consistent_length(X, labels.numbers, groups)
+    y = y if labels.order else labels.classes[labels.numbers]  # an ordered y must stay ordered
+    groups = None if groups is None else np.asarray(groups)
+    return Rows(indexable(X), y, read_weights(weight, len(y)), groups), labels
 
 
-def _splits(cv: Any, X: Any, y: Any, groups: Any, random_state: Any) -> list[tuple[Array, Array]]:
+def _splits(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tuple[Array, Array]]:
     if isinstance(cv, Integral):
-        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+        splitter = StratifiedKFold if data.groups is None else StratifiedGroupKFold
         cv = splitter(cv, shuffle=True, random_state=random_state)
-    labels = np.asarray(y)
+    rows = np.arange(len(labels.numbers))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
-        splits = list(check_cv(cv, labels, classifier=True).split(X, labels, groups))
+        splits = list(
+            check_cv(cv, labels.numbers, classifier=True).split(rows, labels.numbers, data.groups)
+        )
     if not splits:
         raise ValueError("cv gave no splits.")
-    rows = np.arange(len(labels))  # a split may be a pair of masks
-    return [(rows[train], rows[test]) for train, test in splits]
+    return [(rows[train], rows[test]) for train, test in splits]  # a split may be a pair of masks
 
 
-def _warn_of_unseen_classes(y: Any, splits: list[tuple[Array, Array]]) -> None:
-    codes, classes = import_pandas().factorize(np.asarray(y), sort=True)
-    unseen = np.unique(np.concatenate([np.setdiff1d(codes[b], codes[a]) for a, b in splits]))
+def _warn_of_unseen_classes(labels: Labels, splits: list[tuple[Array, Array]]) -> None:
+    missing = [np.setdiff1d(labels.numbers[test], labels.numbers[train]) for train, test in splits]
+    unseen = labels.classes[np.unique(np.concatenate(missing))]
     if len(unseen):
         warnings.warn(
             f"Some folds test classes that they have no training rows of: "
-            f"{listing(classes[unseen])}. Those rows count as errors and are left out of log loss.",
+            f"{listing(unseen)}. Those rows count as errors and are left out of log loss.",
             stacklevel=3,
         )
 
@@ -175,7 +175,7 @@ class _Contest:
     probability: bool
 
     def folds(
-        self, X: Any, y: Any, weight: Any, splits: list[tuple[Array, Array]], preprocessor: Any
+        self, data: Rows, splits: list[tuple[Array, Array]], preprocessor: Any
     ) -> Iterator[Holdout]:
         """One fold at a time, so that only one copy of the data is alive."""
         kinds = {takes_kernel(model) for model in self.models.values()}
@@ -183,10 +183,8 @@ class _Contest:
             raise ValueError("Either all the models must take a precomputed kernel, or none.")
         (models_take_kernel,) = kinds
         is_kernel = models_take_kernel if preprocessor is None else takes_kernel(preprocessor)
-        if is_kernel and np.shape(X) != (len(y), len(y)):
-            raise ValueError(f"A precomputed kernel must be square, but X has shape {np.shape(X)}.")
         for train, test in splits:
-            fold = Holdout.cut(X, y, train, test, is_kernel, weight)
+            fold = data.split(train, test, is_kernel)
             if preprocessor is not None:
                 fold = fold.preprocessed(preprocessor, models_take_kernel)
             yield fold
@@ -203,7 +201,7 @@ class _Contest:
         model = clone(self.models[name])
         codebook = getattr(model, "codebook", "")
         if not isinstance(codebook, str):
-            present = np.isin(self.classes, np.unique(np.asarray(fold.y_train)))
+            present = np.isin(self.classes, read_labels(fold.train.y).classes)
             if not present.all():
                 model.set_params(codebook=_restricted(codebook, self.classes, present))
         return model
@@ -211,9 +209,9 @@ class _Contest:
     def _measure(self, name: str, fold: Holdout) -> dict[str, Any]:
         model = self._model(name, fold)
         fit_time = fold.fit(model)
-        predicted, predict_time = timed(model.predict, fold.X_test)
+        predicted, predict_time = timed(model.predict, fold.test.X)
         record = {"learners": count_learners(model), "engine": engine_of(model)}
-        record |= _accuracies(np.asarray(fold.y_test), predicted, fold.weight_test)
+        record |= _accuracies(np.asarray(fold.test.y), predicted, fold.test.weight)
         if self.probability:
             record["log_loss"] = _log_loss(model, fold)
         return record | {"fit_time": fit_time, "predict_time": predict_time}
@@ -221,7 +219,9 @@ class _Contest:
 
 def _restricted(codebook: Any, classes: Array, present: Array) -> Codebook:
     """A user's codebook without the classes that a fold lacks, and the columns left one-sided."""
-    raise NotImplementedError
+    splits = resolve(codebook, classes, X=None, labels=np.arange(len(classes))).splits
+    kept = restrict(splits, np.flatnonzero(present), live_columns(splits, present))
+    return Codebook.from_splits(kept, classes[present])
 
 
 def _accuracies(truth: Array, predicted: Array, weight: Array | None) -> dict[str, float]:
@@ -237,12 +237,12 @@ def _accuracies(truth: Array, predicted: Array, weight: Array | None) -> dict[st
 
 def _log_loss(model: Any, fold: Holdout) -> float:
     """Over the rows whose class the model has seen: for the others it would be infinite."""
-    columns = import_pandas().Index(model.classes_).get_indexer(np.asarray(fold.y_test))
+    columns = import_pandas().Index(model.classes_).get_indexer(np.asarray(fold.test.y))
     rows = np.flatnonzero(columns >= 0)
     if not hasattr(model, "predict_proba") or len(rows) == 0:
         return np.nan
-    chances = model.predict_proba(fold.X_test)[rows, columns[rows]].astype(np.float64)
-    weight = None if fold.weight_test is None else fold.weight_test[rows]
+    chances = model.predict_proba(fold.test.X)[rows, columns[rows]].astype(np.float64)
+    weight = None if fold.test.weight is None else fold.test.weight[rows]
     return float(np.average(-np.log(chances.clip(np.finfo(np.float64).eps)), weights=weight))
 
 

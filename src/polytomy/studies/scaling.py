@@ -194,14 +194,14 @@ def _measure(name: str, unfitted: Any, fold: Holdout, count: int, repeats: int) 
     while len(times) < repeats and sum(times) < STEADY_SECONDS:
         model = clone(unfitted)
         times.append(fold.fit(model))
-    predicted, predict_time = timed(model.predict, fold.X_test)
+    predicted, predict_time = timed(model.predict, fold.test.X)
     return {
         "engine": engine_of(model),
         "codebook": name,
         "n_classes": count,
-        "n_samples": len(fold.y_train),
+        "n_samples": len(fold.train.y),
         "learners": count_learners(model),
         "fit_time": np.median(times),
         "predict_time": predict_time,
-        "error": np.mean(predicted != np.asarray(fold.y_test)),
+        "error": np.mean(predicted != np.asarray(fold.test.y)),
     }

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import RandomState
 from sklearn.utils import indexable
-from sklearn.utils.validation import column_or_1d
 
 from polytomy._types import Array
-from polytomy.studies.trials import Holdout
+from polytomy.estimators.labels import read_labels
+from polytomy.studies.trials import Holdout, Rows
 
 CLASSIC_COUNTS = range(4, 41, 3)
 
@@ -38,22 +38,23 @@ class Generated:
 
     def fold(self, n_classes: int, n_samples: int, is_kernel: bool) -> Holdout:
         X, y = indexable(*self.generate(2 * n_samples, n_classes, self.rng))
-        found = len(np.unique(np.asarray(y)))
+        labels = read_labels(y)
+        found = len(labels.classes)
         if found != n_classes:
             raise ValueError(f"data was asked for {n_classes} classes and gave {found}.")
-        rows = _each_class_first(np.asarray(y), self.rng)
-        return Holdout.cut(X, y, rows[:n_samples], rows[n_samples:], is_kernel)
+        rows = _each_class_first(labels.numbers, self.rng)
+        return Rows(X, y).split(rows[:n_samples], rows[n_samples:], is_kernel)
 
 
 class Sampled:
     """Rows of a given data set. Each step keeps the classes of the one before and adds some."""
 
     def __init__(self, X: Any, y: Any, rng: RandomState) -> None:
-        self.X, self.y = indexable(X, y)
-        classes, codes = np.unique(column_or_1d(np.asarray(y)), return_inverse=True)
-        self.ranks, self.rng = rng.permutation(len(classes))[codes], rng
-        self.most_classes = len(classes)
-        steps = np.linspace(2, len(classes), len(CLASSIC_COUNTS))
+        self.data = Rows(*indexable(X, y))
+        labels = read_labels(y)
+        self.ranks, self.rng = rng.permutation(len(labels.classes))[labels.numbers], rng
+        self.most_classes = len(labels.classes)
+        steps = np.linspace(2, self.most_classes, len(CLASSIC_COUNTS))
         self.default_counts = steps.round().astype(int).tolist()
 
     def fold(self, n_classes: int, n_samples: int, is_kernel: bool) -> Holdout:
@@ -65,7 +66,7 @@ class Sampled:
                 f"The {n_classes} classes drawn have one row each: none is left to test."
             )
         train, test = rows[:n_train], rows[n_train : n_train + n_samples]
-        return Holdout.cut(self.X, self.y, train, test, is_kernel)
+        return self.data.split(train, test, is_kernel)
 
 
 def _each_class_first(labels: Array, rng: RandomState) -> Array:

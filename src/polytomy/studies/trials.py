@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -16,6 +16,8 @@ from polytomy._sklearn import tags_of
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.estimators import CodebookClassifier
+from polytomy.estimators.labels import read_labels
+from polytomy.estimators.reduction import Reduction
 
 
 def import_pandas() -> Any:
@@ -59,7 +61,8 @@ def takes_kernel(model: Any) -> bool:
 
 
 def count_learners(model: Any) -> int:
-    return len(model.estimators_) if hasattr(model, "codebook_") else 1
+    """A classifier that isn't one of our reductions counts as one."""
+    return model.codebook_.shape[1] if isinstance(model, Reduction) else 1
 
 
 def engine_of(model: Any) -> str:
@@ -74,48 +77,52 @@ def timed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any,
 
 
 @dataclass(frozen=True)
+class Rows:
+    """Labelled data. X and y keep the types that the caller gave them."""
+
+    X: Any
+    y: Any
+    weight: Array | None = None
+    groups: Array | None = None
+
+    def split(self, train: Array, test: Array, is_kernel: bool) -> "Holdout":
+        if is_kernel and np.shape(self.X) != (len(self.y),) * 2:
+            raise ValueError(f"A precomputed kernel must be square, not {np.shape(self.X)}.")
+        columns = train if is_kernel else None
+        return Holdout(self._take(train, columns), self._take(test, columns), is_kernel)
+
+    def _take(self, rows: Array, columns: Array | None) -> "Rows":
+        X, *others = (
+            None if part is None else take_rows(part, rows) for part in vars(self).values()
+        )
+        return Rows(X if columns is None else take_columns(X, columns), *others)
+
+
+@dataclass(frozen=True)
 class Holdout:
-    """Training and test rows. X and y keep the types that the caller gave them."""
+    train: Rows
+    test: Rows
+    is_kernel: bool
 
-    X_train: Any
-    y_train: Any
-    X_test: Any
-    y_test: Any
-    is_kernel: bool = False
-    weight_train: Array | None = None
-    weight_test: Array | None = None
-
-    @classmethod
-    def cut(
-        cls, X: Any, y: Any, train: Array, test: Array, is_kernel: bool, weight: Array | None = None
-    ) -> Self:
-        X_train, X_test = take_rows(X, train), take_rows(X, test)
-        if is_kernel:
-            X_train, X_test = (take_columns(rows, train) for rows in (X_train, X_test))
-        weights = (None, None) if weight is None else (weight[train], weight[test])
-        y_train, y_test = take_rows(y, train), take_rows(y, test)
-        return cls(X_train, y_train, X_test, y_test, is_kernel, *weights)
-
-    def preprocessed(self, preprocessor: Any, is_kernel: bool) -> Self:
-        """The fold after a transformer that sees the training rows only."""
+    def preprocessed(self, preprocessor: Any, is_kernel: bool) -> "Holdout":
+        """After a transformer that is fitted on the training rows only."""
         fitted = clone(preprocessor)
-        X_train = fitted.fit_transform(self.X_train, self.y_train)
-        X_test = fitted.transform(self.X_test)
-        return replace(self, X_train=X_train, X_test=X_test, is_kernel=is_kernel)
+        train = replace(self.train, X=fitted.fit_transform(self.train.X, self.train.y))
+        return Holdout(train, replace(self.test, X=fitted.transform(self.test.X)), is_kernel)
 
     def miniature(self, n_classes: int = 4, rows_per_class: int = 50) -> "Holdout":
         """A few training rows of the largest classes, in the form that the real fit will see."""
-        codes = import_pandas().factorize(np.asarray(self.y_train))[0]
+        codes = read_labels(self.train.y).numbers
         largest = np.argsort(-np.bincount(codes))[:n_classes]
         rows = np.concatenate([np.flatnonzero(codes == code)[:rows_per_class] for code in largest])
-        return Holdout.cut(
-            self.X_train, self.y_train, rows, rows, self.is_kernel, self.weight_train
-        )
+        return replace(self.train, groups=None).split(rows, rows, self.is_kernel)
 
     def fit(self, model: Any) -> float:
         """Fit the model, and return the seconds that it took."""
-        weights = {} if self.weight_train is None else {"sample_weight": self.weight_train}
-        return timed(model.fit, self.X_train, self.y_train, **weights)[1]
+        groups = self.train.groups if isinstance(model, Reduction) else None
+        extras = {"sample_weight": self.train.weight, "groups": groups}
+        given = {name: value for name, value in extras.items() if value is not None}
+        return timed(model.fit, self.train.X, self.train.y, **given)[1]
 
 
 def warm_up(model: Any, fold: Holdout) -> None:
@@ -123,4 +130,4 @@ def warm_up(model: Any, fold: Holdout) -> None:
     # What a learner dislikes about these few rows says nothing about the real fit.
     with warnings.catch_warnings(action="ignore"), suppress(ValueError):
         fold.fit(model)
-        model.predict(fold.X_test)
+        model.predict(fold.test.X)
