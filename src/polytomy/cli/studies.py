@@ -42,8 +42,10 @@ def compare(
     as_json: bool,
     **reading: Any,
 ) -> None:
+    if rank_by == "log_loss" and not probability:
+        raise ValueError("with --no-probability there is no log loss to rank by")
     check_figure(plot, data, *codebooks)
-    designs = {text: find_codebook(text) for text in codebooks}
+    designs = {text: find_codebook(text) for text in _separately(codebooks)}
     rows = read_training_set(data, **reading)
     _check_folds(folds, rows)
     # Learnt on all rows only to choose the learner. Each fold learns its own.
@@ -69,6 +71,13 @@ def compare(
     else:
         _print_comparison(table, folds, rank_by)
     save_figure(plot, lambda plots: plots.comparison(table))
+
+
+def _separately(values: Sequence[str]) -> list[str]:
+    """`--codebook ovr,ovo` is short for giving the option twice."""
+    return [
+        part for text in values for part in ([text] if Path(text).exists() else text.split(","))
+    ]
 
 
 def _check_folds(folds: int, rows: TrainingSet) -> None:
@@ -105,7 +114,7 @@ def scaling(
     check_figure(plot)
     study = studies.scaling_study(
         make_learner(learner or "svm", params),
-        list(dict.fromkeys(map(design_name, codebooks))),
+        list(dict.fromkeys(map(design_name, _separately(codebooks)))),
         n_classes=None if classes is None else _class_counts(classes, rows),
         n_samples=rows,
         random_state=seed,

@@ -126,7 +126,7 @@ def _read_sheet(path: Path, wanted: str | None) -> tuple[str, Any]:
         chosen = (
             names if wanted is None else [names[i] for i in match_names([wanted], names).values()]
         )
-        sheets = {name: book.get_sheet_by_name(name) for name in chosen}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
     except python_calamine.CalamineError as error:
         raise ValueError(f"this is not a workbook that can be read ({error})") from error
     if not sheets:

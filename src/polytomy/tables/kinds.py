@@ -12,7 +12,11 @@ from polytomy.tables.notes import note
 from polytomy.tables.parts import UNSPACED
 
 # Columns of these kinds are left out: they tell nothing, or nothing that holds for new rows.
-USELESS = ("empty", "row number", "identifier")
+USELESS = {
+    "empty": "no values",
+    "row number": "it looks like a row number (--kind COL=number keeps it)",
+    "identifier": "it looks like an identifier (--kind COL=category keeps it)",
+}
 
 _SAMPLE = 2000
 _FEW_VALUES = 10
@@ -39,11 +43,13 @@ def find_kind(column: pd.Series, decimal: str | None = None) -> str:
     """
     if pd.api.types.is_bool_dtype(column.dtype):
         return "category"
-    filled = column if len(column) <= _SAMPLE else column.sample(_SAMPLE, random_state=0)
-    if _holds_numbers(filled, decimal):
-        numbers = cells.read_numbers(column, decimal)
-        if not np.isfinite(numbers).any() and not _holds_numbers(column, decimal):
-            return _kind_of_words(column)  # so few cells are filled that the sample had none
+    # A sample saves trying every cell of a long column of words as a number.
+    if len(column) > _SAMPLE:
+        sample = column.sample(_SAMPLE, random_state=0)
+        if not _holds_numbers(sample, cells.read_numbers(sample, decimal)):
+            return _kind_of_words(column)
+    numbers = cells.read_numbers(column, decimal)
+    if _holds_numbers(column, numbers):
         return _kind_of_numbers(numbers, str(column.name))
     return _kind_of_words(column)
 
@@ -66,9 +72,8 @@ def find_date_layout(column: pd.Series) -> str:
     return min(n_unread, key=n_unread.__getitem__, default=cells.ISO_DATES)
 
 
-def _holds_numbers(column: pd.Series, decimal: str | None) -> bool:
+def _holds_numbers(column: pd.Series, numbers: Array) -> bool:
     """Whether any other cells are slips, to be reported, rather than categories such as "5+"."""
-    numbers = cells.read_numbers(column, decimal)
     unread = cells.as_text(column[np.isinf(numbers)])
     words = [text for text in unread if not cells.readings(text)]
     if len(words) > 0.2 * np.count_nonzero(~np.isnan(numbers)):

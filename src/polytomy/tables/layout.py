@@ -46,7 +46,11 @@ def find_layout(records: Sequence[Record], options: ReadOptions) -> Layout:
     first = records[start]
     if not has_header:
         return Layout(column_names([""] * width), False, first.line)
-    return Layout(column_names(_full_header(records[start:])), True, first.last_line + 1)
+    names = column_names(_full_header(records[start:]))
+    if start + 1 < len(records) and _is_subheader(records[start + 1 :]):
+        first = records[start + 1]
+        note(f"skipped {' '.join(first.cells)[:40]!r}, which looks like a second header row")
+    return Layout(names, True, first.last_line + 1)
 
 
 def usual_width(records: Sequence[Record]) -> tuple[int, float]:
@@ -68,13 +72,20 @@ def _first_full_row(records: Sequence[Record], options: ReadOptions) -> int:
         if len(known.intersection(map(fold, record.cells))) > max(len(known) / 2, 1):
             return position
     used = sorted(map(_filled, records))[len(records) * 3 // 4]
-    enough = used if used <= 2 else min(used - 1, 0.75 * used)
-    if used == 3 and top[0].cells[0]:  # two of three will do only above a column of row names
-        enough = 3
-    start = next((i for i, record in enumerate(top) if _filled(record) >= enough), 0)
-    names = records[start].cells
-    is_grouping = len(set(names)) < len(names) and _has_words_over_numbers(records[start + 1 :])
-    return start + 1 if is_grouping else start
+    start = next((i for i in range(len(top)) if _is_full(records[i : i + 2], used)), 0)
+    names, below = records[start].cells, records[start + 1 :]
+    if _has_words_over_numbers(below):  # so the next row could be the header too
+        is_grouping = len(set(names)) < len(names) or _filled(below[0]) > _filled(records[start])
+        return start + 1 if is_grouping else start
+    return start
+
+
+def _is_full(pair: Sequence[Record], used: int) -> bool:
+    """Whether a row, given with the next, fills enough of the columns that are in use."""
+    row, following = pair[0], pair[-1]
+    if used == 3 and _filled(row) == 2:  # two names, if a column of row names has none
+        return _filled(following) == 3 and any(map(readings, following.cells))
+    return _filled(row) >= 0.75 * used
 
 
 def _may_be_data(record: Record, width: int) -> bool:
@@ -99,15 +110,29 @@ def _is_header(records: Sequence[Record], options: ReadOptions) -> bool:
     return options.header_likely
 
 
+def _is_subheader(records: Sequence[Record]) -> bool:
+    """Whether the row below the header is a rule, or holds units."""
+    first = records[0].cells
+    if len(first) > 1 and all(set(cell) <= set("-=") for cell in first):
+        return True
+    # One word among the numbers is more likely a slip, which must be reported.
+    return not any(map(readings, first)) and sum(map(_is_word, _tops_of_numbers(records))) > 1
+
+
 def _has_words_over_numbers(records: Sequence[Record]) -> bool:
     """Whether the first row has words, rather than numbers, in the columns of numbers."""
-    if len(records) < 2:
-        return False
-    first = _full_header(records)
-    body = [row.cells for row in records[1 : _ROWS_FOR_TYPES + 1] if len(row.cells) == len(first)]
-    tops = [top for top, *cells in zip(first, *body, strict=True) if _are_numbers(cells)]
+    tops = _tops_of_numbers(records)
     words, numbers = sum(map(_is_word, tops)), sum(bool(readings(top)) for top in tops)
     return words > 0 and words >= numbers
+
+
+def _tops_of_numbers(records: Sequence[Record]) -> list[str]:
+    """The first row's cells in the columns that have numbers below it."""
+    if len(records) < 2:
+        return []
+    first = _full_header(records)
+    body = [row.cells for row in records[1 : _ROWS_FOR_TYPES + 1] if len(row.cells) == len(first)]
+    return [top for top, *cells in zip(first, *body, strict=True) if _are_numbers(cells)]
 
 
 def _is_word(cell: str) -> bool:

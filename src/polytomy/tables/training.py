@@ -73,7 +73,7 @@ def in_natural_order(labels: Iterable[str]) -> list[str]:
     >>> in_natural_order(["10", "9", "-1"])
     ['-1', '9', '10']
     """
-    values = {label: list(cells.readings(label).values()) for label in sorted(labels)}
+    values = {label: list(cells.readings(label).values())[:1] for label in sorted(labels)}
     return sorted(values, key=values.__getitem__) if all(values.values()) else list(values)
 
 
@@ -119,24 +119,21 @@ def _check_labels(labels: Array, target: str) -> None:
 
 def _lookalikes(labels: Collection[str]) -> list[str]:
     groups = defaultdict(list)
-    for label in labels:
+    for label in sorted(set(labels)):
         plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
         groups[cells.readings(label).get(".", " ".join(plain.split()))].append(label)
-    return [label for group in groups.values() if len(group) > 1 for label in sorted(group)]
+    return [label for group in groups.values() if len(group) > 1 for label in group]
 
 
 def _find_kinds(
     frame: pd.DataFrame, given: Mapping[str, str], decimal: str | None
 ) -> dict[str, str]:
     kinds = {name: given.get(name) or find_kind(column, decimal) for name, column in frame.items()}
-    for useless in USELESS:
+    for name in (name for name, kind in kinds.items() if kind == "category"):
+        if alike := _lookalikes(cells.as_text(frame[name].drop_duplicates())):
+            note(f"in {name!r}, values that look alike are kept apart: {listing(alike)}")
+    for useless, reason in USELESS.items():
         if names := [name for name, kind in kinds.items() if kind == useless]:
-            reason = (
-                "no values"
-                if useless == "empty"
-                else f"looks like {'an' if useless == 'identifier' else 'a'} {useless}; "
-                "--kind COL=KIND keeps it"
-            )
             note(f"left out {listing(names)}: {reason}")
     if not (useful := {name: kind for name, kind in kinds.items() if kind not in USELESS}):
         raise ValueError("there is no column to learn from beside the target")

@@ -1,0 +1,318 @@
+"""The command, as a user runs it."""
+
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from shared_data import shared_path
+from sklearn import metrics
+from sklearn.datasets import load_iris
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.multiclass import OneVsOneClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import polytomy
+from polytomy.cli import main, options
+from polytomy.cli.learners import LEARNERS, default_learner
+from polytomy.codebooks import DESIGNS
+from polytomy.tables import delimited
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def csv(self):
+        return pd.read_csv(io.StringIO(self.out), dtype=str, keep_default_na=False)
+
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more, ok=True):
+        result = Result(main([*line.split(), *map(str, more)]), *capsys.readouterr())
+        assert (result.status == 0) == ok, result.err
+        return result
+
+    return run
+
+
+@pytest.fixture
+def flowers(run):
+    """Iris with a category and awkward labels, as flowers.csv, and a model of it."""
+    X, y = load_iris(return_X_y=True)
+    frame = pd.DataFrame(X, columns=["sepal_length", "sepal_width", "petal_length", "petal_width"])
+    frame = frame.assign(bed=["north", "south"] * 75, kind=np.array(["007", "hid", "hId"])[y])
+    frame.to_csv("flowers.csv", index=False)
+    run("fit flowers.csv --target kind -o model --learner logistic --probability")
+    return frame
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys; from polytomy.cli import main; main(['--help']); main(['fit', '--help']); "
+        "sys.exit(' '.join({'numpy', 'pandas', 'sklearn', 'pyarrow'} & set(sys.modules)) or 0)"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "--scheduler" in result.stdout
+
+
+def test_help_names_every_design():
+    named = set(options.DESIGNS_HELP.replace(" or ", ", ").split(", "))
+    assert named == set(DESIGNS) - {"one_vs_rest", "one_vs_one"}
+
+
+def test_fit_and_predict_match_scikit_learn(run):
+    X, y = load_iris(return_X_y=True)
+    reference = make_pipeline(StandardScaler(), OneVsOneClassifier(SVC(C=0.05))).fit(X, y)
+    fitted = run("fit iris -o model --param C=0.05")
+    assert fitted.out == ""
+    assert "150 rows, 5 columns" in fitted.err
+    expected = load_iris().target_names[reference.predict(X)]
+    assert run("predict model iris").csv()["prediction"].tolist() == expected.tolist()
+
+
+def test_compare_matches_scikit_learn(run):
+    reference = make_pipeline(StandardScaler(), OneVsOneClassifier(LinearDiscriminantAnalysis()))
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    scores = cross_val_score(reference, *load_iris(return_X_y=True), cv=folds)
+    rows = run("compare iris --learner lda --no-probability --folds 3 --json").json()
+    assert [row["codebook"] for row in rows] == ["ovr", "ovo"]
+    assert rows[1]["accuracy"] == pytest.approx(scores.mean())
+    table = run("compare iris --folds 2 --codebook ovo,tree --plot figure.png").out
+    assert all(word in table for word in ("log loss", "tree", "best"))
+    assert Path("figure.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_evaluate_matches_scikit_learn(run, flowers, monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 1000)
+    flowers = flowers[30:].assign(petal_width=1.5)
+    pd.concat([flowers, flowers[:2].assign(kind="?")]).to_csv("new.csv", index=False)
+    result = run("evaluate model new.csv --json")
+    report, model, y = result.json(), polytomy.load("model"), flowers["kind"]
+    guess = model.predict(flowers)
+    assert "2 rows without a label" in result.err
+    assert report["accuracy"] == pytest.approx(metrics.accuracy_score(y, guess))
+    assert report["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, guess))
+    assert report["log_loss"] == pytest.approx(metrics.log_loss(y, model.predict_proba(flowers)))
+    scores = [[row[name] for row in report["classes"]] for name in ("precision", "recall", "f1")]
+    np.testing.assert_allclose(scores, metrics.precision_recall_fscore_support(y, guess)[:3])
+    assert f"{report['accuracy']:.4f}" in run("evaluate model new.csv").out
+
+
+def test_probabilities_in_csv_json_and_python_agree(run, flowers, monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 1000)
+    model, table = polytomy.load("model"), run("predict model flowers.csv --proba --keep 5").csv()
+    assert list(table) == ["bed", "prediction", "p_007", "p_hId", "p_hid"]
+    assert table["prediction"].tolist() == model.predict(flowers).tolist()
+    np.testing.assert_allclose(table.iloc[:, 2:].astype(float), model.predict_proba(flowers))
+    records = run("predict model flowers.csv --proba --keep bed --json").json()
+    assert [row["p_hid"] for row in records] == list(map(float, table["p_hid"]))
+
+
+def test_new_data_may_be_laid_out_differently(run, flowers, monkeypatch):
+    expected = run("predict model flowers.csv").out
+    renamed = flowers.iloc[:, 4::-1].rename(columns=lambda name: name.replace("_", " ").title())
+    renamed.assign(extra=1).to_csv("a.csv", index=False, sep=";", decimal=",", encoding="utf-16")
+    flowers.iloc[:, :5].to_csv("b.csv", index=False, header=False)
+    flowers.to_parquet("c.parquet")
+    flowers.to_excel("d.xlsx", index=False)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("a.csv").read_bytes())))
+    for name in ("a.csv", "b.csv", "c.parquet", "d.xlsx", "-"):
+        assert run("predict model", name).out == expected
+    flowers[:1].to_csv("one.csv", index=False)
+    flowers[:0].to_csv("none.csv", index=False)
+    assert run("predict model one.csv").out == "prediction\n007\n"
+    assert run("predict model none.csv").out == "prediction\n"
+    assert run("predict model none.csv --json").json() == []
+
+
+def test_text_alone_in_a_file(run):
+    lines = [f"{thing} number {i} is here,{thing}" for i in range(20) for thing in ("cat", "dog")]
+    Path("train.csv").write_text("\n".join(["text,label", *lines]))
+    Path("new.txt").write_text('text\nwell, a dog\n""\nyes, my cat\n')
+    assert "1 text" in run("fit train.csv -o model").err
+    predicted = run("predict model new.txt").csv()["prediction"].tolist()
+    assert (len(predicted), predicted[0], predicted[2]) == (3, "dog", "cat")
+
+
+def test_labels_become_neither_formulas_nor_markup(run):
+    labels = ["=1+1", "-3", "@x", "[/b]\x1b[2J", "a,b"]
+    frame = pd.DataFrame({"x": np.repeat(np.arange(5.0), 3), "y": np.repeat(labels, 3)})
+    frame.to_csv("data.csv", index=False)
+    assert (
+        "\x1b"
+        not in run("fit data.csv -o model --learner naive-bayes --param var_smoothing=.1").err
+    )
+    result = run("predict model data.csv")
+    assert result.csv()["prediction"][::3].tolist() == ["'=1+1", "-3", "'@x", *labels[3:]]
+    assert result.err.count("formulas") == 1
+    assert [r["prediction"] for r in run("predict model data.csv --json").json()[::3]] == labels
+    assert "[/b]\\x1b[2J" in run("evaluate model data.csv").out
+
+
+def test_output_is_whole_or_untouched(run, flowers, monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 1000)
+    Path("bad.csv").write_text(Path("flowers.csv").read_text() + "tall,1,1,1,north,hid\n")
+    Path("link.csv").symlink_to("flowers.csv")
+    run("predict model flowers.csv -o out.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "line 152" in run("predict model bad.csv -o out.csv", ok=False).err
+    for line in (
+        "predict model flowers.csv -o link.csv",
+        "predict model flowers.csv -o model",
+        "fit flowers.csv -o ./flowers.csv",
+    ):
+        assert "overwrite" in run(line, ok=False).err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    assert before[Path("out.csv")].count(b"\n") == 151
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit absent.csv -o m", "absent.csv: No such file"),
+        ("fit . -o m", "directory"),
+        ("fit iris", "--output"),
+        ("fit iris -o nowhere/m", "nowhere"),
+        ("fit iris -o m --target colour", "no column 'colour'"),
+        ("fit iris -o m --drop 6", "from 1 to 5"),
+        ("fit iris -o m --drop target", "is the target"),
+        ("fit iris -o m --learner svn", "unknown learner 'svn'"),
+        ("fit iris -o m --learner os:getcwd", "not a scikit-learn estimator"),
+        ("fit iris -o m --param c=1", "Invalid parameter 'c'"),
+        ("fit iris -o m --param C=big", "'C' parameter"),
+        ("fit iris -o m --param C", "NAME=VALUE"),
+        ("fit iris -o m --kind 1=colour", "'colour' is not one of"),
+        ("fit iris -o m --codebook ovx", "neither a file nor ovr"),
+        ("fit iris -o m --codebook ordinal", "order is unknown"),
+        ("fit iris -o m --encoding klingon", "unknown encoding"),
+        ("compare iris --plot figure.txt", ".png"),
+        ("compare iris --folds 51", "fewer --folds"),
+        ("compare iris --no-probability --rank-by log_loss", "--no-probability"),
+        ("predict absent iris", "absent: No such file"),
+        ("scaling --classes 1,x", "--classes"),
+        ("codebook ovo --classes 1", "two classes"),
+        ("codebook ovo --classes 3 --length 2", "fixed length"),
+        ("codebook ovo --classes 1000", "entries"),
+        ("tarin", "No such command"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, line, cause):
+    result = run(line, ok=False)
+    assert result.out == ""
+    assert result.err.splitlines()[-1].startswith("error: ")
+    assert cause in result.err.splitlines()[-1]
+    assert not list(Path().iterdir())
+
+
+def test_mistakes_with_a_model(run, flowers):
+    flowers.drop(columns="bed").to_csv("no_bed.csv", index=False)
+    flowers.drop(columns="kind").to_csv("no_kind.csv", index=False)
+    flowers.assign(kind="7").to_csv("other.csv", index=False)
+    polytomy.save(polytomy.Codebook.one_vs_one(3), "codes")
+    run("fit flowers.csv -o plain")
+    for line, cause in {
+        "predict model no_bed.csv": "lacks: 'bed'",
+        "evaluate model no_kind.csv": "lacks the target 'kind'",
+        "evaluate model other.csv": "no label in 'kind' is a class",
+        "predict plain flowers.csv --proba": "--probability",
+        "predict flowers.csv model": "not a model file",
+        "predict codes flowers.csv": "saved from Python",
+    }.items():
+        result = run(line, ok=False)
+        assert (result.out, cause in result.err) == ("", True), result.err
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_named_learner_saves_and_loads(run, learner):
+    small = {"forest": "--param n_estimators=5", "boosting": "--param max_iter=5"}.get(learner, "")
+    notes = run(f"fit iris -o model --learner {learner} {small}").err
+    trust = notes.partition("will need ")[2]
+    assert run(f"evaluate model iris --json {trust}").json()["accuracy"] > 0.9
+    if trust:
+        assert trust.strip() in run("predict model iris", ok=False).err
+
+
+def test_default_learner_follows_the_data():
+    cases = [(20_000, False), (20_000, True), (1_000_000, False)]
+    assert [default_learner(*case)[0] for case in cases] == ["svm", "linear-svm", "logistic"]
+
+
+def test_codebook_prints_and_its_file_fits(run):
+    shown = run("codebook one-vs-one --classes 3 --json").json()
+    assert shown["matrix"] == [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
+    assert run("codebook ovr --classes a,b,c").out.split()[-4:] == ["c", "-1", "-1", "+1"]
+    assert len(run("codebook dense_random --classes 9 --length 6 --json").json()["columns"]) == 6
+    run("codebook ordinal --classes virginica,versicolor,setosa -o codes.csv --plot codes.svg")
+    run("fit iris -o model --codebook codes.csv")
+    assert polytomy.load("model").classifier.codebook_.matrix.tolist() == [
+        [1, 1],
+        [1, -1],
+        [-1, -1],
+    ]
+
+
+def test_ordinal_follows_the_value_of_the_labels(run):
+    Path("data.csv").write_text("x,y\n" + "".join(f"{y},{y}\n" for y in (2, 9, 10) * 5))
+    assert "ordinal, 2 binary models" in run("fit data.csv -o model --codebook ordinal").err
+    codebook = polytomy.load("model").classifier.codebook_.reorder(["2", "9", "10"])
+    assert codebook.matrix.tolist() == [[-1, -1], [1, -1], [1, 1]]
+
+
+def test_scaling(run):
+    rows = run("scaling --classes 3,5 --rows 60 --json --plot figure.pdf").json()
+    assert [row["learners"] for row in rows] == [3, 5, 3, 10] * 2
+    assert Path("figure.pdf").read_bytes().startswith(b"%PDF")
+    assert "classes^1.00" in run("scaling --classes 3,5 --rows 60 --learner lda").out
+
+
+def test_scheduler_gives_the_local_model(run):
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **settings
+    ) as cluster:
+        for command in ("fit iris -o remote", "compare iris --folds 2 --no-probability"):
+            before = cluster.scheduler.n_tasks
+            assert "1 worker" in run(command, "--scheduler", cluster.scheduler_address).err
+            assert cluster.scheduler.n_tasks > before
+    run("fit iris -o local")
+    assert run("predict remote iris").out == run("predict local iris").out
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "rows", "columns", "classes", "remark"),
+    [
+        ("winequality-red.csv", "quality", 1599, 12, 6, "semicolons"),
+        ("penguins.csv", "species", 344, 8, 3, "2 category"),
+        ("abalone.csv", "9", 4177, 9, 28, "5 classes with a single row"),
+        ("glass.data", "11", 214, 11, 6, "'column 1': it looks like a row number"),
+        ("ecoli.data", "9", 336, 9, 8, "'column 1': it looks like an identifier"),
+        ("horse-colic.csv", "23", 300, 28, 3, "1 row without a label"),
+        ("dna.scale", "1", 2000, 2, 3, "features: 180"),
+    ],
+)
+def test_files_as_people_saved_them(run, name, target, rows, columns, classes, remark):
+    path = shared_path(f"files/{name}")
+    assert remark in run(f"fit -o model --target {target}", path).err
+    model = polytomy.load("model")
+    assert (len(model.schema.columns), len(model.classes_)) == (columns, classes)
+    assert len(run("predict model", path).csv()) == rows
+    report = run("evaluate model --json", path).json()
+    assert report["accuracy"] > max(row["rows"] for row in report["classes"]) / report["rows"]
