@@ -39,14 +39,25 @@ def codebook(
     ax = style.one_axes(ax, _grid_size(book.classes, len(shown)))
 
     colours = style.matplotlib("colors").ListedColormap([style.MINUS, style.LEFT_OUT, style.PLUS])
-    ax.imshow(signs, colours, vmin=-1, vmax=1, aspect="auto", interpolation_stage="rgba")
+    blending = "nearest" if len(shown) <= 300 and n_classes <= 300 else "antialiased"
+    ax.imshow(
+        signs,
+        colours,
+        vmin=-1,
+        vmax=1,
+        aspect="auto",
+        interpolation=blending,
+        interpolation_stage="rgba",
+    )
     style.label_ticks(ax, "y", book.classes)
-    style.label_ticks(ax, "x", [book.column_name(c) for c in shown] if is_small else shown)
     if is_small:
+        style.label_ticks(ax, "x", [book.column_name(column) for column in shown])
         _write_signs(ax, signs)
     else:
         handles = style.swatches(SIDES)[: 2 if signs.all() else 3]
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        step = len(shown) // 12 + 1
+        ax.set_xticks(range(0, len(shown), step), map(str, shown[::step]))
         ax.set_xlabel("column")
     ax.set_title(f"{n_classes:,} classes, {_problems_shown(len(shown), n_columns)}", fontsize=11)
     return ax
@@ -70,8 +81,10 @@ def _problems_shown(shown: int, total: int) -> str:
 
 
 def _grid_size(classes: Array, n_columns: int) -> tuple[float, float]:
-    names = 0.07 * max(len(style.text(name)) for name in classes)
-    return min(3 + 0.35 * n_columns, 10) + names, min(2 + 0.3 * len(classes), 8) + names / 2
+    names = 0.08 * max(len(style.text(name)) for name in classes)
+    return min(3 + (0.35 + names) * n_columns, 10) + names, min(
+        2 + 0.3 * len(classes), 8
+    ) + names / 2
 
 
 def _write_signs(ax: "Axes", signs: Array) -> None:

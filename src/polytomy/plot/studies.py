@@ -69,9 +69,13 @@ def _scale_axes(left: "Axes", right: "Axes", class_counts: Array, log: bool) -> 
         ticks = np.unique(np.geomspace(class_counts[0], class_counts[-1], 7).round().astype(int))
         left.set_xticks(ticks, [str(tick) for tick in ticks])
         left.set_xticks([], minor=True)
+        for axis in (left.yaxis, right.yaxis):
+            axis.set_major_locator(style.matplotlib("ticker").LogLocator(subs=(1, 3)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
     else:
         left.set_ylim(bottom=0)
-        right.set_ylim(bottom=0)
+        right.set_ylim(0, 1.2 * right.get_ylim()[1])  # or the top two lines would end in one point
         left.locator_params("x", integer=True)
         right.locator_params("y", integer=True)
     left.grid(alpha=0.25)
@@ -125,7 +129,8 @@ def _draw_measure(ax: "Axes", table: "DataFrame", measure: str) -> None:
     for place, (_, row) in enumerate(table.iterrows()):
         colour = VERDICT_COLOURS[row["verdict"]] if is_ranked else style.GREY
         ax.errorbar(row[measure], place, xerr=row[f"{measure}_std"], fmt="o", c=colour, capsize=3)
-        note = f"{row[measure]:#.3g}" + (f", {row['verdict']}" if is_ranked else "")
+        value = "none" if np.isnan(row[measure]) else f"{row[measure]:#.3g}"
+        note = f"{value}, {row['verdict']}" if is_ranked else value
         ax.text(0.03, place - 0.14, note, transform=ax.get_yaxis_transform(), fontsize=8)
     ax.set_yticks(range(len(table)), [style.text(name) for name in table.index])
     ax.set(xlabel=MEASURES[measure], ylim=(len(table) - 0.6, -0.6))

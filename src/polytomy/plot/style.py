@@ -65,7 +65,7 @@ def label_ticks(ax: "Axes", side: str, labels: Sequence[Any] | Array) -> None:
     step = math.ceil(len(labels) / max(inches * 7, 2))
     places = range(0, len(labels), step)
     names = [text(labels[place]) for place in places]
-    is_crowded = side == "x" and (max(map(len, names)) + 2) * len(names) > inches * 12
+    is_crowded = side == "x" and (max(map(len, names)) + 2) * len(names) > inches * 14
     axis = ax.xaxis if side == "x" else ax.yaxis
     axis.set_ticks(places, names, fontsize=9 if len(labels) <= 15 else 8, rotation=90 * is_crowded)
     axis.set_tick_params(length=2 if step > 1 else 0)

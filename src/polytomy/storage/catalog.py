@@ -16,6 +16,7 @@ PARTS = {
     "GenericBank": "polytomy.engines.generic.bank:GenericBank",
     "LinearBank": "polytomy.engines.linear.bank:LinearBank",
     "KernelBank": "polytomy.engines.kernel_svm.bank:KernelBank",
+    "Kernel": "polytomy.engines.kernel_svm.kernel:Kernel",
     "Calibrator": "polytomy.probability:Calibrator",
     "Fitted": "polytomy.estimators.fitted:Fitted",
     "Multilabel": "polytomy.estimators.fitted:Multilabel",

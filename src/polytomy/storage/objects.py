@@ -80,10 +80,10 @@ def classifier(kind: type) -> Recipe:
 
 def learner(kind: type) -> Recipe:
     """An unfitted learner: only the parameters that were set, so that any version can make it."""
-    defaults = kind().get_params()
+    defaults, attributes = kind().get_params(), {*vars(kind()), "_metadata_request"}
 
     def is_unfitted(value: Any) -> bool:
-        return set(vars(value)) <= {*defaults, "_metadata_request"}
+        return set(vars(value)) <= attributes
 
     def split(value: Any) -> Fields:
         params = value.get_params(deep=False)

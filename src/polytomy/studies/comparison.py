@@ -267,7 +267,8 @@ def _p_values(
     p_values = {best: np.nan}
     for name in rivals:
         gaps = (scores[best] - scores[name]).dropna().to_numpy()
-        floor = noise.counting_variance(gaps, n_test) if counts_rows else 0.0
-        p_value = noise.corrected_p_value(gaps, n_test / n_train, floor)
+        p_value = noise.corrected_p_value(gaps, n_test / n_train)
+        if counts_rows:
+            p_value = max(p_value, noise.counting_p_value(gaps, n_test / n_train, n_test))
         p_values[name] = np.minimum(p_value * len(rivals), 1.0)
     return p_values

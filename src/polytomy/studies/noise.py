@@ -1,5 +1,7 @@
 """Whether a difference between cross-validated scores is more than noise."""
 
+from typing import Any
+
 import numpy as np
 from scipy import stats
 
@@ -8,7 +10,7 @@ from polytomy._types import Array
 SIGNIFICANCE = 0.05
 
 
-def corrected_p_value(gaps: Array, test_share: float, least_variance: float = 0.0) -> float:
+def corrected_p_value(gaps: Array, test_share: float) -> float:
     """The two-sided p-value of Nadeau and Bengio's corrected resampled t-test.
 
     `gaps` holds one paired difference per fold, and `test_share` is test rows over training rows.
@@ -19,19 +21,25 @@ def corrected_p_value(gaps: Array, test_share: float, least_variance: float = 0.
     """
     if len(gaps) < 2:
         return np.nan
-    variance = max(gaps.var(ddof=1), least_variance) * (1 / len(gaps) + test_share)
-    if variance == 0:
-        return float(gaps.mean() == 0)
-    return float(2 * stats.t.sf(abs(gaps.mean()) / np.sqrt(variance), len(gaps) - 1))
+    variance = gaps.var(ddof=1) * (1 / len(gaps) + test_share)
+    return _two_sided(stats.t(len(gaps) - 1), gaps.mean(), variance)
 
 
-def counting_variance(gaps: Array, n_test: float) -> float:
-    """The least variance that a difference of two accuracies on `n_test` rows can have.
+def counting_p_value(gaps: Array, test_share: float, n_test: float) -> float:
+    """The same test with the least variance that a gap in accuracy on `n_test` rows can have.
 
-    Without this floor, winning by exactly one row in each fold would look certain.
+    Folds can agree by chance: without this, winning by one row in each would look certain.
     """
+    if len(gaps) < 2:
+        return np.nan
     gap = abs(gaps.mean())
-    return gap * (1 - gap) / n_test
+    return _two_sided(stats.norm, gap, gap * (1 - gap) / n_test * (1 / len(gaps) + test_share))
+
+
+def _two_sided(distribution: Any, mean: float, variance: float) -> float:
+    if variance == 0:
+        return float(mean == 0)
+    return float(2 * distribution.sf(abs(mean) / np.sqrt(variance)))
 
 
 def verdict(p_value: float) -> str:
