@@ -130,10 +130,11 @@ def test_new_data_may_be_laid_out_differently(run, flowers, monkeypatch):
     renamed = flowers.iloc[:, 4::-1].rename(columns=lambda name: name.replace("_", " ").title())
     renamed.assign(extra=1).to_csv("a.csv", index=False, sep=";", decimal=",", encoding="utf-16")
     flowers.iloc[:, :5].to_csv("b.csv", index=False, header=False)
+    flowers.assign(blank="").to_csv("e.csv", index=False, header=False)
     flowers.to_parquet("c.parquet")
     flowers.to_excel("d.xlsx", index=False)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("a.csv").read_bytes())))
-    for name in ("a.csv", "b.csv", "c.parquet", "d.xlsx", "-"):
+    for name in ("a.csv", "b.csv", "c.parquet", "d.xlsx", "e.csv", "-"):
         assert run("predict model", name).out == expected
     flowers[:1].to_csv("one.csv", index=False)
     flowers[:0].to_csv("none.csv", index=False)

@@ -207,3 +207,10 @@ def test_spellings_of_numbers(dtype):
 def test_header_that_pandas_writes_above_its_index(tmp_path, above):
     data = read(tmp_path, above + ",x,y\n0,1.5,p\n1,2.5,q\n2,3,p\n")
     assert data.schema.columns == ("column 1", "x", "y")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["€", "é", "µm", "“naïve”", "\x1b[0m°"])
+def test_few_special_characters_decode(tmp_path, encoding, word):
+    (path := tmp_path / "data.csv").write_bytes(f"{word},b\n1,{word}\n".encode(encoding))
+    assert open_table(path, ReadOptions(header=True)).read().iloc[0, 1] == word

@@ -96,7 +96,7 @@ def evaluate(
 
 
 def _target_in(table: Table, model: TableModel) -> str:
-    positions = model.schema.locate(table.columns, table.has_header)
+    positions = model.schema.locate(table.columns, table.has_header, table.ends_blank)
     if model.schema.target not in positions:
         raise ValueError(
             f"the data lacks the target {model.schema.target!r}; give the true classes as --target"

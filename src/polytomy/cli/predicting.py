@@ -57,7 +57,7 @@ def predict(
 
 def predictions(model: TableModel, table: Table, proba: bool) -> Iterator[Predicted]:
     """Predict a file of any length in bounded memory."""
-    positions = model.schema.locate(table.columns, table.has_header)
+    positions = model.schema.locate(table.columns, table.has_header, table.ends_blank)
     n_rows = 0
     with tqdm(unit=" rows", unit_scale=True, leave=False, disable=not shows_progress()) as bar:
         for batch in table.batches():

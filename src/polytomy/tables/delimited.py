@@ -45,6 +45,7 @@ def open_delimited(path: Path, encoding: str, head: list[str], options: ReadOpti
         partial(_batches, path, encoding, separator, layout),
         layout.has_header,
         decimal,
+        ends_blank=not any(record.cells[-1] for record in data),
     )
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from polytomy._types import Array
 from polytomy.tables import cells
-from polytomy.tables.names import fold
 from polytomy.tables.notes import note
 from polytomy.tables.parts import UNSPACED
 
@@ -31,6 +30,7 @@ _DATE_LAYOUTS = [
     )
     for time in ("", " %H:%M", " %H:%M:%S")
 ]
+_IDENTIFIER_NAME = re.compile(r"((?<![A-Za-z])(?i:id|index)|[a-z]I[Dd])$")
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,][^\s]{0,7}(?<!\d)")
 
@@ -89,7 +89,7 @@ def _kind_of_numbers(numbers: Array, name: str) -> str:
     steps = np.diff(numbers)
     if numbers[0] in (0, 1) and np.all(steps > 0) and np.mean(steps == 1) >= 0.9:
         return "row number"
-    is_named_so = fold(name).rpartition(" ")[2] in ("id", "index") or name.endswith(("Id", "ID"))
+    is_named_so = _IDENTIFIER_NAME.search(name)
     is_like_codes = np.all(steps > 0) or numbers.min() >= 100_000 or np.ptp(numbers) < len(numbers)
     if (is_named_so or is_like_codes) and _nearly_all_differ(numbers):
         note(f"{name!r} looks like an identifier; if it is one, --drop it")

@@ -49,7 +49,9 @@ def find_layout(records: Sequence[Record], options: ReadOptions) -> Layout:
     names = column_names(_full_header(records[start:]))
     if start + 1 < len(records) and _is_subheader(records[start + 1 :]):
         first = records[start + 1]
-        note(f"skipped {' '.join(first.cells)[:40]!r}, which looks like a second header row")
+        note(
+            f"skipped {' '.join(filter(None, first.cells))[:40]!r}, which looks like a second header row"
+        )
     return Layout(names, True, first.last_line + 1)
 
 
@@ -74,7 +76,8 @@ def _first_full_row(records: Sequence[Record], options: ReadOptions) -> int:
     used = sorted(map(_filled, records))[len(records) * 3 // 4]
     start = next((i for i in range(len(top)) if _is_full(records[i : i + 2], used)), 0)
     names, below = records[start].cells, records[start + 1 :]
-    if _has_words_over_numbers(below):  # so the next row could be the header too
+    if _has_words_over_numbers(below) and not any(map(readings, below[0].cells)):
+        # The next row could be the header too.
         is_grouping = len(set(names)) < len(names) or _filled(below[0]) > _filled(records[start])
         return start + 1 if is_grouping else start
     return start

@@ -37,10 +37,11 @@ def column_names(header: Sequence[Any]) -> tuple[str, ...]:
 def fold(name: str) -> str:
     """What remains of a name without letter case and the ways to separate words.
 
-    >>> fold("Bill Length (mm)") == fold("bill_length_mm")
-    True
+    >>> fold("Bill Length (mm)"), fold("billLength_mm"), fold("x_1.1")
+    ('billlengthmm', 'billlengthmm', 'x1 1')
     """
-    return re.sub(r"[\s_.()\[\]-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    spaced = re.sub(r"[\s_.()\[\]-]+", " ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
 
 
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]:

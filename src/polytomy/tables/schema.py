@@ -40,26 +40,32 @@ class Schema:
     date_layouts: dict[str, str]
     no_label: tuple[str, ...]
 
-    def locate(self, present: Sequence[str], has_header: bool) -> dict[str, int]:
+    def locate(
+        self, present: Sequence[str], has_header: bool, ends_blank: bool = False
+    ) -> dict[str, int]:
         """Where our columns are among another table's. Every feature must be there."""
         found = match_names(self.columns, present) if has_header else {}
         missing = [name for name in self.kinds if name not in found]
         if not missing:
             return found
         if not (has_header and self.has_header):
-            return self._locate_by_order(len(present), self.has_header or has_header)
+            if has_header or self.has_header:
+                note("matched columns by their order, as only one of the tables has a header")
+            return self._locate_by_order(len(present), ends_blank)
         raise ValueError(
             f"the model needs {counted(len(missing), 'column')} that the data lacks: "
             f"{listing(missing)}; it has {listing(present)}"
         )
 
-    def _locate_by_order(self, width: int, is_surprising: bool) -> dict[str, int]:
+    def _locate_by_order(self, width: int, ends_blank: bool) -> dict[str, int]:
         without_target = [name for name in self.columns if name != self.target]
         for names in (self.columns, without_target, self.kinds):
             if len(names) == width:
-                if is_surprising:
-                    note("matched columns by their order, as only one of the tables has a header")
+                if ends_blank and (last := list(names)[-1]) != self.target:
+                    note(f"each line ends in a separator, so {last!r} is taken to be missing")
                 return {name: position for position, name in enumerate(names)}
+        if ends_blank:
+            return self._locate_by_order(width - 1, False)
         raise ValueError(
             f"without a header columns go by their order, so there must be {len(self.columns)} as "
             f"in training, or {len(without_target)} without the target, but there are {width}"

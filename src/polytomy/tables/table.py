@@ -28,6 +28,7 @@ class Table:
 
     `batches()` reads it from the start, in frames of bounded size that are indexed by line or row
     number. `target` and `kinds` are what the format itself says about its columns.
+    `ends_blank` is whether the first lines all end in a separator.
     """
 
     format: str
@@ -35,6 +36,7 @@ class Table:
     batches: Callable[[], Iterator[pd.DataFrame]]
     has_header: bool = True
     decimal: str | None = None
+    ends_blank: bool = False
     target: str | None = None
     kinds: Mapping[str, str] = field(default_factory=dict)
 

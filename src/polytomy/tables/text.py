@@ -19,7 +19,16 @@ def find_encoding(path: Path) -> str:
         sample = file.read(_SAMPLE_BYTES)
         if rest := file.readline(_SAMPLE_BYTES):  # end on a whole character
             sample = (sample + rest)[: (len(sample) + len(rest)) // 2 * 2]
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100).best()
+    # Judging one character turns off the test for odd-looking text, which takes a lone UTF-8 "€"
+    # for Windows-1252. The whole sample must still decode.
+    match = charset_normalizer.from_bytes(
+        sample,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise ValueError("this is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
