@@ -248,7 +248,7 @@ def _log_loss(model: Any, fold: Holdout) -> float:
 
 def _summary(folds: "DataFrame", splits: list[tuple[Array, Array]], rank_by: str) -> "DataFrame":
     designs = folds.groupby("codebook", sort=False)
-    table = designs.agg(learners=("learners", "max"), engine=("engine", "first"))
+    table = designs.agg({"learners": "max", "engine": "first"})
     for measure in folds.columns.intersection([*SCORES, *TIMES]):
         table[measure], table[f"{measure}_std"] = designs[measure].mean(), designs[measure].std()
     scores = folds.pivot(index="fold", columns="codebook", values=rank_by)[table.index]
