@@ -65,3 +65,11 @@ def load_svc(svc: Any, gamma: float, coef: Array, intercept: float) -> None:
     svc._dual_coef_, svc._intercept_ = -svc.dual_coef_, -svc.intercept_
     svc._n_support = np.array([np.sum(coef < 0), np.sum(coef > 0)], dtype=np.int32)
     svc._gamma = gamma
+
+
+def libsvm_matrix(points: Any) -> Any:
+    """Support vectors as a fitted `SVC` holds them."""
+    if not sparse.issparse(points):
+        return np.ascontiguousarray(points)
+    parts = points.data, points.indices.astype(np.int32), points.indptr.astype(np.int32)
+    return sparse.csr_matrix(parts, shape=points.shape)

@@ -50,10 +50,34 @@ class Targets(Record):
         rows = np.flatnonzero(signs)
         return rows, signs[rows]
 
+    def signs(self, columns: Array) -> Array:
+        """Some columns, as columns x classes."""
+        listed = self.splits.listed
+        entries, starts = runs(listed.indptr[columns], listed.indptr[columns + 1])
+        signs = np.repeat(self.splits.filler[columns, None], self.splits.n_classes, axis=1)
+        owners = np.repeat(np.arange(len(columns)), np.diff(starts))
+        signs[owners, listed.indices[entries]] = listed.data[entries]
+        return signs
+
+    def places(self, classes: Array) -> tuple[Array, Array]:
+        """The places in `order` of some classes' rows, and where each class starts among them."""
+        return runs(self.starts[classes], self.starts[classes + 1])
+
     def side_totals(self, values: Array) -> tuple[Array, Array]:
         """Add up one number per row over each column's +1 side and its -1 side."""
         totals = np.bincount(self.labels + 1, values, minlength=self.splits.n_classes + 1)
         return self.splits.side_totals(totals[1:])
+
+
+def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Several ranges end to end, and where each begins there.
+
+    >>> runs(np.array([5, 0]), np.array([7, 3]))
+    (array([5, 6, 0, 1, 2]), array([0, 2, 5]))
+    """
+    sizes = stops - starts
+    edges = np.concatenate([[0], np.cumsum(sizes)])
+    return np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1]), edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +146,12 @@ class Bank(Record, ABC):
         """A bank of some of the columns."""
 
     @abstractmethod
-    def estimator(self, column: int, learner: Any, targets: Targets) -> Any:
-        """One column as a fitted copy of `learner`."""
+    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
+        """One column as a copy of `learner`, fitted on the training rows `rows`."""
+
+    @abstractmethod
+    def as_linear(self) -> Any:
+        """The same columns as a `LinearBank`, or None if they are not linear."""
 
     @abstractmethod
     def check_shape(self, n_rows: int, n_features: int | None) -> None:

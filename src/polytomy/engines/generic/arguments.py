@@ -112,7 +112,9 @@ def weight_arguments(learner: Any, method: str) -> list[str]:
         ]
         return names + [f"{last}__{name}" for name in weight_arguments(model, method)]
     parameters = inspect.signature(getattr(learner, method)).parameters.values()
-    if not any(item.name == "sample_weight" or item.kind is item.VAR_KEYWORD for item in parameters):
+    if not any(
+        item.name == "sample_weight" or item.kind is item.VAR_KEYWORD for item in parameters
+    ):
         raise ValueError(
             f"{type(learner).__name__}.{method} takes no sample_weight, so it can't be fitted "
             "with sample_weight or class_weight."

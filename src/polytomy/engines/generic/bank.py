@@ -15,7 +15,7 @@ from polytomy._checks import expect, expect_array
 from polytomy._rows import count_rows, private_copy, take_columns
 from polytomy._types import Array, ScoreKind
 from polytomy.engines.linear.bank import LinearBank
-from polytomy.engines.seam import Bank, Targets
+from polytomy.engines.seam import Bank
 
 # Each call to a learner has a fixed cost, so blocks are as large as memory allows.
 _BLOCK_SCORES = 2**25
@@ -150,8 +150,11 @@ class GenericBank(Bank):
         model.coef_ = self.linear.column_coef(column, model)
         return model
 
-    def estimator(self, column: int, learner: Any, targets: Targets) -> Any:
+    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
         return self.model(column)
+
+    def as_linear(self) -> LinearBank | None:
+        return self.linear
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
         if self.linear:

@@ -89,14 +89,14 @@ class IncrementalEngine(GenericEngine):
 
     method = "partial_fit"
 
-    def __init__(self, problems: Problems, earlier: GenericBank | None) -> None:
+    def __init__(self, problems: Problems, earlier: list[Any]) -> None:
         super().__init__(problems)
         if self.pairwise:
             raise ValueError("partial_fit can't take a precomputed kernel.")
         self.earlier = earlier
 
     def fit_column(self, column: int, rows: Array, signs: Array) -> Any:
-        model = self.earlier.model(column) if self.earlier else None
+        model = self.earlier[column]
         if not len(rows):
             return model
         model = clone(self.problems.learner, safe=False) if model is None else copy.deepcopy(model)

@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeClassifier
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
-from polytomy.engines.seam import Bank, Targets
+from polytomy.engines.seam import Bank
 
 _SPARSE_BELOW_DENSITY = 0.25
 _SPARSE_FROM_FEATURES = 1000
@@ -88,13 +88,18 @@ class LinearBank(Bank):
         coef = _as_form(self.coef[[column]], False)
         return coef[0] if isinstance(learner, RidgeClassifier) else coef
 
-    def estimator(self, column: int, learner: Any, targets: Targets) -> Any:
+    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
         model = _sklearn.fitted_shell(learner)
         model.coef_ = self.column_coef(column, learner)
         model.intercept_ = self.intercept[[column]]
-        model.n_iter_ = self.n_iter[[column]] if np.ndim(model.n_iter_) else int(self.n_iter[column])
+        model.n_iter_ = (
+            self.n_iter[[column]] if np.ndim(model.n_iter_) else int(self.n_iter[column])
+        )
         model.n_features_in_ = self.coef.shape[1]
         return model
+
+    def as_linear(self) -> Self:
+        return self
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
         expect(self.coef.shape[1] == n_features, "number of features")

@@ -1,0 +1,232 @@
+"""Fitted SVMs as one pool of support vectors and one sparse matrix of coefficients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from polytomy import _sklearn
+from polytomy._checks import expect, expect_array
+from polytomy._threads import Memo, spans
+from polytomy._types import Array
+from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.kernel import Kernel
+from polytomy.engines.kernel_svm.space import space_type
+from polytomy.engines.linear.bank import LinearBank
+from polytomy.engines.seam import Bank
+from polytomy.engines.sparse_product import compressed
+
+_FLOAT32_ERROR = 2.5e-4  # in a margin, beyond which float32 input is scored in float64
+_VECTORS_AT_ONCE = 1024
+_ROWS_TO_VECTORISE = 6
+_PER_COLUMN = ("intercepts", "gammas", "n_iter", "rounding")
+
+
+@dataclass(frozen=True, eq=False)
+class Duals:
+    """Some columns' solutions. Each has `counts` of the entries in `rows` and `coefs`."""
+
+    counts: Array
+    rows: Array
+    coefs: Array
+    intercepts: Array
+    gammas: Array
+    n_iter: Array
+    rounding: Array
+
+
+@dataclass(frozen=True, eq=False)
+class KernelBank(Bank):
+    kernel: Kernel
+    rows: Array  # each support vector's training row, sorted by class
+    vectors: Any  # as they were given; None for a precomputed kernel
+    centre: Array  # subtracted from the vectors and from X
+    coef: sparse.csr_array  # vectors x columns
+    intercepts: Array
+    gammas: Array
+    n_iter: Array
+    rounding: Array  # the likely error in a margin computed in float32
+
+    @classmethod
+    def of(
+        cls,
+        parts: Sequence[Duals],
+        places: Array,
+        kernel: Kernel,
+        X: Any,
+        order: Array,
+        centre: Array,
+    ) -> Self:
+        def joined(name: str) -> Array:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        rows = joined("rows")
+        is_support = np.zeros(X.shape[0], dtype=bool)
+        is_support[rows] = True
+        pool = order[is_support[order]]
+        numbers = np.zeros(X.shape[0], dtype=np.int32)
+        numbers[pool] = np.arange(len(pool))
+        starts = np.concatenate([[0], np.cumsum(joined("counts"))])
+        starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
+        shape = len(pool), len(places)
+        coef = sparse.csc_array((joined("coefs"), numbers[rows], starts), shape=shape).tocsr()
+        coef.indices = places.astype(coef.indices.dtype)[coef.indices]
+        coef.has_sorted_indices = False
+        vectors = None if kernel.name == "precomputed" else X[pool]
+        by_place = np.argsort(places)
+        return cls(kernel, pool, vectors, centre, coef, *(joined(n)[by_place] for n in _PER_COLUMN))
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.intercepts)
+
+    def block_rows(self) -> int:
+        """Few enough for the scores to stay in cache, but wide vectors need more to be worth reading."""
+        rows = 256 if len(self.centre) >= 128 else 128
+        rows = max(rows, min(2**18 // max(self.coef.nnz, 1) * 8, 2048))
+        return max(min(rows, 2**24 // self.n_columns // 8 * 8), 8)
+
+    @cached_property
+    def _shared(self) -> Memo:
+        return Memo()
+
+    @cached_property
+    def _entries(self) -> tuple[Array, Array, Array]:
+        return compressed(self.coef)
+
+    @cached_property
+    def _entry_gammas(self) -> Array:
+        is_uniform = np.all(self.gammas == self.gammas[0]) or not self.coef.nnz
+        return self.gammas[:1].copy() if is_uniform else self.gammas[self.coef.indices]
+
+    @cached_property
+    def _suits_float32(self) -> bool:
+        is_in_range = np.all((self.gammas > 1e-20) & (self.gammas < 1e20))
+        return bool(is_in_range and self.rounding.max() < _FLOAT32_ERROR)
+
+    def scores(self, X: Any) -> Array:
+        dtype = np.float32 if X.dtype == np.float32 and self._suits_float32 else np.float64
+        n_rows = X.shape[0]
+        if n_rows < _ROWS_TO_VECTORISE:
+            return self._score_few_rows(X, dtype)
+        scores = np.repeat(self.intercepts.astype(dtype)[:, None], n_rows, axis=1)
+        (starts, columns, coefs), values = self._entries, np.empty(n_rows, dtype)
+        for vectors, base in self._base_values(X, dtype, _VECTORS_AT_ONCE):
+            arguments = base, starts[vectors.start :], columns, coefs, self.kernel.form
+            loops.score_many_rows(*arguments, self.gammas, values, scores)
+        return scores.T
+
+    def _score_few_rows(self, X: Any, dtype: type) -> Array:
+        scores = np.repeat(self.intercepts[None], X.shape[0], axis=0)
+        work = np.empty((2, max(len(self.rows), self.n_columns)), dtype)
+        for _, base in self._base_values(X, dtype, len(self.rows)):
+            for row, total in zip(np.ascontiguousarray(base.T), scores, strict=True):
+                form = self.kernel.form
+                loops.score_one_row(row, *self._entries, form, self._entry_gammas, work, total)
+        return scores
+
+    def _base_values(self, X: Any, dtype: type, at_once: int) -> Any:
+        """Yields spans of the pool, with their base values against X (vectors x rows)."""
+        pieces = spans(len(self.rows), at_once)
+        if self.vectors is None:
+            if sparse.issparse(X):
+                raise TypeError("Sparse precomputed kernels are not supported.")
+            for span in pieces:
+                yield span, np.ascontiguousarray(X[:, self.rows[span]].T, dtype=dtype)
+            return
+        queries = self._shared.get(
+            dtype, lambda: self._lift(self.vectors, dtype).queries(slice(None))
+        )
+        space = self._lift(X, dtype)
+        targets = space.targets(slice(None))
+        buffer = np.empty((min(at_once, len(self.rows)), X.shape[0]), dtype)
+        for span in pieces:
+            base = buffer[: span.stop - span.start]
+            space.products(queries if len(pieces) == 1 else queries[span], targets, base)
+            yield span, base
+
+    def _lift(self, X: Any, dtype: type) -> Any:
+        return space_type(self.vectors)(
+            X, slice(None), self.centre, self.kernel.name == "rbf", dtype
+        )
+
+    def take(self, columns: Array) -> Self:
+        coef = self.coef[:, columns]
+        used = np.flatnonzero(np.diff(coef.indptr))
+        return replace(
+            self,
+            rows=self.rows[used],
+            vectors=None if self.vectors is None else self.vectors[used],
+            coef=coef[used],
+            **{name: getattr(self, name)[columns] for name in _PER_COLUMN},
+        )
+
+    @cached_property
+    def _by_column(self) -> sparse.csc_array:
+        return self.coef.tocsc()
+
+    def _intercepts_about(self, centre: Array) -> Array:
+        """The intercepts for X centred elsewhere. Only the linear kernel's depend on it."""
+        if self.kernel.name != "linear":
+            return self.intercepts
+        return self.intercepts + self._weights @ (centre - self.centre)
+
+    @cached_property
+    def _weights(self) -> Any:
+        """For the linear kernel, columns x features."""
+        weights = self.coef.T @ self._lift(self.vectors, np.float64).points
+        return weights.tocsr() if sparse.issparse(weights) else weights
+
+    def as_linear(self) -> LinearBank | None:
+        if self.kernel.name != "linear":
+            return None
+        return LinearBank(self._weights, self._intercepts_about(0 * self.centre), self.n_iter)
+
+    def duals(self, centre: Array) -> Duals:
+        coef = self._by_column
+        entries = np.diff(coef.indptr), self.rows[coef.indices], coef.data
+        return Duals(
+            *entries, self._intercepts_about(centre), self.gammas, self.n_iter, self.rounding
+        )
+
+    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
+        entries = slice(*self._by_column.indptr[column : column + 2])
+        vectors, coefs = self._by_column.indices[entries], self._by_column.data[entries]
+        order = np.lexsort((self.rows[vectors], coefs > 0))  # as LIBSVM: by side, then by row
+        vectors, coefs = vectors[order], coefs[order]
+        svc = _sklearn.fitted_shell(learner, sparse.issparse(self.vectors))
+        intercept = self._shared.get("uncentred", lambda: self._intercepts_about(0 * self.centre))
+        _sklearn.load_svc(svc, float(self.gammas[column]), coefs, intercept[column])
+        svc.support_ = np.searchsorted(rows, self.rows[vectors]).astype(np.int32)
+        if self.vectors is not None:
+            points = self.vectors[vectors].astype(np.float64)
+            svc.support_vectors_ = _sklearn.libsvm_matrix(points)
+        svc.n_features_in_ = len(rows) if self.vectors is None else len(self.centre)
+        svc.shape_fit_, svc.n_iter_ = (len(rows), svc.n_features_in_), self.n_iter[[column]]
+        return svc
+
+    def check_shape(self, n_rows: int, n_features: int | None) -> None:
+        expect(len(self.centre) == n_features, "number of features")
+        expect(np.all((self.rows >= 0) & (self.rows < n_rows)), "support vectors")
+        expect(self.vectors is not None or n_rows == n_features, "number of features")
+
+    def validate(self) -> None:
+        expect(isinstance(self.kernel, Kernel), "kernel")
+        expect_array(self.rows, "support vectors", (None,), "i")
+        expect_array(self.centre, "centre", (None,), "f")
+        expect((self.vectors is None) == (self.kernel.name == "precomputed"), "support vectors")
+        if self.vectors is not None:
+            expect(isinstance(self.vectors, np.ndarray | sparse.csr_array), "support vectors")
+            expect_array(self.vectors, "support vectors", (len(self.rows), len(self.centre)), "f")
+        expect_array(self.intercepts, "intercepts", (None,), "f")
+        expect(isinstance(self.coef, sparse.csr_array) and self.n_columns, "dual coefficients")
+        expect_array(self.coef, "dual coefficients", (len(self.rows), self.n_columns), "f")
+        expect(np.all(np.diff(self.coef.indptr) <= self.n_columns), "dual coefficients")
+        for name in _PER_COLUMN:
+            expect_array(getattr(self, name), name, (self.n_columns,), "if")
+        expect(
+            self.coef.dtype == self.gammas.dtype == self.intercepts.dtype == np.float64, "dtypes"
+        )

@@ -1,0 +1,172 @@
+"""Where a solver gets its base values: from a whole block, or row by row as it needs them."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from polytomy._threads import Crew, spans
+from polytomy._types import Array
+from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.space import Rows, Space
+
+_STRIP = 256  # rows of a square block computed by one product
+_TILE = 128, 1024  # rows and columns that are computed and used while in the processor's cache
+_SUM_WIDTH = 4096
+
+
+class Square(NamedTuple):
+    """Points s and t have the base value base[rows[s], columns[t]]."""
+
+    base: Array
+    rows: Array
+    columns: Array
+
+
+class BaseValues(Protocol):
+    """The base values among some points, which are numbered from 0."""
+
+    def square(self, points: Array) -> Square: ...
+
+    def subtract(
+        self, points: Array, coefs: Array, form: loops.Form, gamma: float, residual: Array
+    ) -> None:
+        """residual -= coefs @ K[points]."""
+
+
+def fill_square(space: Space, rows: Rows, out: Array, crew: Crew) -> Array:
+    """All the base values among `rows`. Only those above the diagonal are computed."""
+    n = len(out)
+    tiles = spans(n, 8 * _STRIP)
+    targets = [space.targets(_within(rows, tile)) for tile in tiles]
+
+    def fill_strip(strip: slice) -> None:
+        queries = space.queries(_within(rows, strip))
+        for tile, points in zip(tiles, targets, strict=True):
+            if tile.start < strip.start < tile.stop and isinstance(points, np.ndarray):
+                tile, points = slice(strip.start, tile.stop), points[strip.start - tile.start :]
+            if tile.stop > strip.start:
+                space.products(queries, points, out[strip, tile])
+
+    def mirror_strip(strip: slice) -> None:
+        loops.mirror(out, strip.start, strip.stop, n)
+
+    crew.map(fill_strip, spans(n, _STRIP))
+    crew.map(mirror_strip, spans(n, _STRIP)[:-1])
+    return out
+
+
+def _within(rows: Rows, span: slice) -> Rows:
+    if isinstance(rows, slice):
+        return slice(rows.start + span.start, rows.start + span.stop)
+    return rows[span]
+
+
+def _subtract_stored(
+    store: Array,
+    rows: Array,
+    coefs: Array,
+    form: loops.Form,
+    gamma: float,
+    residual: Array,
+    crew: Crew,
+) -> None:
+    def subtract(span: slice) -> None:
+        values = np.empty(span.stop - span.start, store.dtype)
+        loops.subtract_rows(store, rows, coefs, span.start, form, gamma, values, residual[span])
+
+    if len(rows):
+        crew.map(subtract, spans(len(residual), _SUM_WIDTH))
+
+
+class Whole:
+    """Base values that have all been computed."""
+
+    def __init__(self, base: Array, crew: Crew) -> None:
+        self.base, self.crew = base, crew
+
+    def square(self, points: Array) -> Square:
+        points = points.astype(np.uint32)
+        return Square(self.base, points, points)
+
+    def subtract(
+        self, points: Array, coefs: Array, form: loops.Form, gamma: float, residual: Array
+    ) -> None:
+        _subtract_stored(self.base, points, coefs, form, gamma, residual, self.crew)
+
+
+class Streamed:
+    """Computes the rows of the points that move, and keeps the `capacity` most recently used."""
+
+    def __init__(self, space: Space, rows: Array, capacity: int, crew: Crew) -> None:
+        self.space, self.rows, self.crew = space, rows, crew
+        self.tiles = [
+            (span, space.targets(_run(rows[span]))) for span in spans(len(rows), _TILE[1])
+        ]
+        self.store = np.empty((capacity, len(rows)), space.dtype)
+        self.slots = np.full(len(rows), -1)  # each point's row of `store`
+        self.owners = np.full(capacity, -1)
+        self.last_used = np.zeros(capacity, dtype=np.int64)
+        self.clock = 0
+
+    def square(self, points: Array) -> Square:
+        n, slots = len(points), self.slots[points]
+        stored, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+        numbers = np.arange(n, dtype=np.uint32)
+        if not len(missing):
+            return Square(self.store, slots.astype(np.uint32), points.astype(np.uint32))
+        base = np.empty((n, n), self.space.dtype)
+        if len(missing) > n // 2:
+            return Square(
+                fill_square(self.space, self.rows[points], base, self.crew), numbers, numbers
+            )
+        queries = self.space.queries(self.rows[points[missing]])
+        self.space.products(queries, self.space.targets(self.rows[points]), base[: len(missing)])
+        loops.gather_rows(self.store, slots[stored], points.astype(np.uint32), base[len(missing) :])
+        places = np.argsort(np.concatenate([missing, stored])).astype(np.uint32)
+        return Square(base, places, numbers)
+
+    def subtract(
+        self, points: Array, coefs: Array, form: loops.Form, gamma: float, residual: Array
+    ) -> None:
+        slots = self.slots[points]
+        hit = slots >= 0
+        self.clock += 1
+        self.last_used[slots[hit]] = self.clock
+        _subtract_stored(self.store, slots[hit], coefs[hit], form, gamma, residual, self.crew)
+        points, coefs = points[~hit], coefs[~hit]
+        slots = self._make_room(points)
+        height = _TILE[0] * (
+            4 if len(self.store) else 1
+        )  # costly products gain from taller batches
+        batches = [
+            (self.space.queries(self.rows[points[span]]), coefs[span], slots[span])
+            for span in spans(len(points), height)
+        ]
+
+        def subtract_tile(tile: tuple[slice, Array]) -> None:
+            span, targets = tile
+            buffer = np.empty((height + 1, span.stop - span.start), self.space.dtype)
+            for queries, coefs, slots in batches:
+                base, rows = buffer[: len(coefs)], np.arange(len(coefs))
+                self.space.products(queries, targets, base)
+                loops.subtract_rows(base, rows, coefs, 0, form, gamma, buffer[-1], residual[span])
+                if len(slots):
+                    self.store[slots, span] = base[: len(slots)]
+
+        if batches:
+            self.crew.map(subtract_tile, self.tiles)
+
+    def _make_room(self, points: Array) -> Array:
+        """Slots for as many of the points as fit without evicting a row that was just used."""
+        slots = np.argsort(self.last_used, kind="stable")[: len(points)]
+        slots = slots[self.last_used[slots] < self.clock]
+        evicted = self.owners[slots]
+        self.slots[evicted[evicted >= 0]] = -1
+        self.owners[slots], self.last_used[slots] = points[: len(slots)], self.clock
+        self.slots[points[: len(slots)]] = slots
+        return slots
+
+
+def _run(rows: Array) -> Rows:
+    """Ascending rows as a slice where they are consecutive, which saves copying them."""
+    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows

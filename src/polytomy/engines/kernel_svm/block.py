@@ -1,0 +1,146 @@
+"""The problems of one block, for every subset, as they are solved in one precision or two."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polytomy._threads import Crew, spans
+from polytomy._types import Array
+from polytomy.engines.kernel_svm.bank import Duals
+from polytomy.engines.kernel_svm.base_values import BaseValues, Whole
+from polytomy.engines.kernel_svm.solver import Scratch, Solution, Solver
+
+
+class Points(NamedTuple):
+    """The rows that a block draws on, sorted by class."""
+
+    values: BaseValues
+    dtype: type
+    rows: Array  # in the training data, which identifies a point across precisions
+    starts: Array  # of each class
+    signs: Array  # columns x classes
+    weights: Array  # subsets x points
+    norms: Array
+
+
+class Block:
+    """Arrays here are subsets x columns. Problems are solved with LIBSVM's signs, which are the
+    opposite of ours, so that a kernel that is not positive definite leads to the same optimum.
+    """
+
+    def __init__(
+        self,
+        solver: Solver,
+        gammas: Array,
+        costs: Array,
+        is_small: bool,
+        scratch: Scratch,
+        crew: Crew,
+    ) -> None:
+        self.solver, self.scratch, self.crew, self.is_small = solver, scratch, crew, is_small
+        self.gammas, self.costs = gammas, costs[..., ::-1]
+        self.summary = np.zeros((*gammas.shape, 6))  # as `loops.solve_many` fills it
+        self.settled = np.zeros(gammas.shape, dtype=bool)
+        # Each subset's non-zero coefficients, in column order: their column, row and value.
+        none = np.zeros(0, np.intp)
+        self.entries = [(none, none, np.zeros(0)) for _ in gammas]
+
+    @property
+    def converged(self) -> Array:
+        return self.summary[..., 3] > 0
+
+    def solve(self, points: Points) -> bool:
+        """Work on the unsettled problems, and say whether this precision settled them all."""
+        if self.is_small and isinstance(points.values, Whole):
+            self._solve_small(points, points.values.base)
+        sizes = self.summary[..., 4], self.summary[..., 5]
+        trusted = self.solver.trusts(points.dtype, self.gammas, *sizes)
+        # A column's folds follow it, while its rows are still cached.
+        problems = np.argwhere((trusted & ~self.settled).T)[:, ::-1]
+        solutions = self.crew.map(
+            lambda problem: self._solve_large(points, *problem),
+            problems.tolist(),
+            limit=None if isinstance(points.values, Whole) else 1,
+        )
+        self._record(points, problems, solutions)
+        return bool(self.settled.all())
+
+    def _solve_small(self, points: Points, base: Array) -> None:
+        largest = int(((points.signs != 0) @ np.diff(points.starts)).max())
+        batches = [
+            (subset, columns[span])
+            for subset, columns in enumerate(map(np.flatnonzero, ~self.settled))
+            for span in spans(len(columns), self.solver.batch_size(largest))
+        ]
+
+        def solve(batch: tuple[int, Array]) -> tuple[Array, Array, Array]:
+            subset, columns = batch
+            support, coefs, summary = self.solver.solve_batch(
+                *(base, points.starts, -points.signs[columns], points.weights[subset]),
+                *(points.norms, self.costs[subset, columns], self.gammas[subset, columns]),
+                self.scratch,
+            )
+            self.summary[batch] = summary
+            return np.repeat(columns, summary[:, 0].astype(np.intp)), points.rows[support], coefs
+
+        unsettled = ~self.settled
+        found = self.crew.map(solve, batches)
+        self._replace(unsettled, [subset for subset, _ in batches], found)
+        steps = self.summary[..., 2]
+        self._settle(points, unsettled & (self.converged | (steps >= self.solver.max_steps)))
+
+    def _solve_large(self, points: Points, subset: int, column: int) -> Solution:
+        signs = np.repeat(-points.signs[column], np.diff(points.starts))
+        bounds = signs * points.weights[subset] * self.costs[subset, column][(signs > 0) * 1]
+        columns, rows, coefs = self.entries[subset]
+        mine, start = slice(*np.searchsorted(columns, [column, column + 1])), None
+        if mine.stop > mine.start:
+            by_row = np.argsort(points.rows)
+            support = by_row[np.searchsorted(points.rows, rows[mine], sorter=by_row)]
+            start = Solution(support, coefs[mine], 0.0, int(self.summary[subset, column, 2]), False)
+        return self.solver.solve(
+            *(points.values, bounds, points.norms, float(self.gammas[subset, column]), start),
+            *(points.dtype, self.scratch, self.crew),
+        )
+
+    def _record(self, points: Points, problems: Array, solutions: list[Solution]) -> None:
+        if not solutions:
+            return
+        solved, found = np.zeros_like(self.settled), []
+        for (subset, column), (support, coefs, *outcome) in zip(problems, solutions, strict=True):
+            sizes = coefs @ coefs, coefs**2 @ points.norms[support]
+            self.summary[subset, column] = len(support), *outcome, *sizes
+            solved[subset, column] = True
+            found.append((np.full(len(support), column), points.rows[support], coefs))
+        self._replace(solved, problems[:, 0].tolist(), found)
+        self._settle(points, solved)
+
+    def _replace(self, solved: Array, subsets: list[int], found: list[tuple[Array, ...]]) -> None:
+        for subset in set(subsets):
+            old = self.entries[subset]
+            kept = tuple(part[~solved[subset, old[0]]] for part in old)
+            new = [entries for at, entries in zip(subsets, found, strict=True) if at == subset]
+            columns, rows, coefs = map(np.concatenate, zip(kept, *new, strict=True))
+            order = np.argsort(columns, kind="stable") if len(kept[0]) else slice(None)
+            self.entries[subset] = columns[order], rows[order], coefs[order]
+
+    def _settle(self, points: Points, finished: Array) -> None:
+        _, intercepts, _, _, *sizes = np.moveaxis(self.summary, -1, 0)
+        trusted = self.solver.trusts(points.dtype, self.gammas, *sizes) & np.isfinite(intercepts)
+        self.settled |= finished & trusted
+
+    def duals(self) -> list[Duals]:
+        counts, intercepts, steps, _, *sizes = np.moveaxis(self.summary, -1, 0)
+        rounding = self.solver.rounding(np.float32, self.gammas, *sizes)
+        return [
+            Duals(
+                counts=counts[subset].astype(np.intp),
+                rows=rows.astype(np.int32),
+                coefs=-coefs,
+                intercepts=-intercepts[subset],
+                gammas=self.gammas[subset],
+                n_iter=steps[subset].astype(np.int64),
+                rounding=rounding[subset],
+            )
+            for subset, (_, rows, coefs) in enumerate(self.entries)
+        ]

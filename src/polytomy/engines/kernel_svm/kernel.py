@@ -1,0 +1,111 @@
+"""An SVC's kernel: its form, its gamma in each problem, and how it magnifies rounding."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._checks import expect
+from polytomy._threads import spans
+from polytomy._types import Array
+from polytomy.engines.kernel_svm import loops
+from polytomy.engines.seam import Problems, Record
+
+_KINDS = {
+    "linear": loops.LINEAR,
+    "precomputed": loops.LINEAR,
+    "poly": loops.POLY,
+    "rbf": loops.RBF,
+    "sigmoid": loops.SIGMOID,
+}
+
+
+@dataclass(frozen=True)
+class Kernel(Record):
+    name: str
+    degree: int
+    coef0: float
+
+    @classmethod
+    def of(cls, svc: Any) -> Self:
+        if _KINDS[svc.kernel] == loops.LINEAR:
+            return cls(svc.kernel, 1, 0.0)
+        return cls(svc.kernel, int(svc.degree), float(svc.coef0))
+
+    @cached_property
+    def form(self) -> loops.Form:
+        return _KINDS[self.name], self.degree, self.coef0
+
+    @property
+    def ignores_shifts(self) -> bool:
+        """Whether centring X changes nothing; for the linear kernel, because sum(beta) is 0."""
+        return self.name in ("rbf", "linear")
+
+    def noise(self, gamma: Any, norm: Any) -> Any:
+        """The rounding error of a kernel value, in ulps of 1, near points of this squared norm."""
+        if self.name in ("rbf", "sigmoid"):
+            return 1 + gamma * norm
+        with np.errstate(over="ignore"):
+            return max(self.degree, 1) * (gamma * norm + abs(self.coef0)) ** self.degree
+
+    def validate(self) -> None:
+        expect(self.name in _KINDS and isinstance(self.coef0, float), "kernel")
+        expect(isinstance(self.degree, int) and 0 <= self.degree < 2**16, "kernel")
+
+
+def gammas(problems: Problems) -> Array:
+    """Subsets x columns: the gamma that the learner would use on each problem's rows."""
+    svc, n_features = problems.learner, problems.X.shape[1]
+    shape = len(problems.subsets), problems.targets.splits.n_columns
+    if _KINDS[svc.kernel] == loops.LINEAR:
+        return np.ones(shape)
+    if svc.gamma != "scale":
+        return np.full(shape, 1 / n_features if svc.gamma == "auto" else float(svc.gamma))
+    means, spreads = _row_moments(problems.X)
+    variances = np.array([_variances(problems, rows, means, spreads) for rows in problems.subsets])
+    return np.divide(1, n_features * variances, out=np.ones(shape), where=variances > 0)
+
+
+def _row_moments(X: Any) -> tuple[Array, Array]:
+    """The mean and the variance of each row's values."""
+    n_rows, n_features = X.shape
+    if sparse.issparse(X):
+        counts = np.diff(X.indptr)
+        rows = np.repeat(np.arange(n_rows), counts)
+        means = np.bincount(rows, X.data, n_rows) / n_features
+        stored = np.bincount(rows, (X.data - means[rows]) ** 2, n_rows)
+        return means, (stored + (n_features - counts) * means**2) / n_features
+    means, spreads = np.empty(n_rows), np.empty(n_rows)
+    for span in spans(n_rows, 2**15 // n_features):
+        block = X[span].astype(np.float64)
+        means[span] = np.einsum("ij->i", block) / n_features
+        block -= means[span, None]
+        spreads[span] = np.einsum("ij,ij->i", block, block) / n_features
+    return means, spreads
+
+
+def _variances(problems: Problems, subset: Array, means: Array, spreads: Array) -> Array:
+    """The variance of all the values in each column's rows, pooled from rows, then from classes."""
+    targets, splits = problems.targets, problems.targets.splits
+    rows = np.flatnonzero(subset & (targets.labels >= 0))
+    moments = _pool(targets.labels[rows], splits.n_classes, 1, means[rows], spreads[rows])
+    columns = np.repeat(np.arange(splits.n_columns), np.diff(splits.listed.indptr))
+    listed = _pool(columns, splits.n_columns, *(part[splits.listed.indices] for part in moments))
+    everything = _pool(np.zeros(splits.n_classes, dtype=np.intp), 1, *moments)
+    return np.where(splits.filler != 0, everything[2], listed[2])
+
+
+def _pool(
+    groups: Array, n_groups: int, counts: Any, means: Array, variances: Array
+) -> tuple[Array, Array, Array]:
+    """The count, mean and variance of each group's union, in two passes, as one would cancel."""
+    counts = np.broadcast_to(counts, means.shape)
+    totals = np.bincount(groups, counts, n_groups)
+    shares = counts / np.maximum(totals, 1)[groups]
+    anchors = np.zeros(n_groups)
+    anchors[groups] = means  # measured from one of its own, a constant group has no variance at all
+    pooled = anchors + np.bincount(groups, shares * (means - anchors[groups]), n_groups)
+    spread = np.bincount(groups, shares * (variances + (means - pooled[groups]) ** 2), n_groups)
+    return totals, pooled, spread

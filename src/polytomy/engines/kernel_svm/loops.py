@@ -1,0 +1,306 @@
+"""The compiled loops: kernel values, SMO, and sums over support vectors.
+
+They all start from *base values*: squared distances for the RBF kernel, dot products for the
+others. Base values don't depend on gamma, so every column and fold can share them.
+
+The dual is written in beta = y * alpha. It asks for lower <= beta <= upper and sum(beta) = 0, and
+with residual = y - K @ beta it is solved when no beta that can rise has a larger residual than
+one that can fall.
+"""
+
+import numpy as np
+
+from polytomy._compiled import POSITION_MASK, compiled, fast_exp, like, ranked
+from polytomy._types import Array
+
+LINEAR, POLY, RBF, SIGMOID = range(4)
+LARGEST_PROBLEM = POSITION_MASK + 1
+LANES = 8  # problems are padded to a multiple of this, to spare each loop its scalar tail
+
+Form = tuple[int, int, float]  # one of the four kinds, degree, coef0
+Scratch = tuple[Array, Array, Array]  # 5 x rows floats, rows * rows floats, rows integers
+
+
+@compiled
+def evaluate(base: Array, form: Form, gamma: float, out: Array) -> None:
+    """Kernel values from base values. `out` must not overlap `base`."""
+    kind, degree, coef0 = form
+    scale, shift, one = like(out, gamma), like(out, coef0), like(out, 1)
+    if kind == RBF:
+        for t in range(len(base)):
+            out[t] = fast_exp(-abs(scale * base[t]))  # rounding can leave a distance below 0
+    elif kind == SIGMOID:
+        for t in range(len(base)):
+            argument = scale * base[t] + shift
+            decay = fast_exp(-abs(argument + argument))
+            out[t] = np.copysign((one - decay) / (one + decay), argument)
+    else:  # the linear kernel is the polynomial of degree 1, gamma 1 and coef0 0
+        for t in range(len(base)):
+            out[t] = scale * base[t] + shift if degree else one
+        for _ in range(degree - 1):
+            for t in range(len(base)):
+                out[t] *= scale * base[t] + shift
+
+
+@compiled
+def smo(
+    base: Array,
+    base_rows: Array,
+    base_columns: Array,
+    form: Form,
+    gamma: float,
+    state: Array,
+    tol: float,
+    max_steps: int,
+    scratch: Scratch,
+) -> tuple[int, bool]:
+    """Second-order SMO (Fan, Chen and Lin 2005). Returns its steps and whether it converged.
+
+    Points s and t have the base value base[base_rows[s], base_columns[t]]. The rows of `state`
+    are residual, beta, lower and upper; the first two are updated.
+    """
+    n = len(base_rows)
+    width = -(-n // LANES) * LANES
+    work, kernel_rows, places = scratch
+    # Adding `stuck_up` or `stuck_down` to a residual rules a point out without a branch.
+    residual, stuck_up, stuck_down = work[0, :width], work[1, :width], work[2, :width]
+    diagonal, gathered = work[3, :width], work[4, :width]
+    beta, lower, upper = state[1], state[2], state[3]
+    zero, tau = like(work, 0), like(work, 1e-12)
+    for t in range(width):
+        real = t < n
+        residual[t] = state[0, t] if real else 0.0
+        stuck_up[t] = 0.0 if real and beta[t] < upper[t] else -np.inf
+        stuck_down[t] = 0.0 if real and beta[t] > lower[t] else np.inf
+        gathered[t] = base[base_rows[t], base_columns[t]] if real else 0.0
+        places[t] = -1
+    evaluate(gathered, form, gamma, diagonal)
+
+    lowest, small_enough = ranked(like(work, -np.inf), 0), ranked(like(work, tol), 0)
+    row_i = row_j = diagonal
+    move, level = zero, zero
+    n_rows, steps, converged = 0, 0, False
+    while True:
+        # Apply the last move and find the next i. Ranking against `level`, where the last pair
+        # met, keeps the low bits that `ranked` drops far below the remaining gap.
+        top = lowest
+        for t in range(width):
+            residual[t] -= move * (row_i[t] - row_j[t])
+            top = max(top, ranked(residual[t] - level + stuck_up[t], t))
+        i = top & POSITION_MASK
+        if i >= n or stuck_up[i] != 0:
+            converged = True
+            break
+        if places[i] < 0:
+            places[i], n_rows = n_rows * width, n_rows + 1
+            _gather(base[base_rows[i]], base_columns, gathered)
+            evaluate(gathered, form, gamma, kernel_rows[places[i] : places[i] + width])
+        row_i = kernel_rows[places[i] : places[i] + width]
+
+        # Find the j that gains most with i, and the widest gap.
+        level, own = residual[i], diagonal[i]
+        best, widest = lowest, lowest
+        for t in range(width):
+            gap = level - (residual[t] + stuck_down[t])
+            gap = gap if gap > zero else zero
+            curvature = (own - row_i[t]) + (diagonal[t] - row_i[t])
+            curvature = curvature if curvature > zero else tau
+            best = max(best, ranked(gap * gap / curvature, t))
+            widest = max(widest, ranked(gap, 0))
+        j = best & POSITION_MASK
+        converged = widest < small_enough
+        if converged or steps == max_steps or j >= n or stuck_down[j] != 0:
+            break
+        if places[j] < 0:
+            places[j], n_rows = n_rows * width, n_rows + 1
+            _gather(base[base_rows[j]], base_columns, gathered)
+            evaluate(gathered, form, gamma, kernel_rows[places[j] : places[j] + width])
+        row_j = kernel_rows[places[j] : places[j] + width]
+
+        curvature = (own - row_i[j]) + (diagonal[j] - row_i[j])
+        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
+        step = np.float64((level - residual[j]) / (curvature if curvature > zero else tau))
+        step = min(step, room_i, room_j)
+        beta[i] = upper[i] if step == room_i else beta[i] + step
+        beta[j] = lower[j] if step == room_j else beta[j] - step
+        stuck_up[i], stuck_down[i] = (0.0 if beta[i] < upper[i] else -np.inf), 0.0
+        stuck_up[j], stuck_down[j] = 0.0, (0.0 if beta[j] > lower[j] else np.inf)
+        move = like(work, step)
+        steps += 1
+    for t in range(n):
+        state[0, t] = residual[t]
+    return steps, converged
+
+
+@compiled
+def _gather(values: Array, places: Array, out: Array) -> None:
+    for t in range(len(places)):
+        out[t] = values[places[t]]
+
+
+@compiled
+def gather_rows(base: Array, rows: Array, columns: Array, out: Array) -> None:
+    for k in range(len(rows)):
+        _gather(base[rows[k]], columns, out[k])
+
+
+@compiled
+def offset(state: Array, n: int) -> float:
+    """The intercept: the free points' mean residual, or else the middle of the feasible range."""
+    total, n_free, highest, lowest = 0.0, 0, -np.inf, np.inf
+    for t in range(n):
+        residual, beta = state[0, t], state[1, t]
+        can_rise, can_fall = beta < state[3, t], beta > state[2, t]
+        if can_rise and can_fall:
+            total, n_free = total + residual, n_free + 1
+        elif can_rise and not residual <= highest:
+            highest = residual
+        elif can_fall and not residual >= lowest:
+            lowest = residual
+    return total / n_free if n_free else (highest + lowest) / 2
+
+
+@compiled
+def solve_many(
+    base: Array,
+    starts: Array,
+    signs: Array,
+    weights: Array,
+    norms: Array,
+    costs: Array,
+    form: Form,
+    gammas: Array,
+    tol: float,
+    max_steps: int,
+    scratch: Scratch,
+    members: Array,
+    state: Array,
+    support: Array,
+    coefs: Array,
+    summary: Array,
+) -> int:
+    """Solve small problems on one square block of base values, whose rows are sorted by class.
+
+    Class c has the rows starts[c]:starts[c + 1], and the sign signs[p, c] in problem p. A row's
+    bound is its weight times its side's cost. Non-zero betas are appended to `support` and
+    `coefs`, whose used length is returned. A row of `summary` receives the problem's number of
+    them, its intercept, steps, whether it converged, sum(beta^2) and sum(beta^2 * norms).
+    """
+    used = 0
+    for p in range(len(signs)):
+        n = 0
+        for c in range(signs.shape[1]):
+            sign = signs[p, c]
+            for row in range(starts[c], starts[c + 1] if sign else starts[c]):
+                bound = weights[row] * costs[p, 1 if sign > 0 else 0]
+                if bound > 0:
+                    members[n] = row
+                    state[0, n], state[1, n] = sign, 0.0
+                    state[2, n], state[3, n] = (0.0, bound) if sign > 0 else (-bound, 0.0)
+                    n += 1
+        steps, converged = smo(
+            base, members[:n], members[:n], form, gammas[p], state, tol, max_steps, scratch
+        )
+        first, size, weighted_size = used, 0.0, 0.0
+        for t in range(n):
+            beta = state[1, t]
+            if beta != 0:
+                support[used], coefs[used] = members[t], beta
+                size += beta * beta
+                weighted_size += beta * beta * norms[members[t]]
+                used += 1
+        summary[p, 0], summary[p, 1], summary[p, 2] = used - first, offset(state, n), steps
+        summary[p, 3], summary[p, 4], summary[p, 5] = converged, size, weighted_size
+    return used
+
+
+@compiled
+def subtract_rows(
+    base: Array,
+    rows: Array,
+    coefs: Array,
+    start: int,
+    form: Form,
+    gamma: float,
+    values: Array,
+    residual: Array,
+) -> None:
+    """residual -= coefs @ kernel(base[rows, start : start + len(residual)])."""
+    for k in range(len(rows)):
+        evaluate(base[rows[k], start : start + len(residual)], form, gamma, values)
+        coef = coefs[k]
+        for t in range(len(residual)):
+            residual[t] -= coef * values[t]
+
+
+@compiled
+def score_many_rows(
+    base: Array,
+    starts: Array,
+    columns: Array,
+    coefs: Array,
+    form: Form,
+    gammas: Array,
+    values: Array,
+    scores: Array,
+) -> None:
+    """Add each support vector's terms to `scores` (columns x rows), vectorised over the rows.
+
+    `base` is vectors x rows, and vector v has the entries starts[v]:starts[v + 1].
+    """
+    for v in range(len(base)):
+        gamma = np.nan
+        for entry in range(starts[v], starts[v + 1]):
+            column, coef = columns[entry], like(scores, coefs[entry])
+            if gammas[column] != gamma:
+                gamma = gammas[column]
+                evaluate(base[v], form, gamma, values)
+            total = scores[column]
+            for row in range(len(total)):
+                total[row] += coef * values[row]
+
+
+@compiled
+def score_one_row(
+    base: Array,
+    starts: Array,
+    columns: Array,
+    coefs: Array,
+    form: Form,
+    gammas: Array,
+    work: Array,
+    scores: Array,
+) -> None:
+    """The same for a single row, vectorised over the entries instead.
+
+    Here `gammas` has one value for each entry, or just one. `work` has two rows, with room for
+    every vector and for twice any one vector's entries.
+    """
+    arguments, values = work[0], work[1]
+    if len(gammas) == 1:
+        evaluate(base, form, gammas[0], values)
+        for v in range(len(base)):
+            value = values[v]
+            for entry in range(starts[v], starts[v + 1]):
+                scores[columns[entry]] += coefs[entry] * value
+        return
+    first = starts[0]
+    for v in range(len(base)):
+        for entry in range(starts[v], starts[v + 1]):
+            arguments[entry - first] = gammas[entry] * base[v]
+        stop = starts[v + 1]
+        if v + 1 == len(base) or starts[v + 2] - first > len(arguments):
+            evaluate(arguments[: stop - first], form, 1.0, values)
+            for entry in range(first, stop):
+                scores[columns[entry]] += coefs[entry] * values[entry - first]
+            first = stop
+
+
+@compiled
+def mirror(base: Array, top: int, bottom: int, right: int) -> None:
+    """Copy base[top:bottom, bottom:right] across the diagonal, in cache-sized pieces."""
+    for start in range(top, bottom, 16):
+        for column in range(bottom, right):
+            target = base[column, start : min(start + 16, bottom)]
+            for k in range(len(target)):
+                target[k] = base[np.uint64(start + k), np.uint64(column)]

@@ -1,0 +1,172 @@
+"""Solving duals: small ones whole and in batches, large ones by working sets."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytomy._threads import Crew
+from polytomy._types import Array
+from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.base_values import BaseValues
+from polytomy.engines.kernel_svm.kernel import Kernel
+
+# `tol` is split between the solver's stopping rule and the rounding of float32 kernel values.
+_SOLVER_SHARE = 0.75
+_WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
+_NEW_POINTS = 128  # from each end, at least, in a working set
+
+
+class Solution(NamedTuple):
+    points: Array
+    coefs: Array
+    intercept: float
+    steps: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Solver:
+    kernel: Kernel
+    tol: float
+    max_steps: int
+    largest_set: int
+
+    def rounding(self, dtype: Any, gamma: Any, size: Any, weighted_size: Any) -> Any:
+        """The likely error in a margin, given sum(beta^2) and sum(beta^2 * |x|^2)."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            noise = self.kernel.noise(gamma, weighted_size / np.maximum(size, 1e-300))
+            return np.finfo(dtype).eps * noise * np.sqrt(size)
+
+    def trusts(self, dtype: Any, gamma: Any, size: Any, weighted_size: Any) -> Any:
+        """Whether a solution of this size is right to `tol`, or as right as we can make it."""
+        is_within = (
+            self.rounding(dtype, gamma, size, weighted_size) < (1 - _SOLVER_SHARE) * self.tol
+        )
+        return is_within | (dtype == np.float64)
+
+    def first_steps(self, n_points: int) -> int:
+        """How long to run on a whole small problem. A harder one does better on working sets."""
+        return min(self.max_steps, 1000 + 10 * n_points)
+
+    def batch_size(self, n_points: int) -> int:
+        return max(_WORK_PER_CALL // (self.first_steps(n_points) * max(n_points, 100)), 1)
+
+    def solve_batch(
+        self,
+        base: Array,
+        starts: Array,
+        signs: Array,
+        weights: Array,
+        norms: Array,
+        costs: Array,
+        gammas: Array,
+        scratch: "Scratch",
+    ) -> tuple[Array, Array, Array]:
+        """`loops.solve_many`'s support, coefficients and summary."""
+        sizes = (signs != 0) @ np.diff(starts)
+        n = int(sizes.max())
+        support, coefs = np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum())
+        summary = np.empty((len(signs), 6))
+        used = loops.solve_many(
+            *(base, starts, signs, weights, norms, costs, self.kernel.form, gammas),
+            *(_SOLVER_SHARE * self.tol, self.first_steps(n), scratch.for_smo(n, base.dtype)),
+            *(np.empty(n, np.uint32), np.empty((4, n)), support, coefs, summary),
+        )
+        return support[:used], coefs[:used], summary
+
+    def solve(
+        self,
+        values: BaseValues,
+        bounds: Array,
+        norms: Array,
+        gamma: float,
+        start: Solution | None,
+        dtype: Any,
+        scratch: "Scratch",
+        crew: Crew,
+    ) -> Solution:
+        """Solve on working sets. `bounds` is each point's C with its sign; 0 leaves a point out.
+
+        It stops early, with a solution that `trusts` refuses, once `dtype` has become too coarse.
+        """
+        form = self.kernel.form
+        state = np.array(
+            [np.sign(bounds), 0 * bounds, np.minimum(bounds, 0), np.maximum(bounds, 0)]
+        )
+        residual, beta = state[0], state[1]
+        steps = start.steps if start else 0
+        if start:
+            beta[start.points] = start.coefs
+            values.subtract(start.points.astype(np.intp), start.coefs, form, gamma, residual)
+        jitter = np.arange(len(bounds)) * 0.6180339887 % 1 * (1e-6 * self.tol)
+        while True:
+            crew.check()
+            sizes = beta @ beta, beta**2 @ norms
+            # Below the rounding of the residuals, more steps would only chase noise.
+            tol = max(_SOLVER_SHARE * self.tol, float(self.rounding(np.float64, gamma, *sizes)))
+            points, level, gap = self._working_set(state, jitter)
+            if not gap >= tol or steps >= self.max_steps or not self.trusts(dtype, gamma, *sizes):
+                break
+            inner = np.ascontiguousarray(state[:, points])
+            inner[0] -= level
+            allowed = min(self.max_steps - steps, _WORK_PER_CALL // max(len(points), 100))
+            taken, _ = loops.smo(
+                *(*values.square(points), form, gamma, inner, max(0.1 * gap, 0.5 * tol), allowed),
+                scratch.for_smo(len(points), dtype),
+            )
+            moves = inner[1] - beta[points]
+            if not moves.any():
+                break
+            steps += taken
+            beta[points] = inner[1]
+            values.subtract(points[moves != 0], moves[moves != 0], form, gamma, residual)
+        support = np.flatnonzero(beta)
+        converged = gap < max(self.tol, min(tol, 1e-3))
+        return Solution(support, beta[support], loops.offset(state, len(beta)), steps, converged)
+
+    def _working_set(self, state: Array, jitter: Array) -> tuple[Array, float, float]:
+        """The free points and the worst violators; the middle and the width of the largest gap.
+
+        The jitter spreads a choice among equal residuals, as at the start, over all the classes.
+        """
+        residual, beta, lower, upper = state
+        can_rise, can_fall = beta < upper, beta > lower
+        rising, falling = np.flatnonzero(can_rise), np.flatnonzero(can_fall)
+        highs, lows = residual[rising], residual[falling]
+        top, bottom = highs.max(initial=-np.inf), lows.min(initial=np.inf)
+        chosen = can_rise & can_fall
+        n_free = np.count_nonzero(chosen)
+        n_new = max(_NEW_POINTS, n_free // 2, np.count_nonzero(beta) // 8)
+        if n_free > self.largest_set * 3 // 4:
+            chosen[:], n_free = False, self.largest_set // 2
+        n_new = min(n_new, (self.largest_set - n_free) // 2)
+        for points, keys in ((rising, -highs), (falling, lows)):
+            fresh = ~chosen[points]
+            points, keys = points[fresh], keys[fresh]
+            if len(points) > n_new:
+                points = points[np.argpartition(keys + jitter[points], n_new)[:n_new]]
+            chosen[points] = True
+        return np.flatnonzero(chosen), (top + bottom) / 2, top - bottom
+
+
+class Scratch(threading.local):
+    """Buffers, separate for each thread. Reusing them saves the page faults of fresh memory."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, Array] = {}
+
+    def get(self, name: str, size: int, dtype: Any) -> Array:
+        n_bytes = size * np.dtype(dtype).itemsize
+        if name not in self._buffers or len(self._buffers[name]) < n_bytes:
+            self._buffers[name] = np.empty(n_bytes + n_bytes // 4, np.uint8)
+        return self._buffers[name][:n_bytes].view(dtype)
+
+    def for_smo(self, n_points: int, dtype: Any) -> loops.Scratch:
+        width = n_points + loops.LANES
+        rows = self.get("kernel rows", n_points * width, dtype)
+        return np.empty((5, width), dtype), rows, np.empty(width, np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scratch, ()

@@ -1,0 +1,150 @@
+"""Fits logistic regression, linear SVMs and ridge for every column and fold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from polytomy._threads import Crew, Memo, spans
+from polytomy._types import Array
+from polytomy.engines.linear.bank import LinearBank
+from polytomy.engines.linear.features import Basis, second_moments
+from polytomy.engines.linear.layout import Layout
+from polytomy.engines.linear.matrices import (
+    CommonDense,
+    CommonSparse,
+    DensePairs,
+    Matrices,
+    SparsePairs,
+)
+from polytomy.engines.linear.newton import Progress
+from polytomy.engines.linear.objective import Objective
+from polytomy.engines.linear.solver import minimise, starting_point
+from polytomy.engines.seam import Complaint, Engine, Problems, Solved, side_costs
+
+_FLOAT32_ACCURACY = 1e-7
+
+
+class LinearEngine(Engine):
+    name = "linear"
+
+    def __init__(self, problems: Problems) -> None:
+        super().__init__(problems)
+        X, targets = problems.X, problems.targets
+        self.objective = Objective.of(problems.learner, X, targets.splits.n_columns)
+        self.costs = self.objective.cost * side_costs(problems, self.objective.balances_by_weight)
+        weights = problems.subsets * (1.0 if problems.weights is None else problems.weights)
+        self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
+        n_rows = len(targets.order)
+        uses = np.sum(targets.side_totals(np.ones(len(targets.labels)))) * len(weights)
+        self.basis = Basis(X, targets.order, self.objective, uses / n_rows)
+        self.layout = Layout(problems, self.basis.is_dense)
+        self.concurrency = self.layout.concurrency()
+        self.shared = Memo()
+
+    def blocks(self, columns: Array) -> list[Array]:
+        return self.layout.blocks(columns)
+
+    def solve(self, columns: Array, crew: Crew) -> Solved:
+        n_subsets = len(self.weights)
+        subsets, repeated = (
+            np.repeat(np.arange(n_subsets), len(columns)),
+            np.tile(columns, n_subsets),
+        )
+        # Folds of the same rows ride along in the same passes over X.
+        width = len(columns) if self.layout.in_pairs else self.layout.batch
+        results = crew.map(
+            lambda span: self._solve_batch(subsets[span], repeated[span], crew),
+            spans(len(subsets), width),
+        )
+        converged = np.concatenate([converged for _, converged in results])
+        parts = [bank for bank, _ in results]
+        if n_subsets > 1 or len(parts) > 1:
+            bank = LinearBank.joined(parts)
+            parts = [bank.take(np.flatnonzero(subsets == subset)) for subset in range(n_subsets)]
+        message = (
+            f"{type(self.problems.learner).__name__} failed to converge in max_iter="
+            f"{self.objective.max_steps} steps. Raise it, or scale the features."
+        )
+        failed = np.unique(repeated[~converged]).tolist()
+        return Solved(parts, [Complaint(column, ConvergenceWarning, message) for column in failed])
+
+    def _solve_batch(self, subsets: Array, columns: Array, crew: Crew) -> tuple[LinearBank, Array]:
+        """float32 is twice as fast. Problems that it can't finish go on in float64."""
+        progress: Progress | None = None
+        for dtype in (np.float32, np.float64)[not self._suits_float32(crew) :]:
+            matrices = self._matrices(columns, dtype, crew)
+            costs = self._signed_costs(matrices, subsets, columns, dtype)
+            progress = progress or starting_point(costs, matrices.spreads.shape[1], self.objective)
+            progress.w[~np.isfinite(progress.w).all(axis=1)] = 0
+            with np.errstate(over="ignore", invalid="ignore"):
+                minimise(matrices, costs, self.objective, progress, crew)
+            if np.all(progress.converged | (progress.steps >= self.objective.max_steps)):
+                break
+        assert progress is not None
+        if not (np.isfinite(progress.w).all() and np.isfinite(matrices.spreads).all()):
+            raise ValueError("X contains values too large to fit a linear model to. Scale it.")
+        is_single = dtype == self.problems.X.dtype == np.float32 and self._is_near_origin(crew)
+        w = progress.w.astype(np.float32) if is_single else progress.w
+        coef, intercept = self.basis.restore(matrices.in_full(w))
+        return LinearBank.of(coef, intercept, progress.steps), progress.converged
+
+    def _features(self, dtype: type, crew: Crew) -> tuple[Any, Array]:
+        def build() -> tuple[Any, Array]:
+            X = self.basis.apply(self.problems.X, self.problems.targets.order, dtype, crew)
+            with np.errstate(over="ignore"):
+                return X, second_moments(X).astype(dtype)
+
+        return self.shared.get(dtype, build)
+
+    def _suits_float32(self, crew: Crew) -> bool:
+        def decide() -> bool:
+            if self.objective.accuracy < _FLOAT32_ACCURACY:
+                return False
+            mass = self.costs.max() * self.weights[0].sum()
+            reach = self._features(np.float32, crew)[1].sum(dtype=float)
+            return bool(1e-6 < mass and 1e-6 < reach and mass * reach < 1e11)
+
+        return self.shared.get("suits float32", decide)
+
+    def _is_near_origin(self, crew: Crew) -> bool:
+        """Whether uncentred float32 products keep enough digits."""
+        return (
+            self.basis.centre @ self.basis.centre < 1e3 * self._features(np.float32, crew)[1].sum()
+        )
+
+    def _matrices(self, columns: Array, dtype: type, crew: Crew) -> Matrices:
+        X, spreads = self._features(dtype, crew)
+        targets = self.problems.targets
+        if self.layout.in_pairs:
+            in_pairs = DensePairs if self.basis.is_dense else SparsePairs
+            return in_pairs(X, targets.starts, self.layout.pairs[:, columns], spreads)
+        common = CommonDense if self.basis.is_dense else CommonSparse
+        if targets.splits.filler[columns].any():
+            return self.shared.get(
+                ("all", dtype), lambda: common(X, np.arange(X.shape[0]), spreads)
+            )
+        classes = np.flatnonzero(targets.signs(columns).any(axis=0))
+        return common(X, targets.places(classes)[0], spreads)
+
+    def _signed_costs(
+        self, matrices: Matrices, subsets: Array, columns: Array, dtype: type
+    ) -> Array:
+        """Problems x rows."""
+        minus, plus = self.costs[subsets, columns].T.astype(dtype)[:, :, None]
+        if isinstance(matrices, DensePairs | SparsePairs):
+            costs = self.weights[subsets[0]].astype(dtype)[matrices.rows]
+            first_is_plus = self.layout.first_is_plus[columns, None]
+            costs[:, : matrices.heights[0]] *= np.where(first_is_plus, plus, -minus)
+            costs[:, matrices.heights[0] :] *= np.where(first_is_plus, -minus, plus)
+            return costs
+        targets, rows = self.problems.targets, matrices.rows[0]
+        signs = targets.signs(columns)
+        by_class = np.where(signs > 0, plus, minus) * signs
+        costs = by_class.take(targets.labels[targets.order[rows]], axis=1)
+        costs *= self.weights[:, rows].astype(dtype)[subsets]
+        return costs
+
+    def assemble(self, parts: Sequence[LinearBank], places: Array) -> LinearBank:
+        return LinearBank.joined(parts, places)

@@ -1,0 +1,205 @@
+"""Truncated Newton on many problems in step, so that each product with X serves them all.
+
+A problem stops on a bound, not on a small gradient: the penalty makes the objective strongly
+convex, so it is within |gradient|^2 / 2 of its minimum.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._threads import Crew
+from polytomy._types import Array
+from polytomy.engines.linear import loops
+from polytomy.engines.linear.matrices import Matrices
+from polytomy.engines.linear.objective import Objective
+
+_FACTOR_BYTES = 2**28
+_FLOAT32_STEPS = 30
+_FLOAT32_CONDITION = 1e7
+STATS = [0, 0, 0]
+
+
+@dataclass
+class Progress:
+    """Where each problem stands. Solvers update it in place."""
+
+    w: Array
+    steps: Array
+    converged: Array
+
+    def take(self, problems: Array, dtype: Any) -> "Progress":
+        return Progress(
+            self.w[problems].astype(dtype), self.steps[problems], self.converged[problems]
+        )
+
+    def put(self, problems: Array, other: "Progress") -> None:
+        self.w[problems], self.steps[problems] = other.w, other.steps
+        self.converged[problems] = other.converged
+
+
+class Newton:
+    """The state of the problems that are still open. Arrays have one row for each."""
+
+    def __init__(
+        self,
+        matrices: Matrices,
+        costs: Array,
+        objective: Objective,
+        w: Array,
+        anchors: Array | None = None,
+        sharpness: float = 1.0,
+    ) -> None:
+        self.matrices, self.costs, self.objective, self.w = matrices, costs, objective, w
+        self.anchors, self.sharpness = (
+            costs[:, :0].copy() if anchors is None else anchors,
+            sharpness,
+        )
+        self.penalty = np.ones(w.shape[1], w.dtype)
+        self.penalty[0] = not objective.intercept_is_free
+        # Bounds weigh a free intercept's gradient by how far the features lie from the origin.
+        self.reach = float(matrices.spreads.sum(axis=1).max())
+        self.slack = np.ones_like(self.penalty)
+        self.slack[0] += objective.intercept_is_free * min(self.reach, 1e30)
+        self.z = matrices.forward(w) if w[:, 1:].any() else self._constant_z()
+        self.slopes, self.curvatures = np.empty_like(costs), np.empty_like(costs)
+        self.values = np.empty(len(w))
+        self.factors = np.empty((0, 1, 1), w.dtype)
+        self.spent = 0.0  # on products since the preconditioner last changed
+        self.move(np.zeros_like(w), np.zeros_like(costs), np.zeros(len(w)))
+
+    def _constant_z(self) -> Array:
+        return np.repeat(self.w[:, :1] * self.objective.constant, self.costs.shape[1], axis=1)
+
+    def minimise(self, accuracy: float, progress: Progress, crew: Crew) -> None:
+        problems, is_single = np.arange(len(self.w)), self.w.dtype == np.float32
+        limit = self.objective.max_steps
+        limits = np.minimum(progress.steps + _FLOAT32_STEPS if is_single else limit, limit)
+        limits = np.broadcast_to(limits, problems.shape)
+        done, last_gains = np.zeros(len(problems), dtype=bool), np.full(len(problems), np.inf)
+        while True:
+            residual, bounds = self.descent()
+            done |= bounds <= accuracy * self.values
+            progress.converged[problems] = done
+            go_on = ~done & (progress.steps[problems] < limits[problems]) & np.isfinite(bounds)
+            if np.count_nonzero(go_on) <= 0.8 * len(problems):
+                progress.w[problems] = self.w
+                if not go_on.any():
+                    return
+                problems, residual, bounds = problems[go_on], residual[go_on], bounds[go_on]
+                done, last_gains = done[go_on], last_gains[go_on]
+                self.keep(np.flatnonzero(go_on))
+                go_on = go_on[go_on]
+            residual[~go_on], bounds[~go_on] = 0, 0
+            allowed = accuracy * self.values
+            step, step_z, gains, solved = self.solve_model(residual, bounds, allowed, crew)
+            done |= go_on & solved & (gains <= allowed / 2) & self.is_well_conditioned()
+            if not is_single:  # nothing is left but rounding
+                done |= go_on & solved & (gains < 1e-13 * self.values) & (gains > last_gains / 4)
+            last_gains = gains
+            self.move(step, step_z, gains)
+            progress.steps[problems] += go_on
+            STATS[0] += len(problems)
+
+    def is_well_conditioned(self) -> Any:
+        """Whether products with the Hessian can be believed in this precision."""
+        return self.w.dtype == np.float64 or self.masses * self.reach < _FLOAT32_CONDITION
+
+    def descent(self) -> tuple[Array, Array]:
+        """Minus the gradient, and a bound on how far each objective is above its minimum."""
+        residual, bounds = np.zeros_like(self.w), np.empty(len(self.w))
+        pulled_back = self.matrices.backward(self.slopes)
+        ones = np.ones(len(self.w))
+        loops.update_residual(self.penalty, self.slack, self.w, pulled_back, ones, residual, bounds)
+        self.masses = np.maximum(self.curvatures.sum(axis=1), 1e-20, dtype=np.float64)
+        if self.objective.intercept_is_free:
+            bounds += residual[:, 0].astype(np.float64) ** 2 / (2 * self.masses)
+        return residual, bounds
+
+    def solve_model(
+        self, residual: Array, bounds: Array, allowed: Array, crew: Crew
+    ) -> tuple[Array, Array, Array, Array]:
+        """Conjugate gradients on the quadratic model: the step, X @ step, its gain, and whether
+        the model has been minimised to within `allowed`.
+        """
+        step, step_z = np.zeros_like(self.w), np.zeros_like(self.z)
+        direction, work = np.zeros_like(self.w), np.empty_like(self.penalty)
+        progress, lengths, gains = np.zeros((3, len(step)))
+        is_open = bounds > 0
+        # Far from the minimum the model is too rough to be worth solving well.
+        rough = np.inf if self.objective.loss == loops.SQUARED else np.sqrt(allowed * self.values)
+        solved = ~is_open
+        for count in range(1, 10 * min(self.z.shape[1], step.shape[1]) + 100):
+            crew.check()
+            if self.spent > self.factor_cost():
+                self.factorise()
+                progress[:] = 0
+            preconditioner = self.penalty, self.matrices.spreads, self.masses, self.factors
+            loops.next_direction(*preconditioner, residual, work, direction, progress)
+            image = self.matrices.forward(direction)
+            arguments = self.penalty, self.curvatures, direction, image, progress
+            loops.take_step(*arguments, step, step_z, lengths)
+            gains += (latest := lengths * progress / 2)
+            self.spent += 2 * self.matrices.flops
+            STATS[1] += len(step)
+            enough = (gains > rough) & (count * latest <= 0.3 * gains) | ~np.isfinite(gains)
+            if self._most(enough | solved, is_open):
+                break
+            pulled_back = self.matrices.backward(image)
+            arguments = self.penalty, self.slack, direction, pulled_back, lengths
+            loops.update_residual(*arguments, residual, bounds)
+            solved = bounds <= np.maximum(allowed / 2, 1e-3 * gains * (gains > rough))
+            if self._most(enough | solved, is_open):
+                break
+            residual[solved & (bounds < 1e-6 * allowed)] = 0  # going on would reach denormals
+        return step, step_z, np.nan_to_num(gains), solved
+
+    @staticmethod
+    def _most(finished: Array, is_open: Array) -> bool:
+        """Stragglers don't hold the others up: they get more Newton steps instead."""
+        return bool(np.count_nonzero(is_open & ~finished) <= np.count_nonzero(is_open) // 5)
+
+    def factor_cost(self) -> float:
+        """Hessians are factored once products have cost as much, so neither wastes much."""
+        width = self.w.shape[1]
+        if len(self.w) * width**2 * self.w.itemsize > _FACTOR_BYTES:
+            return np.inf
+        return 0.3 * self.z.shape[1] * width**2 + 1.5 * width**3 + 1e7
+
+    def factorise(self) -> None:
+        n_problems, width = self.w.shape
+        self.factors, self.spent = np.empty((n_problems, width, width), self.w.dtype), 0.0
+        STATS[2] += n_problems
+        for problem, curvatures in enumerate(self.curvatures):
+            rows = np.flatnonzero(curvatures > 0.2 * curvatures.mean())
+            matrix = self.matrices.matrix(problem, rows) * np.sqrt(curvatures[rows, None])
+            hessian = matrix.T @ matrix
+            hessian = hessian.toarray() if sparse.issparse(hessian) else hessian
+            self.factors[problem] = _cholesky(hessian, self.penalty)
+
+    def move(self, step: Array, step_z: Array, gains: Array) -> None:
+        loops.line_search(
+            *(self.objective.loss, self.costs, self.anchors, self.sharpness, self.penalty),
+            *(self.w, self.z, step, step_z, gains, self.slopes, self.curvatures, self.values),
+        )
+
+    def keep(self, problems: Array) -> None:
+        self.matrices = self.matrices.take(problems)
+        for name in ("costs", "anchors", "w", "z", "slopes", "curvatures", "values", "masses"):
+            setattr(self, name, getattr(self, name)[problems])
+        if len(self.factors):
+            self.factors = self.factors[problems]
+
+
+def _cholesky(hessian: Array, penalty: Array) -> Array:
+    """It only preconditions, so the diagonal can be raised until rounding no longer breaks it."""
+    diagonal = hessian.diagonal() + penalty + 1e-20
+    for boost in np.finfo(hessian.dtype).eps * np.array([8, 1e3, 1e6]):
+        np.fill_diagonal(hessian, diagonal * (1 + boost))
+        try:
+            return np.linalg.cholesky(hessian)
+        except np.linalg.LinAlgError:
+            continue
+    return np.diag(np.sqrt(diagonal))

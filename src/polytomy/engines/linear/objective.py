@@ -1,0 +1,61 @@
+"""What each linear learner minimises, in one form."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+
+from polytomy._sklearn import BALANCES_BY_WEIGHT
+from polytomy.engines.linear import loops
+
+_LOOSEST = 5e-5
+_EXACT = 1e-22
+_TINY_JOB = 200_000  # entries of X times columns
+
+
+@dataclass(frozen=True)
+class Objective:
+    """|w|^2 / 2 + cost * sum(weight * loss), with an intercept that is free, penalised or absent."""
+
+    loss: int
+    cost: float
+    constant: float  # the value of the feature whose coefficient is the intercept; 0 for none
+    intercept_is_free: bool
+    accuracy: float  # how far above its minimum the objective may be left, relatively
+    max_steps: int
+    balances_by_weight: bool
+
+    @classmethod
+    def of(cls, learner: Any, X: Any, n_columns: int) -> Self:
+        # Coefficients are accurate to the square root of the objective, hence the square.
+        accuracy = max(_LOOSEST * min(learner.tol / 1e-4, 1) ** 2, _EXACT)
+        if X.size * n_columns < _TINY_JOB and getattr(learner, "loss", None) != "hinge":
+            accuracy = _EXACT  # it costs next to nothing
+        if isinstance(learner, RidgeClassifier):
+            if learner.solver in ("auto", "cholesky", "svd") and not sparse.issparse(X):
+                accuracy = min(accuracy, 1e-7 if X.dtype == np.float32 else 1e-15)  # it is direct
+            cost, constant = 0.5 / float(learner.alpha), float(learner.fit_intercept)
+            steps = learner.max_iter or 100
+            return cls(loops.SQUARED, cost, constant, learner.fit_intercept, accuracy, steps, False)
+        is_logistic = isinstance(learner, LogisticRegression)
+        is_liblinear = not is_logistic or learner.solver == "liblinear"
+        if is_logistic:
+            loss = loops.LOGISTIC
+        else:
+            loss = loops.SMOOTHED_HINGE if learner.loss == "hinge" else loops.SQUARED_HINGE
+        return cls(
+            loss=loss,
+            cost=float(learner.C),
+            constant=learner.fit_intercept
+            * float(learner.intercept_scaling if is_liblinear else 1),
+            intercept_is_free=learner.fit_intercept and not is_liblinear,
+            accuracy=accuracy,
+            max_steps=learner.max_iter,
+            balances_by_weight=BALANCES_BY_WEIGHT,
+        )
+
+    @property
+    def is_svm(self) -> bool:
+        return self.loss in (loops.SQUARED_HINGE, loops.SMOOTHED_HINGE)

@@ -1,0 +1,115 @@
+"""Minimising an objective for a batch of problems, by the route that suits its loss."""
+
+import numpy as np
+
+from polytomy._threads import Crew
+from polytomy._types import Array
+from polytomy.engines.linear import lanes, loops
+from polytomy.engines.linear.matrices import CommonSparse, Matrices, aligned_lanes
+from polytomy.engines.linear.newton import Newton, Progress
+from polytomy.engines.linear.objective import Objective
+
+_SWEEPS = 100
+_SHARPEST = 1e6
+
+
+def starting_point(costs: Array, width: int, objective: Objective) -> Progress:
+    """Zero coefficients and the best intercept for them."""
+    w = np.zeros((len(costs), width))
+    if objective.intercept_is_free or objective.constant >= 1:
+        total, excess = np.abs(costs).sum(axis=1, dtype=float), costs.sum(axis=1, dtype=float)
+        lean = excess / (total + (not objective.intercept_is_free))
+        best = 2 * np.arctanh(0.9999 * lean) if objective.loss == loops.LOGISTIC else lean
+        w[:, 0] = best / objective.constant
+    return Progress(w, np.zeros(len(w), dtype=np.int64), np.zeros(len(w), dtype=bool))
+
+
+def minimise(
+    matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
+) -> None:
+    if objective.is_svm and isinstance(matrices, CommonSparse) and not progress.steps.any():
+        _descend_dual(matrices, costs, objective, progress, crew)
+    problems = np.flatnonzero(~progress.converged)
+    if not len(problems):
+        return
+    rest = progress.take(problems, costs.dtype)
+    if len(problems) < len(costs):
+        matrices, costs = matrices.take(problems), costs[problems]
+    if objective.loss == loops.SMOOTHED_HINGE:
+        _sharpen_hinge(matrices, costs, objective, rest, crew)
+    else:
+        Newton(matrices, costs, objective, rest.w.copy()).minimise(objective.accuracy, rest, crew)
+    progress.put(problems, rest)
+
+
+def _descend_dual(
+    matrices: CommonSparse, costs: Array, objective: Objective, progress: Progress, crew: Crew
+) -> None:
+    """On sparse rows, which overlap little, a few sweeps of the dual usually finish an SVM."""
+    (n_problems, n_rows), X, dtype = costs.shape, matrices.X, costs.dtype
+    by_row, alphas, w = (aligned_lanes(size, dtype) for size in (n_rows, n_rows, X.shape[1]))
+    by_row[:, :n_problems] = costs.T
+    squared, work = objective.loss == loops.SQUARED_HINGE, aligned_lanes(2, dtype)
+    rng = np.random.default_rng(0)
+    values = np.abs(costs).sum(axis=1, dtype=float)
+    for sweep in range(1, min(_SWEEPS, objective.max_steps) + 1):
+        crew.check()
+        gaps = np.zeros(lanes.LANES, dtype)
+        arguments = matrices.norms, rng.permutation(n_rows), by_row, squared, alphas, w, work, gaps
+        lanes.descend(*matrices.by_row, *arguments)
+        if sweep > 1 and np.any(gaps[:n_problems] > objective.accuracy * values):
+            continue
+        progress.w[:] = w.T[:n_problems]
+        values, duals = _primal_and_dual(
+            matrices, costs, squared, progress.w, alphas.T[:n_problems]
+        )
+        progress.converged[:] = values - duals <= objective.accuracy * values
+        if progress.converged.all():
+            progress.steps[:] = sweep
+            return
+    progress.w[:] = w.T[:n_problems]
+
+
+def _primal_and_dual(
+    matrices: Matrices, costs: Array, squared: bool, w: Array, alphas: Array
+) -> tuple[Array, Array]:
+    sizes, w = np.abs(costs), w.astype(costs.dtype)
+    hinge = np.maximum(_shortfalls(matrices, costs, w), 0)
+    penalty = np.vecdot(w, w) / 2
+    if not squared:
+        return penalty + np.vecdot(sizes, hinge), alphas.sum(axis=1) - penalty
+    dual_terms = alphas - alphas**2 / (4 * sizes + 1e-30)
+    return penalty + np.vecdot(sizes, hinge**2), dual_terms.sum(axis=1) - penalty
+
+
+def _shortfalls(matrices: Matrices, costs: Array, w: Array) -> Array:
+    return 1 - np.sign(costs) * matrices.forward(w)
+
+
+def _sharpen_hinge(
+    matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
+) -> None:
+    """The method of multipliers: minimise ever sharper smoothings of the hinge, each anchored at
+    the last one's dual solution. A smoothing's minimum is below the hinge's, which bounds the gap.
+    """
+    problems, anchors, sharpness = np.arange(len(costs)), np.zeros_like(costs), 1.0
+    accuracy, gaps = max(objective.accuracy, 1e-13), np.ones(1)
+    while len(problems):
+        part = progress.take(problems, costs.dtype)
+        inner = max(accuracy / 4, min(0.01 * gaps.min(), 1e-3))
+        Newton(matrices, costs, objective, part.w.copy(), anchors, sharpness).minimise(
+            inner, part, crew
+        )
+        reached = Newton(matrices, costs, objective, part.w, anchors, sharpness)
+        shortfalls = 1 - np.sign(costs) * reached.z
+        values = np.vecdot(part.w, part.w) / 2 + np.vecdot(np.abs(costs), np.maximum(shortfalls, 0))
+        gaps = 1 - (1 - inner) * reached.values / values
+        go_on = part.converged & (gaps > accuracy) & (part.steps < objective.max_steps)
+        part.converged &= gaps <= accuracy
+        part.steps += go_on
+        progress.put(problems, part)
+        anchors = np.clip(anchors + sharpness * shortfalls, 0, 1)[go_on]
+        sharpness = min(2 * sharpness, _SHARPEST)
+        if go_on.any() and not go_on.all():
+            matrices = matrices.take(np.flatnonzero(go_on))
+        problems, costs, gaps = problems[go_on], costs[go_on], gaps[go_on]

@@ -1,0 +1,128 @@
+"""Reading y and the weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
+
+from polytomy._checks import listing
+from polytomy._types import Array
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: Array  # sorted
+    numbers: Array  # each row's place in `classes`
+    order: list[Any] | None  # the classes' own order, if y is an ordered categorical
+
+
+def read_labels(y: Any) -> Labels:
+    values = _as_vector(y)
+    if values.dtype == object:  # sorting every row's text would take longer than some fits
+        distinct = set(values)
+        if any(_is_missing(label) for label in distinct):
+            raise ValueError("y contains NaN or another missing label. Drop those rows.")
+        if len({isinstance(label, str) for label in distinct}) > 1:
+            raise ValueError(f"y mixes text and other labels: {listing(distinct)}.")
+        classes = np.array(sorted(distinct), dtype=object)
+        numbers = class_numbers(values, classes)
+    else:
+        classes, numbers = np.unique(values, return_inverse=True)
+    if classes.dtype.kind not in "biuU":
+        check_classification_targets(classes.repeat(3))  # thrice, or it warns of unique labels
+    return Labels(classes, numbers, _category_order(y, classes))
+
+
+def _as_vector(y: Any) -> Array:
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuUO":
+        return y
+    if is_multilabel(y):
+        raise ValueError(
+            "y should be a 1d array of labels, but it is a multilabel indicator matrix, which "
+            "only one-vs-rest's fit can take."
+        )
+    values = column_or_1d(y, warn=True)
+    if values.dtype.kind == "f":
+        check_array(values, ensure_2d=False, input_name="y")
+    return values
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or not isinstance(label == label, bool | np.bool_) or label != label
+
+
+def _category_order(y: Any, classes: Array) -> list[Any] | None:
+    dtype = getattr(y, "dtype", None)
+    if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):  # pandas; polars
+        return None
+    seen = set(classes.tolist())
+    return [label for label in dtype.categories if label in seen]  # type: ignore[union-attr]
+
+
+def class_numbers(y: Any, classes: Array, what: str = "y") -> Array:
+    """Each label's place in `classes`."""
+    places = {label: number for number, label in enumerate(classes.tolist())}
+    labels = _as_vector(y).tolist()
+    try:
+        return np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+    except KeyError:
+        unknown = dict.fromkeys(label for label in labels if label not in places)
+        raise ValueError(
+            f"{what} contains {listing(unknown)}, but the classes are {listing(classes)}."
+        ) from None
+
+
+def read_indicator(y: Any) -> sparse.csc_array | None:
+    """y as a rows x labels matrix of 0 and 1, if it is multilabel."""
+    if y is None or (isinstance(y, np.ndarray) and y.ndim == 1) or not is_multilabel(y):
+        return None
+    return sparse.csc_array((y if sparse.issparse(y) else np.asarray(y)) > 0)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if np.any(weights < 0):
+        raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
+    return weights
+
+
+def apply_class_weight(class_weight: Any, labels: Labels, weights: Array | None) -> Array | None:
+    """Each row's own weight times its class's."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, dict):
+        factors = _listed_factors(class_weight, labels.classes)
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(labels.numbers, weights, minlength=len(labels.classes))
+        share = totals.sum() / max(np.count_nonzero(totals), 1)
+        factors = np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
+    else:
+        raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
+    return factors[labels.numbers] * (1.0 if weights is None else weights)
+
+
+def _listed_factors(class_weight: dict[Any, float], classes: Array) -> Array:
+    known = set(classes.tolist())
+    unknown = [label for label in class_weight if label not in known]
+    # A dict that covers every class may name others too: a cross-validation fold can lack some.
+    if unknown and not known <= class_weight.keys():
+        raise ValueError(
+            f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}."
+        )
+    factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()], dtype=float)
+    if not np.all(np.isfinite(factors) & (factors >= 0)):
+        raise ValueError(f"class_weight must be finite and not negative; got {class_weight}.")
+    return factors

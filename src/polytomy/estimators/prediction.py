@@ -1,0 +1,142 @@
+"""From a block of X to classes, class scores and probabilities that all give one answer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from polytomy._types import Array
+from polytomy.decoding import Decoder
+from polytomy.estimators import lazy
+from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.scoring import all_scores, live_scores
+from polytomy.probability import normalize_log_odds
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A fit, with the parameters that may change after it.
+
+    Everything follows from `ranking`: a score for each present class, where higher wins.
+    """
+
+    fitted: Fitted
+    decoding: str
+    loss: Any
+    normalises: bool  # one-vs-rest, ranked by the learner's own probabilities
+    costs: Array | None
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return self.fitted.decoder(self.decoding, self.loss)
+
+    @property
+    def is_probabilistic(self) -> bool:
+        return self.fitted.calibrator is not None or self.normalises
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.fitted.class_totals)
+
+    @property
+    def decodes(self) -> bool:
+        """Whether the decoder has a say. With two classes there is only the margin."""
+        return not self.is_probabilistic and self.n_classes > 2 and len(self.fitted.present) > 1
+
+    def scores(self, X: Any) -> Array:
+        """The column scores that `rank` takes."""
+        log_odds = self.is_probabilistic and self.fitted.has_probabilities
+        return live_scores(self.fitted, X, log_odds)
+
+    def rank(self, scores: Array) -> Array:
+        if self.decodes:
+            return self.decoder(scores)
+        ranking = self._evidence(scores)
+        if self.costs is None:
+            return ranking
+        present = self.fitted.present
+        return -np.exp(self._log_proba(ranking)) @ self.costs[np.ix_(present, present)]
+
+    def _evidence(self, scores: Array) -> Array:
+        """Class scores that need no decoder: log-probabilities, log-odds, or half the margin."""
+        fitted = self.fitted
+        if fitted.calibrator:
+            return fitted.calibrator.log_proba(scores)
+        if len(fitted.present) == 1:
+            return np.zeros((len(scores), 1))
+        if self.n_classes == 2:
+            return scores.astype(np.float64) * (fitted.splits.column(0) / 2)
+        if len(fitted.present) == 2:
+            return scores @ fitted.splits.dense().T.astype(np.float64) / 2
+        return fitted.decoder("argmax", "auto")(scores)
+
+    def _log_proba(self, evidence: Array) -> Array:
+        if self.fitted.calibrator or evidence.shape[1] == 1:
+            return evidence
+        return log_expit(2 * evidence) if self.n_classes == 2 else normalize_log_odds(evidence)
+
+    def winners(self, ranking: Array) -> Array:
+        """Each row's best class, as a place among the present ones."""
+        if self.n_classes == 2 or (self.decodes and self.decoder.method == "hamming"):
+            return ranking.argmax(axis=1)  # as the bare learner does, and LIBSVM
+        precedence = self.fitted.precedence
+        return precedence[ranking.T[precedence].argmax(axis=0)]
+
+    def predict(self, X: Any) -> Array:
+        """Class numbers."""
+        if not self.decodes:
+            ranking = self.rank(self.scores(X))
+        else:
+            ranking = self.decoder.leaders(self.scores(X))
+        return self.fitted.present[self.winners(ranking)]
+
+    def predict_lazily(self, X: Any) -> Array | None:
+        """Class numbers for all of X without scoring every column, where that is worth it."""
+        if not self.decodes or not lazy.applies(self.fitted, self.decoder.method, X):
+            return None
+        ranking = lazy.rank(self.fitted, self.decoder, X)
+        return self.fitted.present[self.winners(ranking)]
+
+    def decision_function(self, X: Any) -> Array:
+        ranking = self.rank(self.scores(X))
+        floor = ranking.min(axis=1, keepdims=True)
+        scores = self._widen(_let_win(ranking, self.winners(ranking)), floor - 1 - np.abs(floor))
+        return scores[:, 1] - scores[:, 0] if self.n_classes == 2 else scores
+
+    def predict_proba(self, X: Any, log: bool) -> Array:
+        evidence = self._evidence(self.scores(X))
+        log_proba = self._log_proba(evidence)
+        values = log_proba if log else np.exp(log_proba)
+        return self._widen(_let_win(values, self.winners(evidence)), -np.inf if log else 0.0)
+
+    def _widen(self, values: Array, filler: Any) -> Array:
+        """Add the classes that are never predicted."""
+        if values.shape[1] == self.n_classes:
+            return values
+        wide = np.full((len(values), self.n_classes), filler)
+        wide[:, self.fitted.present] = values
+        return wide
+
+
+def _let_win(values: Array, winners: Array) -> Array:
+    """Raise a tied winner by the least possible step, so that `argmax` finds it."""
+    rows = np.flatnonzero(values.argmax(axis=1) != winners)
+    if len(rows):
+        top = values[rows].max(axis=1)
+        values[rows, winners[rows]] = top + np.maximum(np.spacing(np.abs(top)), 1e-300)
+    return values
+
+
+def label_scores(fitted: Fitted, X: Any) -> Array:
+    """Multilabel scores, where positive means that the row has the label."""
+    scores = all_scores(fitted, X, fitted.has_probabilities).astype(np.float64)
+    assert fitted.multilabel is not None
+    constants = fitted.multilabel.constants
+    return np.where(constants != 0, constants, scores)
+
+
+def label_proba(fitted: Fitted, X: Any, log: bool) -> Array:
+    log_odds = all_scores(fitted, X, log_odds=True).astype(np.float64)
+    return log_expit(log_odds) if log else expit(log_odds)

@@ -1,0 +1,176 @@
+"""The three reductions of `sklearn.multiclass`, under the same names."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import LabelBinarizer
+
+from polytomy._types import Array
+from polytomy.codebooks import Codebook
+from polytomy.engines import Targets
+from polytomy.estimators.labels import Labels
+from polytomy.estimators.reduction import Reduction
+
+
+class OneVsRestClassifier(Reduction):
+    """One binary model for each class, against all the others; or for each label of a multilabel y.
+
+    It takes `CodebookClassifier`'s parameters, except `codebook`. Over a learner with
+    `predict_proba` it has normalised probabilities even without `probability=True`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> OneVsRestClassifier(LogisticRegression()).fit(X, y).predict_proba(X[:1]).round(1)
+    array([[0.9, 0.1, 0. ]])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        decoding: str = "auto",
+        loss: Any = "auto",
+        probability: bool = False,
+        coupling: str | None = "auto",
+        calibration: str | None = "auto",
+        cv: Any = 5,
+        class_weight: Any = None,
+        costs: Any = None,
+        engine: str = "auto",
+        cache_size: float | None = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def _design(self, n_classes: int) -> str:
+        return "ovr"
+
+    def _is_one_vs_rest(self) -> bool:
+        return True
+
+    @property
+    def multilabel_(self) -> bool:
+        """Whether y was a multilabel indicator matrix."""
+        return self._fitted.multilabel is not None
+
+    @property
+    def label_binarizer_(self) -> LabelBinarizer:
+        """Turns labels into the columns' targets and back."""
+        y = (
+            np.zeros((1, self.n_classes_), dtype=int)
+            if self.multilabel_
+            else self.classes_.repeat(3)
+        )
+        return LabelBinarizer(sparse_output=True).fit(y)
+
+
+class OneVsOneClassifier(Reduction):
+    """One binary model for each pair of classes, in which the later class is the positive one.
+
+    It takes `CodebookClassifier`'s parameters, except `codebook`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = OneVsOneClassifier(SVC(C=10), probability=True).fit(X, y)
+    >>> model.predict_proba(X[[0, 50, 100]]).argmax(axis=1)
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        decoding: str = "auto",
+        loss: Any = "auto",
+        probability: bool = False,
+        coupling: str | None = "auto",
+        calibration: str | None = "auto",
+        cv: Any = 5,
+        class_weight: Any = None,
+        costs: Any = None,
+        engine: str = "auto",
+        cache_size: float | None = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def _design(self, n_classes: int) -> str:
+        return "ovo"
+
+    def _make_codebook(self, labels: Labels, X: Any) -> Codebook:
+        codebook = super()._make_codebook(labels, X)
+        return codebook if len(labels.classes) == 2 else -codebook
+
+    @property
+    def pairwise_indices_(self) -> list[Array] | None:
+        """For a precomputed kernel, the training rows of each binary model."""
+        fitted = self._fitted
+        if not fitted.is_pairwise:
+            return None
+        targets = Targets(fitted.labels, fitted.codebook.splits)
+        return [targets.rows(column)[0] for column in range(targets.splits.n_columns)]
+
+
+class OutputCodeClassifier(Reduction):
+    """Error-correcting output codes, from a dense random design that keeps every class apart.
+
+    It takes `CodebookClassifier`'s parameters, with `code_size` in place of `codebook`: the code
+    has `int(code_size * n_classes)` columns, or as many as there are ways to split the classes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> OutputCodeClassifier(code_size=2, random_state=0).fit(X, y).codebook_.shape
+    (10, 20)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        code_size: float = 1.5,
+        decoding: str = "euclidean",
+        loss: Any = "auto",
+        probability: bool = False,
+        coupling: str | None = "auto",
+        calibration: str | None = "auto",
+        cv: Any = 5,
+        class_weight: Any = None,
+        costs: Any = None,
+        engine: str = "auto",
+        cache_size: float | None = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    code_size: float
+
+    def _design(self, n_classes: int) -> Codebook:
+        if not isinstance(self.code_size, Real) or not 0 < self.code_size < np.inf:
+            raise ValueError(f"code_size must be a number above 0; got {self.code_size!r}.")
+        length = int(n_classes * self.code_size)
+        return Codebook.dense_random(n_classes, length=length, random_state=self.random_state)
+
+    @property
+    def code_book_(self) -> Array:
+        """`codebook_` as scikit-learn gives it: floats, with 0 for -1 if there are no margins."""
+        matrix = self.codebook_.matrix.astype(np.float64)
+        has_margins = hasattr(self._fitted.learner, "decision_function")
+        return matrix if has_margins else np.maximum(matrix, 0)

@@ -1,0 +1,306 @@
+"""The public methods and attributes of every reduction."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
+
+from polytomy._sklearn import tags_of
+from polytomy._types import Array
+from polytomy.codebooks import Codebook, resolve
+from polytomy.estimators import fitting, inspection, updating
+from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.fitting import Training
+from polytomy.estimators.labels import Labels
+from polytomy.estimators.learner import default_if_none, has_probabilities
+from polytomy.estimators.prediction import Predictor, label_proba, label_scores
+from polytomy.estimators.scoring import all_scores, read_X, stack_rows
+from polytomy.probability import cost_matrix
+
+
+class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """What all four classifiers do. They differ in where the codebook comes from."""
+
+    # Weights are routed by the learner's request; groups are for our own folds.
+    __metadata_request__fit: ClassVar = {"sample_weight": UNUSED, "groups": True}
+    __metadata_request__partial_fit: ClassVar = {"sample_weight": UNUSED, "classes": True}
+
+    estimator: Any
+    decoding: str
+    loss: Any
+    probability: bool
+    coupling: str | None
+    calibration: str | None
+    cv: Any
+    class_weight: Any
+    costs: Any
+    engine: str
+    cache_size: float | None
+    memory: Any
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` untouched, as scikit-learn asks."""
+        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+
+    def _design(self, n_classes: int) -> Any:
+        """A value that `codebook=` would take."""
+        raise NotImplementedError
+
+    def _is_one_vs_rest(self) -> bool:
+        return False
+
+    def _make_codebook(self, labels: Labels, X: Any) -> Codebook:
+        return resolve(
+            self._design(len(labels.classes)),
+            labels.classes,
+            X=X,
+            labels=labels.numbers,
+            order=labels.order,
+            pairwise=tags_of(default_if_none(self.estimator)).input_tags.pairwise,
+            random_state=self.random_state,
+        )
+
+    def _normalises(self, fitted: Fitted | None = None) -> bool:
+        """Whether classes are ranked by the learner's own one-vs-rest probabilities."""
+        if self.decoding not in ("auto", "argmax") or not self._is_one_vs_rest():
+            return False
+        if fitted is None:
+            return has_probabilities(self.estimator)
+        is_binary = len(fitted.class_totals) == 2
+        return fitted.has_probabilities and (is_binary or fitted.codebook.splits.is_one_vs_rest)
+
+    def _gives_probabilities(self) -> bool:
+        fitted = vars(self).get("_fit")
+        calibrated = fitted.calibrator is not None if fitted else self.probability
+        if calibrated or self._normalises(fitted):
+            return True
+        raise AttributeError(
+            f"{type(self).__name__} has probabilities only if it is fitted with probability=True."
+        )
+
+    def _learns_in_batches(self) -> bool:
+        fitted = vars(self).get("_fit")
+        if self.probability or (fitted and fitted.calibrator):
+            raise AttributeError("partial_fit can't calibrate: it needs probability=False.")
+        return hasattr(fitted.learner if fitted else self.estimator, "partial_fit")
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
+    ) -> Self:
+        """Fit one binary model for each column of the codebook.
+
+        Parameters
+        ----------
+        X : whatever the learner takes
+        y : array-like of shape (n_rows,)
+            Labels. One-vs-rest also takes a multilabel indicator matrix.
+        sample_weight : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group stay in one calibration fold.
+        **fit_params
+            For the learner's `fit`. Per-row values are cut to each column's rows, and validation
+            sets (`eval_set`, `eval_X` and `eval_y`, `X_val` and `y_val`) are cut and recoded.
+        """
+        data = Training.read(self, "fit", X, sample_weight, groups, fit_params)
+        self._fit = fitting.fit(self, data, y)
+        return self
+
+    @available_if(_learns_in_batches)
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_params: Any
+    ) -> Self:
+        """Learn from one more batch. The first call needs `classes`, the list of all labels.
+
+        A batch may lack classes. A column abstains until it has seen both of its sides, and a
+        class is not predicted until it has been seen.
+        """
+        data = Training.read(self, "partial_fit", X, sample_weight, None, fit_params)
+        self._fit = updating.partial_fit(self, vars(self).get("_fit"), data, y, classes)
+        return self
+
+    def add_classes(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
+    ) -> Self:
+        """Fit on the whole training set, new classes included, keeping the unchanged columns.
+
+        The result equals `fit(X, y)`. In one-vs-one only the new pairs are fitted, and the pairs
+        of any class whose rows have changed.
+        """
+        data = Training.read(self, "fit", X, sample_weight, groups, fit_params)
+        self._fit = updating.add_classes(self, self._fitted, data, y)
+        return self
+
+    def remove_classes(
+        self,
+        labels: Any,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Forget some classes.
+
+        One-vs-one just drops their pairs. Other designs, and models with `probability=True`, need
+        the training data, and refit on its other classes.
+        """
+        data = None if X is None else Training.read(self, "fit", X, sample_weight, groups, {})
+        self._fit = updating.remove_classes(self, self._fitted, labels, data, y)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The class of highest `decision_function`; for a multilabel model, an indicator matrix."""
+        fitted = self._fitted
+        if fitted.multilabel:
+            return self._predict_labels(X)
+        predictor, X = self._predictor(), read_X(self, fitted, X)
+        numbers = predictor.predict_lazily(X)
+        if numbers is None:
+            numbers = stack_rows(predictor.predict, fitted, X, self.n_jobs)
+        return fitted.codebook.classes[numbers]
+
+    def _predict_labels(self, X: Any) -> Any:
+        fitted = self._fitted
+        assert fitted.multilabel is not None
+        form = sparse.csr_matrix if fitted.multilabel.sparse_output else np.asarray
+        return self._stack(lambda block: form((label_scores(fitted, block) > 0).astype(int)), X)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class, where higher wins; with two classes, one signed score.
+
+        They are the decoder's scores, or log-probabilities with `probability=True`, or negated
+        expected costs with `costs`.
+        """
+        if self._fitted.multilabel:
+            return self._stack(lambda block: label_scores(self._fitted, block), X)
+        return self._stack(self._predictor().decision_function, X)
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, in the order of `classes_`."""
+        return self._probabilities(X, log=False)
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, accurate where that would round to 0."""
+        return self._probabilities(X, log=True)
+
+    def _probabilities(self, X: Any, log: bool) -> Array:
+        if self._fitted.multilabel:
+            return self._stack(lambda block: label_proba(self._fitted, block, log), X)
+        predictor = self._predictor()
+        return self._stack(lambda block: predictor.predict_proba(block, log), X)
+
+    def column_scores(self, X: Any) -> Array:
+        """Each binary model's score, rows x columns. Positive favours the column's +1 side.
+
+        A score is the learner's margin, or else 2p - 1 for its probability p, or else -1 or +1.
+        """
+        return self._stack(lambda block: all_scores(self._fitted, block), X)
+
+    def explain(self, X: Any) -> Any:
+        """A DataFrame with each row's `winner`, `runner_up`, the winner's `lead`, and `deciders`.
+
+        The deciders are the binary models that have those two classes on opposite sides, as a
+        dict from column name to column score.
+        """
+        table = inspection.explain(self._predictor(), read_X(self, self._fitted, X), self.n_jobs)
+        return table.set_axis(X.index) if hasattr(X, "iloc") else table
+
+    def column_report(self, X: Any, y: Any) -> Any:
+        """A DataFrame of each binary problem's classes, rows and error on (X, y), hardest first."""
+        return inspection.column_report(self._fitted, read_X(self, self._fitted, X), y, self.n_jobs)
+
+    def _predictor(self) -> Predictor:
+        fitted = self._fitted
+        normalises = self._normalises(fitted)
+        costs = None
+        if self.costs is not None:
+            if not (fitted.calibrator or normalises):
+                raise ValueError("costs needs probabilities: fit with probability=True.")
+            costs = cost_matrix(self.costs, fitted.codebook.classes)
+        return Predictor(fitted, self.decoding, self.loss, normalises, costs)
+
+    def _stack(self, function: Callable[[Any], Any], X: Any) -> Any:
+        return stack_rows(function, self._fitted, read_X(self, self._fitted, X), self.n_jobs)
+
+    @property
+    def _fitted(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
+        return self._fit
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fit" in vars(self)
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, sorted."""
+        return self._fitted.codebook.classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    @property
+    def codebook_(self) -> Codebook:
+        """The codebook that was fitted, with its rows in the order of `classes_`."""
+        return self._fitted.codebook
+
+    @property
+    def engine_(self) -> str:
+        """`"generic"`, `"kernel_svm"` or `"linear"`."""
+        return self._fitted.engine
+
+    @property
+    def estimators_(self) -> Sequence[Any]:
+        """Each column's fitted learner, for which 1 is the +1 side."""
+        return inspection.BinaryModels(self._fitted)
+
+    @property
+    def n_features_in_(self) -> int:
+        return _if_known(self._fitted.n_features, "n_features_in_")
+
+    @property
+    def feature_names_in_(self) -> Array:
+        return _if_known(self._fitted.feature_names, "feature_names_in_")
+
+    @property
+    def coef_(self) -> Any:
+        """For a linear learner, columns x features; sparse where most of it is 0."""
+        return inspection.linear_terms(self._fitted)[0]
+
+    @property
+    def intercept_(self) -> Array:
+        """For a linear learner, one for each column."""
+        return inspection.linear_terms(self._fitted)[1]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), tags_of(default_if_none(self.estimator))
+        tags.input_tags = copy(inner.input_tags)
+        tags.non_deterministic = inner.non_deterministic
+        tags.classifier_tags.poor_score = getattr(inner.classifier_tags, "poor_score", False)
+        tags.classifier_tags.multi_label = self._is_one_vs_rest() and not self.probability
+        return tags
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """How `fit` and `partial_fit` pass metadata on to the learner."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        mapping.add(caller="partial_fit", callee="partial_fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=default_if_none(self.estimator), method_mapping=mapping)
+
+
+def _if_known(value: Any, name: str) -> Any:
+    if value is None:
+        raise AttributeError(f"This model has no {name}: its X had none.")
+    return value

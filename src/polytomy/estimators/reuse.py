@@ -1,0 +1,107 @@
+"""Which columns of an earlier fit a new fit can keep."""
+
+import pickle
+import zlib
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._rows import take_columns, take_rows
+from polytomy._sklearn import tags_of
+from polytomy._types import Array
+from polytomy.engines import Engine, Problems
+from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.learner import same_parameters
+
+
+def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | None:
+    """A checksum of each class's rows and weights, unless no column could ever be kept.
+
+    A column that uses every class changes with any new one. Fit arguments and the entries of a
+    precomputed kernel between two classes belong to no one class.
+    """
+    targets = problems.targets
+    if targets.splits.filler.all() or problems.fit_params:
+        return None
+    X = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
+    pairwise = tags_of(problems.learner).input_tags.pairwise
+    checksums = np.zeros(n_classes, dtype=np.int64)
+    for number, label in enumerate(present):
+        rows = targets.order[targets.starts[number] : targets.starts[number + 1]]
+        block = take_rows(X, rows)
+        pieces = _bytes_of(take_columns(block, rows) if pairwise else block)
+        if pieces is None:
+            return None
+        if problems.weights is not None and np.any(problems.weights[rows] != 1):
+            pieces.append(problems.weights[rows])
+        checksum = len(rows)
+        for piece in pieces:
+            checksum = zlib.crc32(piece, checksum)
+        checksums[label] = checksum
+    return checksums
+
+
+def _bytes_of(X: Any) -> list[Any] | None:
+    """Buffers that hold X's values, and not its row labels."""
+    if sparse.issparse(X):
+        return [X.indptr.astype(np.int64), X.indices.astype(np.int64), X.data]
+    if hasattr(X, "dtypes") and hasattr(X, "to_numpy"):
+        X = X.to_numpy()
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return [np.ascontiguousarray(X)]
+    items = X.tolist() if isinstance(X, np.ndarray) else X
+    try:
+        return [pickle.dumps(item) for item in items]
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return None
+
+
+def kept_columns(earlier: Fitted, new: Fitted, engine: Engine) -> tuple[Any, Array] | None:
+    """The earlier columns whose problems are unchanged, as a part, and their new places."""
+    if earlier.fingerprints is None or new.fingerprints is None or earlier.bank is None:
+        return None
+    same_features = new.is_pairwise or (
+        earlier.n_features == new.n_features
+        and np.array_equal(earlier.feature_names, new.feature_names)  # type: ignore[arg-type]
+    )
+    if not same_features or earlier.engine != new.engine:
+        return None
+    if not same_parameters(earlier.learner, new.learner):
+        return None
+    _, old_classes, new_classes = np.intersect1d(
+        earlier.codebook.classes, new.codebook.classes, return_indices=True
+    )
+    unchanged = earlier.fingerprints[old_classes] == new.fingerprints[new_classes]
+    old_classes, new_classes = old_classes[unchanged], new_classes[unchanged]
+    old_places, new_places = _equal_columns(earlier, new, old_classes, new_classes)
+    if not len(old_places):
+        return None
+    rows = np.zeros(len(earlier.labels), dtype=np.intp)
+    rows[_rows_of(earlier.labels, old_classes)] = _rows_of(new.labels, new_classes)
+    return engine.adopt(earlier.bank.take(old_places), rows), new_places
+
+
+def _equal_columns(
+    earlier: Fitted, new: Fitted, old_classes: Array, new_classes: Array
+) -> tuple[Array, Array]:
+    """Pair up the columns that have the same unchanged classes on each side.
+
+    Each class gets a random whole number, the same in both fits only if it is unchanged, and a
+    column is known by the exact sums over its two sides.
+    """
+    rng = np.random.default_rng(0)
+    old_ids, new_ids = (rng.integers(1, 2**38, len(fit.class_totals)) for fit in (earlier, new))
+    new_ids[new_classes] = old_ids[old_classes]
+
+    def keys(fit: Fitted, ids: Array) -> Array:
+        plus, minus = fit.codebook.splits.side_totals(ids * (fit.class_totals > 0))
+        return (plus + 1j * minus)[fit.columns]
+
+    return np.intersect1d(keys(earlier, old_ids), keys(new, new_ids), return_indices=True)[1:]
+
+
+def _rows_of(labels: Array, classes: Array) -> Array:
+    """The rows of some classes, class by class."""
+    rows = np.flatnonzero(np.isin(labels, classes))
+    return rows[np.argsort(labels[rows], kind="stable")]

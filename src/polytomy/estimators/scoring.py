@@ -1,0 +1,99 @@
+"""Asking a fitted bank for column scores, block by block."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from polytomy import _sklearn
+from polytomy._rows import as_numbers, count_rows, indexable, take_rows
+from polytomy._threads import hire, spans
+from polytomy._types import Array
+from polytomy.estimators.fitted import Fitted
+
+T = TypeVar("T")
+_FEW_ROWS = 8  # not worth starting threads or limiting BLAS for
+_LARGEST_SCORE = 1e30  # stands for an infinite margin, which no sum would survive
+
+
+def read_X(model: Any, fitted: Fitted, X: Any) -> Any:
+    """X as the bank takes it. Where a learner does the scoring, X is for it to judge."""
+    is_stacked = fitted.bank is not None and fitted.bank.is_stacked
+    if not is_stacked and not fitted.is_pairwise:
+        return indexable(X)
+    _sklearn.check_feature_names(model, X)
+    X = as_numbers(X, fitted.learner) if is_stacked else indexable(X)
+    n_features = X.shape[1] if is_stacked else _sklearn.describe_features(X)[0]
+    if n_features is None:
+        raise ValueError("Reshape your data: a precomputed kernel is rows x training rows.")
+    if n_features != fitted.n_features:
+        hint = " A precomputed kernel needs one for each training row." * fitted.is_pairwise
+        raise ValueError(
+            f"X has {n_features} features, but {type(model).__name__} is expecting "
+            f"{fitted.n_features} features as input.{hint}"
+        )
+    return X
+
+
+def map_blocks(
+    function: Callable[[Any], T], blocks: Sequence[Any], threaded: bool, n_jobs: int | None
+) -> list[T]:
+    if not threaded:
+        return [function(block) for block in blocks]
+    with hire(n_jobs) as crew:
+        return crew.map(function, blocks)
+
+
+def map_rows(
+    function: Callable[[Any, slice], T], fitted: Fitted, X: Any, n_jobs: int | None
+) -> list[T]:
+    """`function` of each block of X and the rows that it covers."""
+    n_rows, bank = count_rows(X), fitted.bank
+    if bank is None or n_rows <= (_FEW_ROWS if bank.is_stacked else bank.block_rows()):
+        return [function(X, slice(0, n_rows))]
+    blocks = spans(n_rows, bank.block_rows())
+    return map_blocks(
+        lambda rows: function(take_rows(X, rows), rows), blocks, bank.is_stacked, n_jobs
+    )
+
+
+def stack_rows(
+    function: Callable[[Any], Array], fitted: Fitted, X: Any, n_jobs: int | None
+) -> Array:
+    results = map_rows(lambda block, _: function(block), fitted, X, n_jobs)
+    if len(results) == 1:
+        return results[0]
+    return sparse.vstack(results) if sparse.issparse(results[0]) else np.concatenate(results)
+
+
+def live_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
+    """Rows x live columns."""
+    if fitted.bank is None:
+        return np.zeros((count_rows(X), 0))
+    scores = fitted.bank.log_odds(X) if log_odds else fitted.bank.scores(X)
+    if len(fitted.live) < len(fitted.columns):
+        scores = scores[:, np.searchsorted(fitted.columns, fitted.live)]
+    return checked(scores, lambda column: fitted.codebook.column_name(int(fitted.live[column])))
+
+
+def all_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
+    """Rows x all columns. One that abstains scores 0, and a constant label its own sign."""
+    scores = live_scores(fitted, X, log_odds)
+    n_columns = fitted.codebook.shape[1]
+    if len(fitted.live) == n_columns:
+        return scores
+    full = np.zeros((len(scores), n_columns), dtype=scores.dtype)
+    if fitted.multilabel:
+        full[:] = fitted.multilabel.constants * (_LARGEST_SCORE if log_odds else 1.0)
+    full[:, fitted.live] = scores
+    return full
+
+
+def checked(scores: Array, name: Callable[[int], str]) -> Array:
+    if np.isfinite(np.einsum("ij->", scores)):
+        return scores
+    undefined = np.isnan(scores).any(axis=0)
+    if undefined.any():
+        raise ValueError(f"The binary model {name(int(np.argmax(undefined)))!r} gave a NaN score.")
+    return np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE)
