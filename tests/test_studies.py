@@ -1,5 +1,8 @@
 """compare and scaling_study, against scikit-learn's cross-validation and the classic experiment."""
 
+from functools import partial
+
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +23,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from polytomy import Codebook, CodebookClassifier, OneVsOneClassifier, compare, scaling_study
-from polytomy.studies import growth_exponents, noise
+from polytomy.studies import clock, growth_exponents, noise
 
 X, y = make_blobs([60, 40, 30, 20], n_features=3, cluster_std=5, random_state=0)
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -140,6 +143,18 @@ def test_abalone():
     with pytest.warns(UserWarning, match="no training rows"):
         table = compare(data[:800], rings[:800], RidgeClassifier(), ["ovr", "ordinal"], cv=3)
     assert (table["log_loss"] < np.log(len(set(rings[:800])))).all()
+
+
+def test_a_call_that_compiles_is_not_the_one_timed():
+    double, calls = numba.njit(lambda value: 2 * value), []
+
+    def call(value):
+        calls.append(value)
+        return double(value)
+
+    for value in (1, 2, 0.5, 0.25):
+        assert clock.timed(partial(call, value))[0] == 2 * value
+    assert calls == [1, 1, 2, 0.5, 0.5, 0.25]
 
 
 def test_verdicts():

@@ -47,7 +47,7 @@ def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Arra
 
 
 def text(label: Any, width: int = 28) -> str:
-    """A user's label on one short line, with no `$` that matplotlib would take for mathematics.
+    """A user's label on one short line, which matplotlib won't take for mathematics or hide.
 
     >>> print(text("$5 to $10"), text("a very long name", width=8))
     \\$5 to \\$10 a ve…ame
@@ -55,6 +55,8 @@ def text(label: Any, width: int = 28) -> str:
     line = " ".join(str(label).split())
     if len(line) > width:  # long labels tend to differ at one end or the other
         line = f"{line[: width // 2]}…{line[-((width - 1) // 2) :]}"
+    if line.startswith("_"):  # legends skip such labels
+        line = f" {line}"
     return line.replace("$", r"\$")
 
 

@@ -101,6 +101,7 @@ def _compressed(kind: type) -> Recipe:
     def build(fields: Fields) -> Any:
         for name, kinds in {"data": "biuf", "indices": "i", "indptr": "i"}.items():
             expect_array(fields[name], "sparse matrix", (None,), kinds)
+        expect(fields["data"].dtype != np.float16, "sparse matrix")  # SciPy can't compute with it
         expect(max(fields["shape"]) <= np.iinfo(np.int32).max, "sparse matrix")
         matrix = kind((fields["data"], fields["indices"], fields["indptr"]), tuple(fields["shape"]))
         expect_array(matrix, "sparse matrix", (None, None), "biuf")

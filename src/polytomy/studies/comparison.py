@@ -28,8 +28,6 @@ from polytomy.studies.trials import (
     import_pandas,
     named_designs,
     takes_kernel,
-    timed,
-    warm_up,
 )
 
 if TYPE_CHECKING:
@@ -93,10 +91,10 @@ def compare(
     -------
     DataFrame
         One row per design, in the order given. `accuracy`, `balanced_accuracy`, `log_loss`,
-        `fit_time` and `predict_time` (seconds per fold, after a warm-up) are means over the folds,
-        each with a standard deviation in `<name>_std`. `learners` and `engine` describe the model.
-        `verdict` is "best", "within noise" or "worse", from the corrected paired test in `p_value`
-        ("untested" with one split). `attrs["folds"]` lists every fold's figures.
+        `fit_time` and `predict_time` (seconds per fold, without compilation) are means over the
+        folds, each with a standard deviation in `<name>_std`. `learners` and `engine` describe the
+        model. `verdict` is "best", "within noise" or "worse", from the corrected paired test in
+        `p_value` ("untested" with one split). `attrs["folds"]` lists every fold's figures.
 
     Examples
     --------
@@ -148,7 +146,7 @@ def _splits(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tupl
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
         splits = list(
-            check_cv(cv, labels.numbers, classifier=True).split(rows, labels.numbers, data.groups)
+            check_cv(cv, labels.numbers, classifier=True).split(data.X, labels.numbers, data.groups)
         )
     if not splits:
         raise ValueError("cv gave no splits.")
@@ -192,9 +190,6 @@ class _Contest:
     def run(self, folds: Iterator[Holdout]) -> Iterator[dict[str, Any]]:
         for number, fold in enumerate(folds):
             for name in self.models:
-                if number == 0:
-                    miniature = fold.miniature()
-                    warm_up(self._model(name, miniature), miniature)
                 yield {"codebook": name, "fold": number, **self._measure(name, fold)}
 
     def _model(self, name: str, fold: Holdout) -> Any:
@@ -207,9 +202,8 @@ class _Contest:
         return model
 
     def _measure(self, name: str, fold: Holdout) -> dict[str, Any]:
-        model = self._model(name, fold)
-        fit_time = fold.fit(model)
-        predicted, predict_time = timed(model.predict, fold.test.X)
+        model, fit_time = fold.fit(self._model(name, fold))
+        predicted, predict_time = fold.predict(model)
         record = {"learners": count_learners(model), "engine": engine_of(model)}
         record |= _accuracies(np.asarray(fold.test.y), predicted, fold.test.weight)
         if self.probability:

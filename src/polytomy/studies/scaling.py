@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 from tqdm.auto import tqdm
 
@@ -18,8 +17,6 @@ from polytomy.studies.trials import (
     import_pandas,
     named_designs,
     takes_kernel,
-    timed,
-    warm_up,
 )
 
 if TYPE_CHECKING:
@@ -169,32 +166,22 @@ def _run(
     repeats: int,
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each curve's place and record. At each step, all the curves get the same data."""
-    for step, count in enumerate(counts):
+    for count in counts:
         fold = source.fold(count, n_samples, takes_kernel(curves[0][1](count)))
-        if step == 0:
-            curves = _distinct_after_warm_up(curves, fold, count)
-        for place, (name, make) in enumerate(curves):
-            yield place, _measure(name, make(count), fold, count, repeats)
-
-
-def _distinct_after_warm_up(
-    curves: list[tuple[str, ModelMaker]], fold: Holdout, count: int
-) -> list[tuple[str, ModelMaker]]:
-    """Drop "auto" where it turns out to be "generic" again."""
-    distinct: dict[tuple[str, str], tuple[str, ModelMaker]] = {}
-    for name, make in curves:
-        model = make(count)
-        warm_up(model, fold)
-        distinct.setdefault((engine_of(model), name), (name, make))
-    return list(distinct.values())
+        distinct: dict[tuple[str, str], Any] = {}  # "auto" may turn out to be "generic" again
+        for name, make in curves:
+            record = _measure(name, make(count), fold, count, repeats)
+            distinct.setdefault((record["engine"], name), (make, record))
+        curves = [(name, make) for (_, name), (make, _) in distinct.items()]
+        yield from enumerate(record for _, record in distinct.values())
 
 
 def _measure(name: str, unfitted: Any, fold: Holdout, count: int, repeats: int) -> dict[str, Any]:
     times: list[float] = []
     while len(times) < repeats and sum(times) < STEADY_SECONDS:
-        model = clone(unfitted)
-        times.append(fold.fit(model))
-    predicted, predict_time = timed(model.predict, fold.test.X)
+        model, seconds = fold.fit(unfitted)
+        times.append(seconds)
+    predicted, predict_time = fold.predict(model)
     return {
         "engine": engine_of(model),
         "codebook": name,

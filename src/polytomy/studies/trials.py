@@ -1,10 +1,7 @@
 """What the studies share: named designs, a train and test split, and a timed fit."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -16,8 +13,8 @@ from polytomy._sklearn import tags_of
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.estimators import CodebookClassifier
-from polytomy.estimators.labels import read_labels
 from polytomy.estimators.reduction import Reduction
+from polytomy.studies.clock import timed
 
 
 def import_pandas() -> Any:
@@ -69,13 +66,6 @@ def engine_of(model: Any) -> str:
     return getattr(model, "engine_", "none")
 
 
-def timed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any, float]:
-    """A call's result and its wall-clock seconds."""
-    start = perf_counter()
-    result = function(*args, **kwargs)
-    return result, perf_counter() - start
-
-
 @dataclass(frozen=True)
 class Rows:
     """Labelled data. X and y keep the types that the caller gave them."""
@@ -110,24 +100,13 @@ class Holdout:
         train = replace(self.train, X=fitted.fit_transform(self.train.X, self.train.y))
         return Holdout(train, replace(self.test, X=fitted.transform(self.test.X)), is_kernel)
 
-    def miniature(self, n_classes: int = 4, rows_per_class: int = 50) -> "Holdout":
-        """A few training rows of the largest classes, in the form that the real fit will see."""
-        codes = read_labels(self.train.y).numbers
-        largest = np.argsort(-np.bincount(codes))[:n_classes]
-        rows = np.concatenate([np.flatnonzero(codes == code)[:rows_per_class] for code in largest])
-        return replace(self.train, groups=None).split(rows, rows, self.is_kernel)
-
-    def fit(self, model: Any) -> float:
-        """Fit the model, and return the seconds that it took."""
-        groups = self.train.groups if isinstance(model, Reduction) else None
+    def fit(self, unfitted: Any) -> tuple[Any, float]:
+        """A clone fitted on the training rows, and the seconds that it took."""
+        groups = self.train.groups if isinstance(unfitted, Reduction) else None
         extras = {"sample_weight": self.train.weight, "groups": groups}
         given = {name: value for name, value in extras.items() if value is not None}
-        return timed(model.fit, self.train.X, self.train.y, **given)[1]
+        return timed(lambda: clone(unfitted).fit(self.train.X, self.train.y, **given))
 
-
-def warm_up(model: Any, fold: Holdout) -> None:
-    """Pay for imports, compilation and worker processes before the clock starts."""
-    # What a learner dislikes about these few rows says nothing about the real fit.
-    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-        fold.fit(model)
-        model.predict(fold.test.X)
+    def predict(self, model: Any) -> tuple[Array, float]:
+        """The predictions for the test rows, and the seconds that they took."""
+        return timed(lambda: model.predict(self.test.X))
