@@ -164,6 +164,9 @@ class GenericBank(Bank):
 
     def validate(self) -> None:
         expect(isinstance(self.models, list), "learners")
+        expect(all(model is None or hasattr(model, "fit") for model in self.models), "learners")
+        shells = (type(model) in _LINEAR and not hasattr(model, "coef_") for model in self.models)
+        expect(self.linear is not None or not any(shells), "coefficients")
         expect(isinstance(self.regresses, bool) and isinstance(self.logistic, bool), "learners")
         expect(self.rows is None or len(self.rows) == self.n_columns, "training rows")
         for rows in self.rows or ():
