@@ -1,12 +1,11 @@
 """The `Codebook` value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from polytomy._checks import expect, listing
 from polytomy._extras import require
@@ -47,9 +46,9 @@ class Codebook:
     _names: tuple[str, ...] | None  # only where the user chose them
 
     def __init__(self, matrix: Any, classes: Any = None) -> None:
-        self._read(*_unpack(matrix, classes))
+        self._read(*validation.unpack(matrix, classes))
 
-    def _read(self, matrix: Any, classes: Any, names: Sequence[str] | None) -> None:
+    def _read(self, matrix: Any, classes: Any, names: Any, *, two_sided: bool = True) -> Self:
         matrix = validation.as_matrix(matrix)
         labels = None if classes is None else as_labels(classes)
         if labels is not None and len(labels) != len(matrix):
@@ -57,10 +56,12 @@ class Codebook:
         classes = np.arange(len(matrix)) if labels is None else labels
         validation.check_entries(matrix, classes, names)
         splits = Splits.from_dense(matrix)
-        validation.check_splits(splits, classes, names)
-        self.__setstate__(
-            {"splits": splits, "labels": labels, "names": _own(names, splits, classes)}
-        )
+        if two_sided:
+            validation.check_sides(splits, names)
+        validation.check_separable(splits, classes)
+        names = naming.own_names(names, splits, classes)
+        self.__setstate__({"splits": splits, "labels": labels, "names": names})
+        return self
 
     @classmethod
     def from_splits(cls, splits: Splits, classes: Array | None = None) -> Self:
@@ -86,7 +87,8 @@ class Codebook:
             expect(isinstance(names, tuple) and len(names) == splits.n_columns, "column names")
             expect(all(isinstance(name, str) for name in names), "column names")
         expect(splits.n_classes <= splits.listed.nnz + 1, "codebook")  # or two rows are all filler
-        validation.check_splits(splits, self.classes, names)
+        validation.check_sides(splits, names)
+        validation.check_separable(splits, self.classes)
 
     # Designs. Each takes the classes, or their number.
 
@@ -109,10 +111,14 @@ class Codebook:
     def ordinal(cls, classes: Any) -> Self:
         """Each cut of the classes in the order given, with +1 above the cut: g-1 columns.
 
+        An ordered pandas categorical, or its dtype, gives its categories.
+
         >>> Codebook.ordinal(["low", "medium", "high"]).matrix.tolist()
         [[-1, -1], [1, -1], [1, 1]]
         """
-        return cls._design(designs.ordinal, classes)
+        dtype = getattr(classes, "dtype", classes)
+        is_ordered = getattr(dtype, "ordered", False)
+        return cls._design(designs.ordinal, dtype.categories if is_ordered else classes)
 
     @classmethod
     def exhaustive(cls, classes: Any) -> Self:
@@ -292,9 +298,7 @@ class Codebook:
         The header and the first column of labels are both optional. Cells may be separated by
         commas, semicolons or tabs.
         """
-        codebook = cls.__new__(cls)
-        codebook._read(*csv_files.read_csv(file, encoding))
-        return codebook
+        return cls.__new__(cls)._read(*csv_files.read_csv(file, encoding))
 
     def to_csv(self, file: csv_files.File) -> None:
         """Write to a path or an open text file, in a form that `from_csv` reads."""
@@ -329,27 +333,6 @@ class Codebook:
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
-
-
-def _unpack(matrix: Any, classes: Any) -> tuple[Any, Any, Sequence[str] | None]:
-    """The entries, labels and column names of whatever holds a matrix."""
-    if sparse.issparse(matrix):
-        return matrix.toarray(), classes, None
-    if not hasattr(matrix, "columns"):
-        return matrix, classes, None
-    index = getattr(matrix, "index", None)  # polars has none
-    is_default = getattr(index, "step", None) == 1 and getattr(index, "start", None) == 0
-    if classes is None and not is_default:
-        classes = index
-    names = list(matrix.columns)
-    return matrix, classes, names if all(isinstance(name, str) for name in names) else None
-
-
-def _own(names: Sequence[str] | None, splits: Splits, classes: Array) -> tuple[str, ...] | None:
-    """Column names, unless they only count the columns or repeat the generated names."""
-    if names is None or all(name == str(index) for index, name in enumerate(names)):
-        return None
-    return None if tuple(names) == naming.column_names(splits, classes) else tuple(names)
 
 
 def _read_only(array: Array) -> Array:

@@ -39,7 +39,7 @@ def read_csv(file: File, encoding: str) -> tuple[Array, list[Any] | None, list[s
     if not rows:
         raise ValueError("The codebook file has no classes.")
     first_cells = [row[0] for row in rows]
-    skip = int(_are_labels(first_cells, under_header=header is not None))
+    skip = int(_are_labels(first_cells, header[0] if header else None))
     matrix = np.array([_signs(row, skip) for row in rows], dtype=np.int8)
     names = None if header is None else [_restored(name).strip() for name in header[skip:]]
     return matrix, _labels(first_cells) if skip else None, names
@@ -78,11 +78,13 @@ def _is_header(row: list[str]) -> bool:
     return is_numbered or not all(_ENTRY.fullmatch(cell) for cell in row[1:] if cell.strip())
 
 
-def _are_labels(cells: list[str], *, under_header: bool) -> bool:
+def _are_labels(cells: list[str], heading: str | None) -> bool:
     """Whether the first column names the classes, which may themselves be called -1, 0 and 1."""
     if not all(map(_ENTRY.fullmatch, cells)):
         return True
-    return under_header and len(set(cells)) == len(cells)
+    if heading is None or heading == "0" or " vs " in heading:
+        return False
+    return len(set(cells)) == len(cells)
 
 
 def _signs(row: list[str], skip: int) -> list[int]:

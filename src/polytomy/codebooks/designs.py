@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from polytomy._types import Array
-from polytomy.codebooks.validation import check_size
 from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.validation import check_size
 
 TWO_CLASSES = Splits.from_dense(np.array([[-1], [1]]))
 

@@ -19,6 +19,8 @@ def as_labels(classes: Any) -> Array:
     values = labels.tolist()
     if any(_is_missing(value) for value in values):
         raise ValueError("A class label is missing (None or NaN).")
+    if labels.dtype == object and not all(isinstance(value, Hashable) for value in values):
+        raise ValueError(f"Each class label must be a single value, but got {classes!r:.80}.")
     if len(set(values)) < len(values):
         repeated = [value for value, count in Counter(values).items() if count > 1]
         raise ValueError(f"Each class must be given once. Repeated: {listing(repeated)}.")

@@ -1,5 +1,7 @@
 """Names for columns: the +1 side, "vs", and the -1 side."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from polytomy._types import Array
@@ -25,11 +27,21 @@ def column_name(splits: Splits, classes: Array, index: int) -> str:
     sides = [classes[signs > 0], classes[signs < 0]]
     smaller, larger = sorted(map(len, sides))
     words = [_side(side) for side in sides]
-    if smaller + larger == len(classes) and (larger > _SHOWN or smaller == 1 < larger):
-        words[len(sides[1]) == larger], larger = "rest", 0
+    has_rest = smaller + larger == len(classes) and (larger > _SHOWN or smaller == 1 < larger)
+    if has_rest:
+        words[1 if len(sides[1]) == larger else 0] = "rest"
     name = " vs ".join(words)
     # A shortened name could fit several columns, so its number tells them apart.
-    return f"{name} (column {index})" if max(smaller, larger) > _SHOWN else name
+    return f"{name} (column {index})" if (smaller if has_rest else larger) > _SHOWN else name
+
+
+def own_names(
+    names: Sequence[str] | None, splits: Splits, classes: Array
+) -> tuple[str, ...] | None:
+    """A table's header, unless it only counts the columns or repeats the generated names."""
+    if names is None or all(name == str(index) for index, name in enumerate(names)):
+        return None
+    return None if tuple(names) == column_names(splits, classes) else tuple(names)
 
 
 def _side(classes: Array) -> str:

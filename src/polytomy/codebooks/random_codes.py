@@ -13,8 +13,9 @@ import numpy as np
 
 from polytomy._types import Array
 from polytomy.codebooks.designs import TWO_CLASSES, all_splits, count_splits
-from polytomy.codebooks.validation import check_size
+from polytomy.codebooks.search import Search
 from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.validation import check_size
 
 _MAX_CLASSES = 10_000
 _MAX_ENTRIES = 50_000_000
@@ -32,7 +33,7 @@ def random_code(g: int, length: int | None, random_state: Any, *, zeros: bool) -
     if not _is_separable(columns):
         columns = _distinct(np.vstack([_numbering(g, rng), columns]))[:length]
     signs = rng.choice(np.array([-1, 1], dtype=np.int8), length)
-    return Splits.from_dense(_Search(columns.T * signs, rng).run())
+    return Splits.from_dense(Search(columns.T * signs, zeros=zeros).run(rng))
 
 
 def _checked_length(g: int, length: int | None, zeros: bool) -> int:
@@ -109,64 +110,3 @@ def _numbering(g: int, rng: np.random.Generator) -> Array:
     n_digits = (g - 1).bit_length()
     digits = rng.choice(1 << n_digits, g, replace=False) >> np.arange(n_digits)[:, None] & 1
     return (2 * digits - 1).astype(np.int8)
-
-
-class _Search:
-    """Tabu search that flips one sign at a time in the closest rows, keeping the code valid."""
-
-    def __init__(self, matrix: Array, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self.matrix = np.ascontiguousarray(matrix)
-        self.floats = self.matrix.astype(np.float32)
-        self.support = np.abs(self.floats)
-        self.products = self.floats @ self.floats.T  # the higher, the closer two rows are
-        np.fill_diagonal(self.products, -np.inf)
-        self.taken = {_key(column) for column in self.matrix.T}
-        # The step from which an entry may be flipped.
-        self.free_at = np.where(self.matrix == 0, np.float32(np.inf), np.float32(0))
-
-    def run(self) -> Array:
-        g, length = self.matrix.shape
-        n_steps = int(12 * math.sqrt(length)) + min(g, 200)
-        best, lowest = self.matrix, np.inf
-        for step, pause in enumerate(self.rng.integers(3, 10, n_steps).tolist()):
-            nearest = self.products.max(axis=1)
-            highest = nearest.max()
-            if highest < lowest:
-                best, lowest = self.matrix.copy(), highest
-            rows = (nearest == highest).nonzero()[0][:16]
-            self._flip_best(rows, highest, step, pause)
-        return best
-
-    def _flip_best(self, rows: Array, highest: float, step: int, pause: int) -> None:
-        """Flip the sign that agrees most with the rows nearby, the nearest counting most."""
-        weights = np.exp(np.maximum(0.5 * (self.products[rows] - highest), -30))
-        gains = weights @ self.floats * self.floats[rows]
-        gains[self.free_at[rows] > step] = -np.inf
-        for _ in range(8):
-            at, column = divmod(int(gains.argmax()), gains.shape[1])
-            if gains[at, column] == -np.inf:
-                return
-            gains[at, column] = -np.inf
-            self.free_at[rows[at], column] = step + pause
-            if self._try_flip(rows[at], column):
-                return
-
-    def _try_flip(self, row: int, column: int) -> bool:
-        flipped = self.matrix[:, column].copy()
-        flipped[row] *= -1
-        key = _key(flipped)
-        if key in self.taken or b"\x01" not in key or b"\xff" not in key:
-            return False
-        products = self.products[row] - 2 * self.floats[row, column] * self.floats[:, column]
-        if (products == self.support @ self.support[row]).any():
-            return False  # two rows would agree wherever both have a sign
-        self.taken ^= {_key(self.matrix[:, column]), key}
-        self.matrix[row, column] = self.floats[row, column] = flipped[row]
-        self.products[row] = self.products[:, row] = products
-        return True
-
-
-def _key(column: Array) -> bytes:
-    """The same for a column and its mirror image."""
-    return min(column.tobytes(), (-column).tobytes())

@@ -13,6 +13,7 @@ from polytomy.codebooks.codebook import Codebook
 from polytomy.codebooks.labels import require_two_classes
 from polytomy.codebooks.random_codes import random_code
 from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.validation import unpack
 
 _FIXED = {
     "ovr": designs.one_vs_rest,
@@ -61,27 +62,31 @@ def resolve(
     return Codebook.from_splits(splits, classes)
 
 
-def as_codebook(codebook: Any, n_columns: int) -> Codebook:
+def as_codebook(codebook: Any, n_columns: int, *, two_sided: bool = True) -> Codebook:
     """The Codebook for scores with `n_columns` columns. One that is given keeps its row order.
+
+    With `two_sided=False` a matrix may have one-sided columns, which can be decoded but not fitted.
 
     >>> as_codebook("ovo", 6).shape
     (4, 6)
     """
     if isinstance(codebook, str):
         return Codebook.from_splits(_from_length(codebook, n_columns))
-    given = _given(codebook)
+    given = _given(codebook, two_sided)
     if given.shape[1] != n_columns:
         raise ValueError(f"The codebook has {given.shape[1]} columns, but got {n_columns}.")
     return given
 
 
-def _given(codebook: Any) -> Codebook:
+def _given(codebook: Any, two_sided: bool = True) -> Codebook:
     if codebook is None or np.isscalar(codebook) or callable(codebook):
         raise ValueError(
             "codebook must be a design's name, a Codebook, a matrix or a DataFrame, not "
             f"{codebook!r:.80}."
         )
-    return codebook if isinstance(codebook, Codebook) else Codebook(codebook)
+    if isinstance(codebook, Codebook):
+        return codebook
+    return Codebook.__new__(Codebook)._read(*unpack(codebook, None), two_sided=two_sided)
 
 
 def _check_name(name: str) -> None:

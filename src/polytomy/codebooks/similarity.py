@@ -10,9 +10,9 @@ from scipy.spatial.distance import squareform
 
 from polytomy._types import Array
 from polytomy.codebooks.designs import TWO_CLASSES
-from polytomy.codebooks.validation import check_size
 from polytomy.codebooks.splits import Splits
 from polytomy.codebooks.trees import nested_tree
+from polytomy.codebooks.validation import check_size
 
 
 def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> Splits:

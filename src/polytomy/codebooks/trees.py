@@ -8,10 +8,10 @@ from scipy import sparse
 from polytomy._types import Array
 from polytomy.codebooks.designs import TWO_CLASSES
 from polytomy.codebooks.labels import require_two_classes
-from polytomy.codebooks.validation import check_size
 from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.validation import check_size
 
-_MAX_CLASSES = 100_000
+_MAX_CLASSES = 20_000
 _MAX_ENTRIES = 50_000_000
 
 
@@ -19,6 +19,7 @@ def nested_tree(nested: Any) -> tuple[Splits, list[Any]]:
     """The splits of a nested list, root first, and its classes from left to right."""
     if not _is_group(nested):
         raise ValueError(f"A tree is a nested list of classes, not {nested!r:.80}.")
+    _check_tree_size(len(nested))
     leaves, spans = _flatten(nested)
     require_two_classes(len(leaves))
     _check_tree_size(len(leaves))
@@ -26,7 +27,6 @@ def nested_tree(nested: Any) -> tuple[Splits, list[Any]]:
 
 
 def balanced_tree(g: int) -> Splits:
-    _check_tree_size(g)
     return nested_tree(range(g))[0]
 
 
@@ -41,8 +41,8 @@ def _is_group(node: Any) -> bool:
 def _flatten(nested: Any) -> tuple[list[Any], list[list[int]]]:
     """The leaves, and for each split where its left side starts, its right starts, and it ends.
 
-    A stack stands in for recursion, as a tree can be as deep as it has classes. An entry is a
-    node, or a span that waits for its next position.
+    A stack stands in for recursion, as a tree can be as deep as it has classes. It holds nodes,
+    and spans that wait for their next position.
     """
     leaves: list[Any] = []
     spans: list[list[int]] = []

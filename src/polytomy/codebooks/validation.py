@@ -4,12 +4,31 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks.distances import inseparable_pairs
 from polytomy.codebooks.labels import require_two_classes
 from polytomy.codebooks.splits import Splits
+
+
+def unpack(table: Any, classes: Any) -> tuple[Any, Any, Sequence[str] | None]:
+    """The entries, labels and column names of whatever holds a matrix."""
+    if sparse.issparse(table):
+        return table.toarray(), classes, None
+    if not hasattr(table, "columns"):
+        return table, classes, None
+    index = getattr(table, "index", range(0))  # polars has none
+    if (getattr(index, "start", None), getattr(index, "step", None)) != (0, 1):  # not the default
+        if classes is not None:
+            raise ValueError(
+                "The DataFrame's index names the classes already, so leave out `classes`. To "
+                "change their order, use Codebook(frame).reorder(classes)."
+            )
+        classes = index
+    names = list(table.columns)
+    return table, classes, names if all(isinstance(name, str) for name in names) else None
 
 
 def as_matrix(matrix: Any) -> Array:
@@ -39,18 +58,24 @@ def check_entries(matrix: Array, classes: Array, names: Sequence[str] | None) ->
             f"A codebook holds only +1, -1 and 0, but class {listing(classes[[row]])} has "
             f"{matrix[row, column]} in column {_columns([column], names)}."
         )
+    if matrix.size and matrix.min() == 0:
+        raise ValueError(
+            "The codebook has no -1, so every column is one-sided. A 0 leaves a class out; if it "
+            "stands for the other side, pass 2 * matrix - 1."
+        )
 
 
-def check_splits(splits: Splits, classes: Array, names: Sequence[str] | None) -> None:
-    """Every column must have two sides, and every two classes must face each other somewhere."""
+def check_sides(splits: Splits, names: Sequence[str] | None) -> None:
     plus, minus = splits.side_sizes
     one_sided = np.flatnonzero((plus == 0) | (minus == 0))
     if len(one_sided):
-        hint = "" if minus.any() else " If 0 stands for the other side, pass 2 * matrix - 1."
         raise ValueError(
             "Each column of a codebook needs a +1 and a -1. "
-            f"One-sided columns: {_columns(one_sided, names)}.{hint}"
+            f"One-sided columns: {_columns(one_sided, names)}."
         )
+
+
+def check_separable(splits: Splits, classes: Array) -> None:
     pairs = inseparable_pairs(splits)
     if len(pairs):
         named = "; ".join(

@@ -142,7 +142,7 @@ def decode(scores: Any, codebook: Any, method: str = "auto", loss: str | Loss = 
     """
     scores = _as_scores(scores)
     n_rows, n_columns = scores.shape
-    splits = as_codebook(codebook, n_columns).splits
+    splits = as_codebook(codebook, n_columns, two_sided=False).splits
     decoder = Decoder(splits, method, loss)
     results = np.empty((n_rows, splits.n_classes))
     step = max(32, _BLOCK_CELLS // max(n_columns, splits.n_classes))

@@ -19,7 +19,10 @@ from polytomy.decoding.pairings import Ask, Pairings, ask_each
 from polytomy.decoding.tally import bounded, signs
 from polytomy.decoding.voting import contested, tie_break
 
-SHARE, SLACK, GROW = 6, 4, 1.5
+# A knockout down to one would call every learner again; stopping at 8 calls about one in 8.
+_FINALISTS = 8
+# A finalist this far behind the best one (two games) waits for the last stage.
+_FAR_BEHIND = 4
 
 
 def lazy_vote(ask: Ask, n_rows: int, splits: Splits) -> Array:
@@ -58,15 +61,13 @@ class _Tournament:
         self.row_type = np.min_scalar_type(n_rows)
 
     def knock_out(self) -> Array:
-        """Halve the field while that takes few calls: each round may need twice the last one's."""
+        """Halve the field until only the finalists are left."""
         g, n_rows = self.losses.shape
         field = np.broadcast_to(np.arange(g, dtype=np.int16)[:, None], (g, n_rows))
-        while len(field) > 1:
+        while len(field) > _FINALISTS:
             n_playing = len(field) // 2 * 2
             first, second = field[0:n_playing:2], field[1:n_playing:2]
             columns = self.pairings.column[first, second]
-            if len(field) <= 8 and len(np.unique(columns)) > len(self.pairings.plus) / SHARE:
-                break
             lead = ask_each(self.play, columns) * self.pairings.sign[first, second]
             field = np.vstack([field[n_playing:], np.where(lead < 0, second, first)])
         finalists = np.zeros((g, n_rows), dtype=bool)
@@ -74,11 +75,11 @@ class _Tournament:
         return finalists
 
     def play_finalists(self, finalists: Array) -> Array:
-        """The fewest losses of a finalist in each row. Those who fall far behind stop early."""
+        """The fewest losses of a finalist in each row."""
         for columns in self.sweeps():
             self.play_for(finalists, columns)
             record = np.where(finalists, self.losses, np.int16(2**15 - 1)).min(axis=0)
-            finalists = finalists & (self.losses <= record + SLACK)
+            finalists = finalists & (self.losses <= record + _FAR_BEHIND)
         return record
 
     def play_challengers(self, record: Array) -> None:
@@ -87,12 +88,12 @@ class _Tournament:
             self.play_for(self.losses <= record + 1, columns)
 
     def sweeps(self) -> Iterator[Array]:
-        """All columns, in batches that grow, as most classes drop out after their first games."""
+        """All columns, in batches that double, as most classes drop out after their first games."""
         g = self.pairings.n_classes
         rounds = (self.pairings.plus + self.pairings.minus) % g  # a class plays once a round
         start = 0
         while start < g:
-            stop = int(GROW * start) + 2
+            stop = 2 * start + 2
             yield np.flatnonzero((start <= rounds) & (rounds < stop))
             start = stop
 

@@ -44,12 +44,12 @@ def euclidean(splits: Splits) -> Rule:
 
 def least_loss(splits: Splits, loss: Loss, *, weighted: bool, labels: bool) -> Rule:
     """Minus the loss: its mean over the signs of a class if `weighted`, or else its sum."""
-    sizes = _row_sizes(splits)
+    sizes, rounded = _row_sizes(splits), _on_a_grid(loss) if labels else loss
     # A class with no sign at all is as undecided as one with a single zero.
     counted = np.maximum(sizes, 1) if weighted else np.full_like(sizes, splits.n_columns)
-    for_zeros = (counted - sizes) * loss(np.zeros((1, 1)))
+    for_zeros = (counted - sizes) * rounded(np.zeros((1, 1)))
     divisors = counted if weighted else np.ones_like(sizes)
-    for_signs = _summed_loss(splits, _on_a_grid(loss) if labels else loss, sizes)
+    for_signs = _summed_loss(splits, rounded, sizes)
 
     def rule(scores: Array) -> Array:
         totals = for_signs(scores)
