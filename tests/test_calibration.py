@@ -228,6 +228,8 @@ def test_a_damaged_calibrator_is_refused():
         {"coupling": None},
         {"coupling": np.zeros(2)},
         {"column_weights": np.zeros(6)},
+        {"gate": stage},
+        {"gate": replace(good.gate, temperatures=np.ones(3))},
         {"second_stage": None},
         {"second_stage": sigmoids},
         {"second_stage": replace(stage, basis=stage.basis[1:])},
@@ -246,6 +248,14 @@ def test_sampling_keeps_a_rare_class_and_its_weight(monkeypatch):
     evidence = np.zeros((len(labels), 3))
     log_p = fit(one_vs_one(3), evidence, labels, balanced).log_proba(evidence[:1])
     assert_allclose(np.exp(log_p), 1 / 3, atol=0.01)
+
+
+def test_the_default_learns_that_strong_rows_overstate_their_case():
+    p, labels, log_odds = simulate(one_vs_one(8), 4000)
+    evidence = log_odds * np.where(np.arange(4000) % 2, 1, 4)[:, None]
+    default = fit(one_vs_one(8), evidence, labels).log_proba(evidence)
+    ungated = fit(one_vs_one(8), evidence, labels, coupling="wu_lin_weng").log_proba(evidence)
+    assert divergence(p, default) < 0.6 * divergence(p, ungated)
 
 
 def test_one_wild_margin_does_not_spoil_the_rest():

@@ -9,6 +9,7 @@ from polytomy._checks import expect, expect_array
 from polytomy._types import Array
 from polytomy.codebooks.splits import Splits
 from polytomy.probability.coupling import log_couple, suitable_methods
+from polytomy.probability.gate import Gate, row_strength
 from polytomy.probability.multinomial import Multinomial
 from polytomy.probability.sides import Sides, row_blocks
 from polytomy.probability.sigmoids import Sigmoids
@@ -22,7 +23,7 @@ class Calibrator:
     """Sigmoids, then coupling, then an optional second stage.
 
     `coupling` is a method of `couple`, "auto" for the default views, or None for the columns
-    themselves. The last two need a second stage.
+    themselves. The last two need a second stage, and only "auto" has a gate.
     """
 
     splits: Splits
@@ -30,6 +31,7 @@ class Calibrator:
     coupling: str | None
     column_weights: Array
     second_stage: Multinomial | None = None
+    gate: Gate | None = None
 
     @cached_property
     def _sides(self) -> Sides:
@@ -37,25 +39,27 @@ class Calibrator:
 
     def log_proba(self, evidence: Array) -> Array:
         """Log-probabilities (rows, classes) in float64, from evidence (rows, columns)."""
-        views, inputs = self.features(evidence)
+        views, inputs, strength = self.features(evidence)
+        if self.gate:
+            views = views * self.gate.factors(strength)
         log_p = self.second_stage.log_proba(views, inputs) if self.second_stage else views[0]
         return np.maximum(log_p.T, _LEAST_LOG_PROBABILITY, order="C")
 
-    def features(self, evidence: Array) -> tuple[Array, Array]:
-        """What the second stage reads: views (views, classes, rows) and inputs (inputs, rows)."""
-        if self.coupling is None:
-            log_odds = self.sigmoids.log_odds(evidence)
-            return summed_view(log_odds, self._sides), log_odds
+    def features(self, evidence: Array) -> tuple[Array, Array, Array]:
+        """Views (views, classes, rows), inputs (inputs, rows) and strengths (rows,)."""
         blocks = row_blocks(len(evidence), self.splits.n_columns, at_least=8)
-        views = np.concatenate([self._coupled(evidence[block]) for block in blocks], axis=-1)
-        return views, views[0]
+        parts = [self._features(self.sigmoids.log_odds(evidence[block])) for block in blocks]
+        views, inputs, strength = (np.concatenate(part, -1) for part in zip(*parts, strict=True))
+        return views, inputs, strength
 
-    def _coupled(self, evidence: Array) -> Array:
-        assert self.coupling is not None
-        log_odds = self.sigmoids.log_odds(evidence)
+    def _features(self, log_odds: Array) -> tuple[Array, Array, Array]:
+        if self.coupling is None:
+            return summed_view(log_odds, self._sides), log_odds, row_strength(log_odds)
         if self.coupling == "auto":
-            return default_views(log_odds, self._sides)
-        return log_couple(log_odds, self._sides, self.coupling, self.column_weights)[None]
+            views = default_views(log_odds, self._sides)
+        else:
+            views = log_couple(log_odds, self._sides, self.coupling, self.column_weights)[None]
+        return views, views[0], row_strength(log_odds)
 
     def validate(self) -> None:
         expect(
@@ -67,6 +71,9 @@ class Calibrator:
         self.sigmoids.validate(n_columns)
         expect_array(self.column_weights, "calibrator", (n_columns,), "f")
         expect(np.all(self.column_weights > 0), "calibrator")
+        if self.gate is not None:
+            expect(isinstance(self.gate, Gate), "gate")
+            self.gate.validate()
         expect(isinstance(self.coupling, str | None), "coupling")
         is_method = self.coupling in suitable_methods(self.splits)
         if is_method and self.second_stage is None:

@@ -10,6 +10,7 @@ from polytomy._types import Array
 from polytomy.codebooks.splits import Splits
 from polytomy.probability.calibrator import Calibrator
 from polytomy.probability.coupling import resolve_method
+from polytomy.probability.gate import fit_gate
 from polytomy.probability.held_out import HeldOut, HeldOutRows
 from polytomy.probability.multinomial import (
     Multinomial,
@@ -101,16 +102,20 @@ class Recipe:
         return fit_sigmoids(evidence, positive, weights, self.own_probabilities)
 
     def _with_second_stage(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
-        (views, inputs), labels, weights = rows.collect(
+        (views, inputs, strength), labels, weights = rows.collect(
             lambda _, evidence: calibrator.features(evidence)
         )
         model = Multinomial.plain(np.eye(len(views))[0], self.splits.n_classes, len(inputs))
-        if len(labels):
-            sample = Sample(views, inputs, labels, weights)
-            model = fit_temperatures(model, sample)
-            if self.calibration == "multinomial":
-                model = fit_corrections(model, sample, self._n_components())
-        return replace(calibrator, second_stage=model)
+        if not len(labels):
+            return replace(calibrator, second_stage=model)
+        sample, gate = Sample(views, inputs, labels, weights), None
+        model = fit_temperatures(model, sample)
+        if self.coupling == "auto":
+            gate = fit_gate(model, sample, strength)
+            sample = replace(sample, views=views * gate.factors(strength))
+        if self.calibration == "multinomial":
+            model = fit_corrections(model, sample, self._n_components())
+        return replace(calibrator, second_stage=model, gate=gate)
 
     def _n_components(self) -> int:
         if self.coupling is None:

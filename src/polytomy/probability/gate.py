@@ -1,0 +1,50 @@
+"""A temperature that depends on the row.
+
+The same margin means something else in a row whose scores are all faint, as they are far from the
+training data of a kernel machine, than in a row whose scores are all large.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from polytomy._checks import expect_array
+from polytomy._types import Array
+from polytomy.probability.multinomial import Multinomial, Sample, fit_temperatures
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """Blends two (inverse) temperatures, for faint rows and strong ones, by a sigmoid."""
+
+    sigmoid: Array  # slope and intercept, in a row's strength
+    temperatures: Array
+
+    def shares(self, strength: Array) -> Array:
+        strong = expit(self.sigmoid[0] * strength + self.sigmoid[1])
+        return np.array([1 - strong, strong])
+
+    def factors(self, strength: Array) -> Array:
+        """What each row's views are multiplied by."""
+        return self.temperatures @ self.shares(strength)
+
+    def validate(self) -> None:
+        expect_array(self.sigmoid, "gate", (2,), "f")
+        expect_array(self.temperatures, "gate", (2,), "f")
+
+
+def row_strength(log_odds: Array) -> Array:
+    """The log of the mean size of each row's log-odds, from (columns, rows)."""
+    return np.log(np.abs(log_odds).sum(axis=0) / len(log_odds) + 1e-3)
+
+
+def fit_gate(model: Multinomial, sample: Sample, strength: Array) -> Gate:
+    """The gate that most improves a model of temperatures."""
+    centre = np.average(strength, weights=sample.weights)
+    spread = np.sqrt(np.average((strength - centre) ** 2, weights=sample.weights)) + 1e-3
+    gate = Gate(np.array([1, -centre]) / spread, np.ones(2))
+    halves = gate.shares(strength)[:, None] * model.log_proba(sample.views, sample.inputs)
+    start = replace(model, temperatures=gate.temperatures)
+    fitted = fit_temperatures(start, replace(sample, views=halves))
+    return replace(gate, temperatures=fitted.temperatures)
