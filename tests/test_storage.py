@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from collections import OrderedDict
 from zipfile import ZipFile
 
 import joblib
@@ -19,6 +20,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, RepeatedKFold, StratifiedKFold
@@ -36,6 +38,7 @@ from polytomy import (
     load,
     save,
 )
+from polytomy.estimators.labels import read_labels
 from polytomy.storage import ModelFileError
 from polytomy.storage.objects import with_penalty, without_penalty
 
@@ -240,9 +243,10 @@ def test_text_pipeline(path):
         GridSearchCV(CodebookClassifier(), {"codebook": [Codebook.one_vs_one(3), "ovr"]}, cv=2),
         CalibratedClassifierCV(OneVsOneClassifier(), cv=2),
         OneVsRestClassifier(make_pipeline(OneVsOneClassifier())),
+        VotingClassifier([("a", OneVsOneClassifier()), ("b", GaussianNB())]),
         Subclass(),
     ],
-    ids=["search", "calibrated", "nested", "subclass"],
+    ids=["search", "calibrated", "nested", "voting", "subclass"],
 )
 def test_our_parts_inside_other_objects_never_go_to_skops(model, path):
     loaded = reloaded_with_trust(model.fit(X, y), path)
@@ -286,11 +290,17 @@ def test_what_cannot_be_stored_is_refused_and_the_old_file_stays(path):
     loop.append(loop)
     save(Codebook.one_vs_one(3), path)
     before = path.read_bytes()
-    for value in [SVC(kernel=lambda A, B: A @ B.T), Local(), (row for row in X), loop]:
+    hidden = OrderedDict(model=OneVsOneClassifier())
+    for value in [SVC(kernel=lambda A, B: A @ B.T), Local(), (row for row in X), loop, hidden]:
         with pytest.raises(TypeError, match="Can't save"):
             save(OneVsOneClassifier(value), path)
         assert path.read_bytes() == before
         assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_part_that_the_format_lacks_is_refused(path):
+    with pytest.raises(TypeError, match="no such part"):
+        save(read_labels(y), path)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="links and modes")

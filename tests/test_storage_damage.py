@@ -8,6 +8,7 @@ from zipfile import ZIP_DEFLATED
 
 import numpy as np
 import pytest
+import skops.io
 from model_files.editing import edited, members_of, nodes, npy, slots, zipped
 from model_files.generate import HERE, answers, as_input
 from scipy import sparse
@@ -185,6 +186,14 @@ def test_attributes_are_never_set_on_a_class(path):
     edited(path, lambda manifest: manifest["model"].update(fields={"predict": None}))
     with pytest.raises(ModelFileError, match="holder"):
         load(path, trusted=["sklearn.naive_bayes.GaussianNB"])
+
+
+def test_our_parts_cannot_skip_their_checks_by_way_of_skops(path):
+    save(GaussianNB(), path)
+    data = skops.io.dumps([Codebook.one_vs_one(3)])
+    path.write_bytes(zipped(members_of(path) | {"skops/0.skops": data}))
+    with pytest.raises(ModelFileError, match="need checking"):
+        load(path, trusted=skops.io.get_untrusted_types(data=data))
 
 
 def test_parts_inside_a_pipeline_are_checked(path):

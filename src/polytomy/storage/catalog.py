@@ -17,6 +17,7 @@ PARTS = {
     "LinearBank": "polytomy.engines.linear.bank:LinearBank",
     "KernelBank": "polytomy.engines.kernel_svm.bank:KernelBank",
     "Kernel": "polytomy.engines.kernel_svm.kernel:Kernel",
+    "Gate": "polytomy.probability.gate:Gate",
     "Calibrator": "polytomy.probability:Calibrator",
     "Fitted": "polytomy.estimators.fitted:Fitted",
     "Multilabel": "polytomy.estimators.fitted:Multilabel",
@@ -95,6 +96,12 @@ def name_of(value: Any) -> str | None:
 
 def is_ours(value: Any) -> bool:
     return str(type(value).__module__).startswith("polytomy.") and bool(_class_name(type(value)))
+
+
+def ours_among(full_names: list[str]) -> list[str]:
+    """Those of skops's names for types that we store and check ourselves."""
+    ours = (name for name in full_names if name.startswith("polytomy."))
+    return [name for name in ours if name.rpartition(".")[2] in _CLASSES]
 
 
 def _class_name(kind: type) -> str | None:

@@ -8,7 +8,9 @@ from zipfile import ZipFile
 
 from sklearn.exceptions import InconsistentVersionWarning
 
+from polytomy._checks import expect
 from polytomy._extras import require
+from polytomy.storage import catalog
 from polytomy.storage.archive import ArchiveReader, ArchiveWriter, ModelFileError, check_members
 
 # skops takes time quadratic in the arrays of one dump, and a model may have thousands of learners.
@@ -48,6 +50,11 @@ def _dump(batch: list[Any], loadable: set[str]) -> bytes:
             f"Can't save part of this model: {error}. Functions and classes must be defined at the "
             "top level of a module, so a lambda can't be stored."
         ) from error
+    if catalog.ours_among(needed):
+        raise TypeError(
+            "Can't save this model: it keeps a polytomy object where loading couldn't check it. "
+            "Keep it in an attribute, a list, a tuple or a plain dict."
+        )
     loadable.update(needed)
     return data
 
@@ -67,6 +74,7 @@ def read(names: list[str], archive: ArchiveReader, trusted: list[str]) -> list[A
 
 def _check_trust(batches: list[bytes], trusted: list[str]) -> None:
     needed = {name for data in batches for name in _skops().get_untrusted_types(data=data)}
+    expect(not catalog.ours_among(list(needed)), "skops data: it holds parts that need checking")
     if untrusted := sorted(needed.difference(trusted)):
         raise ModelFileError(
             "it holds types that could run code or crash if the file is hostile. If you trust "

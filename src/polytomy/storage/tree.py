@@ -7,6 +7,7 @@ nodes in its "fields". Arrays and foreign objects are leaves that point into the
 import copy
 import math
 from collections.abc import Iterable
+from dataclasses import is_dataclass
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -41,6 +42,8 @@ class Encoder:
 
     def _encode_foreign(self, value: Any) -> dict[str, Any]:
         """skops gets the object without the attributes that hold our parts, which we must check."""
+        if is_dataclass(value) and type(value).__module__.startswith("polytomy."):
+            raise TypeError(f"Can't save a {type(value).__name__}: the format has no such part.")
         ours = {name: item for name, item in _attributes(value).items() if _needs_us(item, set())}
         if ours:
             value = copy.copy(value)

@@ -10,6 +10,7 @@ from typing import Any
 import joblib
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Bunch
 
 from polytomy._checks import expect, expect_array
 from polytomy._extras import require
@@ -170,6 +171,9 @@ RECIPES = {
         _exactly(dict),
         lambda value: {"keys": list(value), "values": list(value.values())},
         lambda f: dict(zip(_items(f, "keys"), _items(f, "values"), strict=True)),
+    ),
+    "Bunch": Recipe(
+        _exactly(Bunch), lambda value: {"dict": dict(value)}, lambda f: Bunch(**f["dict"])
     ),
     "scalar": Recipe(
         lambda value: isinstance(value, np.generic) and value.dtype.kind in PLAIN_KINDS,
