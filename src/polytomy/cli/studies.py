@@ -16,6 +16,7 @@ from polytomy.cli.outputs import check_figure, save_figure
 from polytomy.cli.printing import print_json, print_table
 from polytomy.tables import Encoding, TableEncoder, TrainingSet
 
+_LONG_JOB = 200_000  # rows times classes
 _MEASURES = {  # heading and number format
     "accuracy": ("accuracy", ".4f"),
     "balanced_accuracy": ("balanced accuracy", ".4f"),
@@ -51,6 +52,8 @@ def compare(
     # Learnt on all rows only to choose the learner. Each fold learns its own.
     encoding = Encoding.learn(rows.features, rows.schema.kinds)
     estimator = choose_learner(learner, params, rows, encoding)
+    if probability and len(rows.labels) * len(rows.classes) > _LONG_JOB:
+        say("note: log loss takes five more fits in each fold; --no-probability is quicker")
     with cluster(scheduler):
         table = studies.compare(
             rows.features,

@@ -45,7 +45,7 @@ def spell(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    if isinstance(value, dt.datetime) and value.time() == dt.time():
+    if isinstance(value, dt.datetime) and value.time() == dt.time() and not value.tzinfo:
         return str(value.date())
     return str(value)
 

@@ -41,7 +41,7 @@ def find_layout(records: Sequence[Record], options: ReadOptions) -> Layout:
     if start:
         note(
             f"skipped {counted(start, 'row')} above the table, from "
-            f"{' '.join(records[0].cells).strip()[:40]!r}; --skip sets the number of lines"
+            f"{_shown(records[0])}; --skip sets the number of lines"
         )
     first = records[start]
     if not has_header:
@@ -49,9 +49,7 @@ def find_layout(records: Sequence[Record], options: ReadOptions) -> Layout:
     names = column_names(_full_header(records[start:]))
     if start + 1 < len(records) and _is_subheader(records[start + 1 :]):
         first = records[start + 1]
-        note(
-            f"skipped {' '.join(filter(None, first.cells))[:40]!r}, which looks like a second header row"
-        )
+        note(f"skipped {_shown(first)}, which looks like a second header row")
     return Layout(names, True, first.last_line + 1)
 
 
@@ -60,6 +58,10 @@ def usual_width(records: Sequence[Record]) -> tuple[int, float]:
     counts = Counter(len(record.cells) for record in records)
     width = max(counts, key=lambda width: (counts[width], width), default=0)
     return width, counts[width] / max(len(records), 1)
+
+
+def _shown(record: Record) -> str:
+    return repr(" ".join(filter(None, record.cells))[:40])
 
 
 def _filled(record: Record) -> int:
