@@ -53,7 +53,8 @@ class Fitted(Record):
         """The columns that have seen both sides. The others abstain."""
         if self.multilabel:
             return self.columns
-        return live_columns(self.codebook.splits, self.class_totals)
+        live = live_columns(self.codebook.splits, self.class_totals)
+        return self.columns if len(live) >= len(self.columns) else live
 
     @cached_property
     def splits(self) -> Splits:
@@ -106,6 +107,7 @@ class Fitted(Record):
             expect(isinstance(self.multilabel, Multilabel), "multilabel state")
             expect(len(self.multilabel.constants) == n_classes == n_columns, "multilabel state")
         expect(len(self.present) and np.isin(self.live, self.columns).all(), "columns")
+        expect(self.splits.n_columns == len(self.live), "columns")
         self._validate_bank()
         if self.calibrator is not None:
             expect(isinstance(self.calibrator, Calibrator), "calibration")

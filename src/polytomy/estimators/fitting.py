@@ -87,7 +87,7 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
     _check_classes(labels.classes, present)
     codebook = model._make_codebook(labels, data.X)
     learner = prepare_learner(model, codebook)
-    live = live_columns(codebook.splits, totals)
+    live = live_columns(codebook.splits, totals)[: 1 if len(present) == 2 else None]
     splits = restrict(codebook.splits, present, live)
     renumber = np.where(totals > 0, np.cumsum(totals > 0) - 1, -1)
     targets = Targets(renumber[labels.numbers], splits)

@@ -14,68 +14,92 @@ from polytomy.engines.generic.bank import GenericBank
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.scoring import checked
 
-_FEWEST_CLASSES = 10
-_FEWEST_ROWS = 500
-_BLOCK_GAMES = 2**27  # rows x columns whose results the lazy vote keeps track of at once
+_FEWEST_CLASSES = 12
+_FEWEST_TIMED_ROWS = 500
+_BLOCK_GAMES = 2**27  # rows x columns that the lazy vote keeps track of at once
 
-# What the lazy vote costs, for each column: calls to its learner, and bookkeeping per row.
-_CALLS_PER_COLUMN = 2.0
+# What the lazy vote costs for each column of a large batch: calls, and bookkeeping per row.
+_CALLS_PER_COLUMN = 2.1
 _SECONDS_PER_GAME = 2e-8
 
 
-def applies(fitted: Fitted, method: str, X: Any) -> bool:
+def applies(fitted: Fitted, method: str, n_rows: int) -> bool:
     """Stacked banks score every column for less than it would cost to choose among them."""
     bank = fitted.bank
-    if not isinstance(bank, GenericBank) or bank.is_stacked or not fitted.splits.is_one_vs_one:
+    if bank is None or bank.is_stacked or n_rows == 0 or not fitted.splits.is_one_vs_one:
         return False
-    if method == "dag":
-        return count_rows(X) > 0
-    if method != "vote" or len(fitted.present) < _FEWEST_CLASSES or count_rows(X) < _FEWEST_ROWS:
-        return False
-    return _vote_pays(fitted, X)
+    if method == "vote" and len(fitted.present) >= _FEWEST_CLASSES:
+        return _skips_most_learners(fitted, n_rows) or n_rows >= _FEWEST_TIMED_ROWS
+    return method == "dag"
 
 
-def _vote_pays(fitted: Fitted, X: Any) -> bool:
-    """Time one learner on few rows and on many. The answers are the same either way."""
-    n_rows = min(count_rows(X), _BLOCK_GAMES // len(fitted.live))
-    n_timed = min(n_rows, 4096)
-    many, one = (_seconds(fitted, take_rows(X, slice(count))) for count in (n_timed, 1))
-    per_row = max(many - one, 0) / n_timed
-    share_asked = min(6 / len(fitted.present) + 0.05, 1)
-    lazy = _CALLS_PER_COLUMN * one + n_rows * (share_asked * per_row + _SECONDS_PER_GAME)
-    return 1.2 * lazy < one + n_rows * per_row
+def _share_asked(fitted: Fitted) -> float:
+    """Of a row's games, about how many the lazy vote plays."""
+    return 8 / len(fitted.present) + 0.04
 
 
-def _seconds(fitted: Fitted, X: Any) -> float:
-    def once() -> float:
-        start = perf_counter()
-        _ask(fitted, 0, X)
-        return perf_counter() - start
-
-    return min(once(), once())
+def _skips_most_learners(fitted: Fitted, n_rows: int) -> bool:
+    return n_rows * _share_asked(fitted) < 0.5
 
 
-def _ask(fitted: Fitted, live_column: int, X: Any) -> Array:
-    assert isinstance(fitted.bank, GenericBank)
-    column = int(fitted.live[live_column])
-    scores = fitted.bank.column_scores(int(np.searchsorted(fitted.columns, column)), X)
-    return checked(scores[:, None], lambda _: fitted.codebook.column_name(column))[:, 0]
+def _vote_pays(fitted: Fitted, n_rows: int, one_row: float, all_rows: float) -> bool:
+    """Given the seconds that one learner takes. The answers are the same either way."""
+    scoring = _share_asked(fitted) * max(all_rows - one_row, 0)
+    return 1.2 * (_CALLS_PER_COLUMN * one_row + scoring + n_rows * _SECONDS_PER_GAME) < all_rows
 
 
 def rank(fitted: Fitted, decoder: Decoder, X: Any) -> Array:
     """Class scores with the same leaders as the decoder's on all the column scores."""
-    by_row = X.tocsr() if sparse.issparse(X) else X
-    search = walk_dag if decoder.method == "dag" else lazy_vote
-
-    def rank_block(span: slice) -> Array:
-        def ask(requests: list[tuple[int, Array]]) -> list[Array]:
-            return [_ask(fitted, column, rows_of(rows + span.start)) for column, rows in requests]
-
-        return search(ask, span.stop - span.start, fitted.splits)
-
-    def rows_of(rows: Array) -> Any:
-        taken = take_rows(by_row, rows)
-        return taken.asformat(X.format) if sparse.issparse(X) else taken
-
     blocks = spans(count_rows(X), _BLOCK_GAMES // len(fitted.live))
-    return np.concatenate([rank_block(span) for span in blocks])
+    return np.concatenate([_Games(fitted, take_rows(X, span)).rank(decoder) for span in blocks])
+
+
+class _Games:
+    """The pairs' scores on one block of rows, each computed when it is asked for."""
+
+    def __init__(self, fitted: Fitted, X: Any) -> None:
+        self.fitted, self.X, self.n_rows = fitted, X, count_rows(X)
+        self.by_row = X.tocsr() if sparse.issparse(X) else X
+        self.first_column: Array | None = None
+
+    def rank(self, decoder: Decoder) -> Array:
+        fitted, n_rows = self.fitted, self.n_rows
+        if decoder.method == "dag":
+            return walk_dag(self.ask, n_rows, fitted.splits)
+        if (
+            n_rows < 3
+            or _skips_most_learners(fitted, n_rows)
+            or _vote_pays(fitted, n_rows, *self._time())
+        ):
+            return lazy_vote(self.ask, n_rows, fitted.splits)
+        assert fitted.bank is not None
+        blocks = spans(n_rows, fitted.bank.block_rows())
+        return np.concatenate([decoder.leaders(self._all_columns(span)) for span in blocks])
+
+    def _time(self) -> tuple[float, float]:
+        """Score the first column in three calls: one to warm up, one row, and all the others."""
+        scores, clock = [], [perf_counter()]
+        for rows in (slice(0, 1), slice(1, 2), slice(2, self.n_rows)):
+            scores.append(self._score(0, rows))
+            clock.append(perf_counter())
+        self.first_column = np.concatenate(scores)
+        return clock[2] - clock[1], clock[3] - clock[2]
+
+    def _all_columns(self, rows: slice) -> Array:
+        scores = np.empty((len(self.fitted.live), rows.stop - rows.start))
+        for column in range(len(scores)):
+            scores[column] = self._score(column, rows)
+        return scores.T
+
+    def ask(self, requests: list[tuple[int, Array]]) -> list[Array]:
+        return [self._score(column, rows) for column, rows in requests]
+
+    def _score(self, live_column: int, rows: Array | slice) -> Array:
+        if live_column == 0 and self.first_column is not None:
+            return self.first_column[rows]
+        fitted, X = self.fitted, take_rows(self.by_row, rows)
+        assert isinstance(fitted.bank, GenericBank)
+        column = int(fitted.live[live_column])
+        X = X.asformat(self.X.format) if sparse.issparse(X) else X
+        scores = fitted.bank.column_scores(int(np.searchsorted(fitted.columns, column)), X)
+        return checked(scores[:, None], lambda _: fitted.codebook.column_name(column))[:, 0]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit
 
+from polytomy._rows import count_rows
 from polytomy._types import Array
 from polytomy.decoding import Decoder
 from polytomy.estimators import lazy
@@ -94,7 +95,7 @@ class Predictor:
 
     def predict_lazily(self, X: Any) -> Array | None:
         """Class numbers for all of X without scoring every column, where that is worth it."""
-        if not self.decodes or not lazy.applies(self.fitted, self.decoder.method, X):
+        if not self.decodes or not lazy.applies(self.fitted, self.decoder.method, count_rows(X)):
             return None
         ranking = lazy.rank(self.fitted, self.decoder, X)
         return self.fitted.present[self.winners(ranking)]

@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
-from sklearn.utils.metaestimators import available_if
 
 from polytomy._sklearn import tags_of
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
 from polytomy.estimators import fitting, inspection, updating
+from polytomy.estimators.availability import only_if
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.fitting import Training
 from polytomy.estimators.labels import Labels
@@ -79,20 +79,18 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         is_binary = len(fitted.class_totals) == 2
         return fitted.has_probabilities and (is_binary or fitted.codebook.splits.is_one_vs_rest)
 
-    def _gives_probabilities(self) -> bool:
+    def _gives_probabilities(self) -> None:
         fitted = vars(self).get("_fit")
         calibrated = fitted.calibrator is not None if fitted else self.probability
-        if calibrated or self._normalises(fitted):
-            return True
-        raise AttributeError(
-            f"{type(self).__name__} has probabilities only if it is fitted with probability=True."
-        )
+        if not (calibrated or self._normalises(fitted)):
+            raise AttributeError("it must be fitted with probability=True")
 
-    def _learns_in_batches(self) -> bool:
+    def _learns_in_batches(self) -> None:
         fitted = vars(self).get("_fit")
         if self.probability or (fitted and fitted.calibrator):
-            raise AttributeError("partial_fit can't calibrate: it needs probability=False.")
-        return hasattr(fitted.learner if fitted else self.estimator, "partial_fit")
+            raise AttributeError("batches can't be calibrated, so it needs probability=False")
+        if not hasattr(fitted.learner if fitted else self.estimator, "partial_fit"):
+            raise AttributeError("its learner has none")
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
@@ -115,7 +113,7 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self._fit = fitting.fit(self, data, y)
         return self
 
-    @available_if(_learns_in_batches)
+    @only_if(_learns_in_batches)
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_params: Any
     ) -> Self:
@@ -184,12 +182,12 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             return self._stack(lambda block: label_scores(self._fitted, block), X)
         return self._stack(self._predictor().decision_function, X)
 
-    @available_if(_gives_probabilities)
+    @only_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
         return self._probabilities(X, log=False)
 
-    @available_if(_gives_probabilities)
+    @only_if(_gives_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, accurate where that would round to 0."""
         return self._probabilities(X, log=True)

@@ -124,7 +124,11 @@ class Solver:
             values.subtract(points[moves != 0], moves[moves != 0], form, gamma, residual)
         support = np.flatnonzero(beta)
         converged = gap < max(self.tol, min(tol, 1e-3))
-        return Solution(support, beta[support], loops.offset(state, len(beta)), steps, converged)
+        overflowed = not np.isfinite(residual).all() or not np.isfinite(
+            self.kernel.noise(gamma, norms.max())
+        )
+        intercept = np.nan if overflowed else loops.offset(state, len(beta))
+        return Solution(support, beta[support], intercept, steps, converged)
 
     def _working_set(self, state: Array, jitter: Array) -> tuple[Array, float, float]:
         """The free points and the worst violators; the middle and the width of the largest gap.

@@ -1,0 +1,142 @@
+"""The shared linear solver against scikit-learn's objectives and coefficients."""
+
+import warnings
+
+import numpy as np
+import pytest
+from samples import blobs
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
+from sklearn.svm import LinearSVC
+
+from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
+from polytomy.engines.linear import objective
+
+LEARNERS = {
+    "lbfgs": LogisticRegression(C=10),
+    "liblinear": LogisticRegression(solver="liblinear", intercept_scaling=3),
+    "no intercept": LogisticRegression(fit_intercept=False),
+    "squared hinge": LinearSVC(random_state=0),
+    "hinge": LinearSVC(loss="hinge", random_state=0),
+    "ridge": RidgeClassifier(alpha=0.5),
+}
+
+
+@pytest.fixture(autouse=True)
+def treat_small_jobs_like_large_ones(monkeypatch):
+    """Tiny jobs are solved exactly, which would leave the usual route untested."""
+    monkeypatch.setattr(objective, "_TINY_JOB", 0)
+
+
+def objectives(model, X, y):
+    learner, signs = model.estimator, model.codebook_.matrix[y]
+    coef = sparse.csr_array(model.coef_).toarray().astype(np.float64)
+    margins = signs * (X.astype(np.float64) @ coef.T + model.intercept_)
+    if isinstance(learner, RidgeClassifier):
+        losses = (1 - margins) ** 2 / (2 * learner.alpha)
+    elif isinstance(learner, LinearSVC):
+        losses = learner.C * np.maximum(1 - margins, 0) ** (1 if learner.loss == "hinge" else 2)
+    else:
+        losses = learner.C * np.logaddexp(0, -margins)
+    penalty = (coef**2).sum(axis=1)
+    if getattr(learner, "solver", "liblinear") == "liblinear":
+        penalty += (model.intercept_ / learner.intercept_scaling) ** 2
+    return penalty / 2 + (losses * (signs != 0)).sum(axis=0)
+
+
+def awkward(kind):
+    X, y = blobs(6, rows=30, features=8, spread=2.0)
+    if kind == "unscaled":
+        X = X * np.logspace(-2, 4, 8) + [0, 0, 1e6, 0, 0, 0, 0, 0]
+    elif kind == "collinear":
+        X = np.hstack([X, X[:, :3] * 100, X[:, :3] * 100 + 1e-3 * X[:, 3:6]])
+    elif kind == "separable":
+        X = X + 200 * np.eye(8)[y]
+    elif kind == "unbalanced":
+        X, y = (
+            np.vstack([X, np.random.default_rng(0).normal(size=(2000, 8))]),
+            np.append(y, [0] * 2000),
+        )
+        X, y = X[(y != 1) | (np.cumsum(y == 1) == 1)], y[(y != 1) | (np.cumsum(y == 1) == 1)]
+    elif kind == "wide":
+        X = np.hstack([X, np.random.default_rng(0).normal(size=(len(y), 300))])
+    elif kind == "float32":
+        X = X.astype(np.float32)
+    elif kind.startswith("sparse"):
+        noise = sparse.random_array((len(y), 1500), density=0.004, random_state=0)
+        scale = 1000 if kind == "sparse unscaled" else 0.1
+        X = sparse.csr_matrix(sparse.hstack([sparse.csr_array(X[:, :2] * scale), noise]))
+    return X, y
+
+
+KINDS = "unscaled", "collinear", "separable", "unbalanced", "wide", "float32"
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "sparse", "sparse unscaled"])
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("codebook", ["ovr", "ovo"])
+def test_each_objective_is_no_worse_than_scikit_learns(kind, name, codebook):
+    X, y = awkward(kind)
+    ours = CodebookClassifier(LEARNERS[name], codebook=codebook, engine="shared")
+    theirs = CodebookClassifier(LEARNERS[name], codebook=codebook, engine="generic")
+    with warnings.catch_warnings(action="ignore"):
+        theirs.fit(X, y)
+    ratios = objectives(ours.fit(X, y), X, y) / objectives(theirs, X, y)
+    assert ratios.max() < 1 + 1e-4
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("kind", ["plain", "sparse"])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.parametrize("codebook", ["ovo", "ordinal"])
+def test_coefficients_agree_at_a_tight_tolerance(name, kind, class_weight, codebook):
+    X, y = awkward(kind)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    learner = type(LEARNERS[name])(**LEARNERS[name].get_params())
+    learner.set_params(tol=1e-10, max_iter=10**6, class_weight=class_weight)
+    ours, theirs = (
+        CodebookClassifier(learner, codebook=codebook, engine=engine).fit(X, y, weights)
+        for engine in ("shared", "generic")
+    )
+    assert abs(ours.coef_ - theirs.coef_).max() < 2e-4
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-3)
+    scores = ours.column_scores(X)
+    np.testing.assert_allclose(ours.estimators_[2].decision_function(X), scores[:, 2], atol=1e-9)
+    np.testing.assert_array_equal(ours.estimators_[2].predict(X), scores[:, 2] > 0)
+
+
+@pytest.mark.parametrize("learner", [LogisticRegression(), SGDClassifier(random_state=0)])
+def test_pairs_on_wide_sparse_data_are_stored_sparse(learner):
+    y = np.arange(200) % 20
+    X = sparse.csr_matrix(sparse.random_array((200, 5000), density=0.001, random_state=0))
+    model = OneVsOneClassifier(learner).fit(X, y)
+    assert sparse.issparse(model.coef_)
+    expected = X.toarray() @ model.coef_.toarray().T + model.intercept_
+    for form in (X, X.toarray()):
+        np.testing.assert_allclose(model.column_scores(form), expected, atol=1e-12)
+    np.testing.assert_allclose(model.estimators_[7].decision_function(X), expected[:, 7])
+
+
+def test_columns_that_do_not_converge_are_named_in_one_warning():
+    X, y = blobs()
+    with pytest.warns(ConvergenceWarning, match="4 of 4 binary problems: '0 vs rest'") as caught:
+        OneVsRestClassifier(LogisticRegression(max_iter=1, C=100)).fit(X, y)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("learner", "reason"),
+    [
+        (LinearSVC(penalty="l1"), "not L2"),
+        (LinearSVC(multi_class="crammer_singer"), "Crammer-Singer"),
+        (RidgeClassifier(positive=True), "positive"),
+        (type("Mine", (LogisticRegression,), {})(), "it is a Mine"),
+    ],
+)
+def test_what_the_engine_does_not_honour_goes_to_the_generic_one(learner, reason):
+    X, y = blobs(spread=0.3)
+    with pytest.raises(ValueError, match=reason):
+        OneVsRestClassifier(learner, engine="shared").fit(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        assert OneVsRestClassifier(learner).fit(X, y).engine_ == "generic"
