@@ -28,7 +28,7 @@ from sklearn.svm import SVC
 
 import polytomy
 
-# The defaults were chosen on the first group (with other seeds), and never on the second.
+# The defaults were tuned on the first group, with other seeds. The second is a check.
 TUNING = ["abalone", "glass", "letter", "plants100", "satimage", "shuttle", "soybean", "yeast"]
 HELD_OUT = ["dna", "ecoli", "isolet1560", "omniglot242", "pendigits"]
 LEARNERS = {
