@@ -40,6 +40,11 @@ def compare(family, seed):
     cache_size = rng.choice([0.05, 100])
     model = CodebookClassifier(learner, codebook=codebook, engine="shared", cache_size=cache_size)
     model.fit(X, y, weights)
+    if family == "kernel":
+        # With no point on its margin, a whole range of intercepts is optimal.
+        scores = model.column_scores(X)
+        is_loose = np.abs(np.abs(scores) - 1).min(axis=0) > 1e-2
+        expected += is_loose * (scores - expected).mean(axis=0)
     for rows in (slice(None), slice(2)):
         tolerance = 2e-3 if is_tight else 5e-2
         np.testing.assert_allclose(

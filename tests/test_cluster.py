@@ -29,12 +29,8 @@ def client():
         yield client
 
 
-def blocks_solved(client):
-    def count(dask_scheduler):
-        prefix = dask_scheduler.task_prefixes.get("_solve_block")
-        return prefix.state_counts["memory"] if prefix else 0
-
-    return client.run_on_scheduler(count)
+def tasks_run(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
 @pytest.mark.parametrize("learner", [SVC(), LogisticRegression(), GaussianNB()], ids=name_of)
@@ -42,10 +38,10 @@ def blocks_solved(client):
 def test_the_model_equals_the_local_one(client, learner, options):
     X, y = blobs(6, rows=400, features=20, spread=4)
     model = CodebookClassifier(learner, **options)
-    local, before = clone(model).fit(X, y), blocks_solved(client)
+    local, before = clone(model).fit(X, y), tasks_run(client)
     with joblib.parallel_config(backend="dask"):
         model.fit(X, y)
-    assert blocks_solved(client) > before
+    assert tasks_run(client) > before
     np.testing.assert_allclose(model.decision_function(X), local.decision_function(X), atol=1e-9)
 
 

@@ -217,7 +217,7 @@ def test_class_weight_that_would_hit_the_wrong_classes_is_refused():
     X, y = blobs()
     with pytest.raises(ValueError, match="only ever sees the labels 0 and 1"):
         OneVsRestClassifier(SVC(class_weight={2: 5})).fit(X, y)
-    with pytest.raises(ValueError, match="svc__class_weight.*on the reduction"):
+    with pytest.raises(ValueError, match=r"svc__class_weight.*on the reduction"):
         OneVsOneClassifier(make_pipeline(SVC(class_weight={0: 1, 1: 5}))).fit(X, y)
     with pytest.raises(ValueError, match="class_weight names 7"):
         OneVsOneClassifier(class_weight={7: 2}).fit(X, y)
@@ -285,11 +285,11 @@ def test_classes_of_one_row(learner, probability):
 def test_warnings_and_errors_name_their_classes_and_a_failed_fit_changes_nothing(n_jobs):
     X, y = blobs(3)
     names = np.array(["ant", "bee", "cat"])
-    with pytest.warns(RuntimeWarning, match="uneasy.*3 of 3.*bee vs ant") as caught:
+    with pytest.warns(RuntimeWarning, match=r"uneasy.*3 of 3.*bee vs ant") as caught:
         model = OneVsOneClassifier(Troubled(), n_jobs=n_jobs).fit(X, names[y])
     assert len(caught) == 1
     before = pickle.dumps(model)
-    with pytest.raises(FloatingPointError, match="too large.*'CAT vs (ANT|BEE)'"):
+    with pytest.raises(FloatingPointError, match=r"too large.*'CAT vs (ANT|BEE)'"):
         model.fit(X[:, :2] + 1000 * (y == 2)[:, None], np.char.upper(names)[y])
     assert pickle.dumps(model) == before
 

@@ -27,7 +27,7 @@ def expect(condition: Any, what: str) -> None:
 
 
 def expect_array(array: Any, what: str, shape: tuple[int | None, ...], kinds: str) -> None:
-    """Expect a finite array, dense or compressed, of a shape (None is any length) and dtype kind."""
+    """Expect a finite array, dense or sparse, of a shape (None is any length) and dtype kind."""
     expect(isinstance(array, np.ndarray) or sparse.issparse(array), what)
     expect(array.dtype.kind in kinds and array.ndim == len(shape), what)
     expect(all(want in (None, have) for want, have in zip(shape, array.shape, strict=True)), what)

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 from llvmlite import ir
-from numba.extending import intrinsic
 
 # Numba's cache sees changes to a kernel's own file only. Kernels inline the operations below, so
 # this file's checksum goes into their cache names.
 _REVISION = zlib.crc32(Path(__file__).read_bytes())
+
+# An operation is written as a function of its types that emits LLVM code, and called with values.
+operation: Callable[..., Any] = numba.extending.intrinsic
 
 POSITION_BITS = 12
 POSITION_MASK = (1 << POSITION_BITS) - 1
@@ -25,7 +28,7 @@ def compiled(function: Callable[..., Any]) -> Any:
     kernels of its own file and the operations of this one.
     """
     function.__qualname__ += f"_{_REVISION:x}"
-    options = {
+    options: dict[str, Any] = {
         "nogil": True,
         "fastmath": {"reassoc", "contract", "nsz"},  # NaN and infinity keep their meaning
         "error_model": "numpy",
@@ -38,7 +41,7 @@ def compiled(function: Callable[..., Any]) -> Any:
         return numba.njit(**options)(function)
 
 
-@intrinsic
+@operation
 def like(context: Any, array: Any, value: Any) -> Any:
     """`value` in `array`'s dtype. A bare literal would turn float32 arithmetic into float64."""
 
@@ -48,7 +51,7 @@ def like(context: Any, array: Any, value: Any) -> Any:
     return array.dtype(array, value), emit
 
 
-@intrinsic
+@operation
 def fast_exp(context: Any, x: Any) -> Any:
     """exp(x) to a few ulps, in x's precision, without the library call that stops vectorising.
 
@@ -82,7 +85,7 @@ def fast_exp(context: Any, x: Any) -> Any:
     return x(x), emit
 
 
-@intrinsic
+@operation
 def ranked(context: Any, value: Any, position: Any) -> Any:
     """An integer that sorts as `value` does, with `position` in place of its lowest bits.
 

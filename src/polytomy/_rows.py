@@ -50,9 +50,9 @@ def private_copy(X: Any) -> Any:
 
 def as_numbers(X: Any, learner: Any) -> Any:
     """X as a finite float32 or float64 matrix, dense or canonical CSR, copied only if needed."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float32, np.float64):
-        if np.isfinite(np.einsum("ij->", X)):
-            return X
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size
+    if is_matrix and X.dtype in (np.float32, np.float64) and np.isfinite(np.einsum("ij->", X)):
+        return X
     X = check_array(
         X, accept_sparse="csr", dtype=[np.float64, np.float32], estimator=learner, input_name="X"
     )

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class ProcessWide(Generic[T]):
-    """A context that changes global state: the first thread in sets it, the last out restores it."""
+    """A change of global state that the first thread in makes and the last one out undoes."""
 
     def __init__(self, change: Callable[[], AbstractContextManager[T]]) -> None:
         self._change = change

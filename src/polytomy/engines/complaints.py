@@ -15,21 +15,32 @@ _current = threading.local()
 
 @contextmanager
 def _divert_warnings() -> Iterator[None]:
-    with warnings.catch_warnings(action="always"):
-        show = warnings.showwarning
+    """Not `catch_warnings`: if another thread's overlapped it, it would never be undone."""
+    show, filters, entry = (
+        warnings.showwarning,
+        warnings.filters,
+        ("always", None, Warning, None, 0),
+    )
 
-        def divert(message: Any, category: type[Warning], *where: Any) -> None:
-            problem = getattr(_current, "problem", None)
-            if problem is None:
-                show(message, category, *where)
-            else:
-                problem[1].append(Complaint(problem[0], category, str(message)))
+    def divert(message: Any, category: type[Warning], *where: Any) -> None:
+        problem = getattr(_current, "problem", None)
+        if problem is None:
+            show(message, category, *where)
+        else:
+            problem[1].append(Complaint(problem[0], category, str(message)))
 
-        warnings.showwarning = divert  # type: ignore[assignment]
+    with warnings.catch_warnings():  # only to make Python forget which warnings it has shown
+        pass
+    filters.insert(0, entry)  # type: ignore[attr-defined]
+    warnings.showwarning = divert  # type: ignore[assignment]
+    try:
         yield
+    finally:
+        warnings.showwarning = show
+        for current in (filters, warnings.filters):
+            current[:] = [item for item in current if item is not entry]  # type: ignore[index]
 
 
-# `catch_warnings` alone would leave its filters behind when two threads overlap.
 _diverted = ProcessWide(_divert_warnings)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -61,11 +61,12 @@ def _run(
     client = active_client() if n_jobs != 1 else None
     if client:
         return map_on_cluster(client, partial(_solve_alone, solve), engine, blocks, advance)
-    if isinstance(engine, GenericEngine):
+    is_generic = isinstance(engine, GenericEngine)
+    if is_generic and joblib.effective_n_jobs(n_jobs) > 1:
         parallel = _ReportingParallel(n_jobs=n_jobs)
         parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, blocks)]), [0], advance)
         return parallel(delayed(_solve_alone)(solve, engine, block) for block in blocks)
-    with hire(n_jobs) as crew:
+    with nullcontext(Crew()) if is_generic else hire(n_jobs) as crew:
 
         def solve_and_report(block: Array) -> Solved:
             solved = solve(engine, block, crew)

@@ -15,8 +15,8 @@ from polytomy.estimators.scoring import checked, map_blocks
 from polytomy.probability import Calibrator, Fold, Recipe, make_folds
 
 if TYPE_CHECKING:
-    from polytomy.estimators.reduction import Reduction
     from polytomy.estimators.fitting import Training
+    from polytomy.estimators.reduction import Reduction
 
 
 def plan_folds(model: "Reduction", targets: Targets, data: "Training") -> list[Fold]:

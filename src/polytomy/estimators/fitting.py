@@ -253,6 +253,10 @@ def _check_options(model: "Reduction") -> None:
             jobs is None or (isinstance(jobs, Integral) and jobs != 0),
             "a non-zero integer",
         ),
+        "random_state": (
+            isinstance(model.random_state, Integral | np.random.RandomState | None),
+            "an integer, a RandomState or None",
+        ),
         "verbose": (isinstance(model.verbose, Integral | np.bool_), "an integer"),
     }
     for name, (holds, expected) in rules.items():

@@ -103,7 +103,10 @@ def explain(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
             scores = live_scores(fitted, block) if fitted.has_probabilities else scores
         opposed = class_rows(winners) * class_rows(seconds) < 0
         deciders = [
-            {name(column): float(scores[row, column]) for column in np.flatnonzero(opposed[row])}
+            {
+                name(column): float(scores[row, column])
+                for column in np.flatnonzero(opposed[row]).tolist()
+            }
             for row in rows
         ]
         return winners, seconds, ranking[rows, winners] - ranking[rows, seconds], deciders

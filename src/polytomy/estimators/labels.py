@@ -39,8 +39,10 @@ def read_labels(y: Any) -> Labels:
 def _as_vector(y: Any) -> Array:
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuUO":
-        return y
+    if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuUOT":
+        return y.astype(object) if y.dtype.kind == "T" else y
+    if len(getattr(y, "shape", ())) == 1 and np.asarray(y).dtype.kind in "biuO":
+        return np.asarray(y)
     if is_multilabel(y):
         raise ValueError(
             "y should be a 1d array of labels, but it is a multilabel indicator matrix, which "
@@ -79,7 +81,7 @@ def class_numbers(y: Any, classes: Array, what: str = "y") -> Array:
 
 def read_indicator(y: Any) -> sparse.csc_array | None:
     """y as a rows x labels matrix of 0 and 1, if it is multilabel."""
-    if y is None or (isinstance(y, np.ndarray) and y.ndim == 1) or not is_multilabel(y):
+    if y is None or len(getattr(y, "shape", ())) == 1 or not is_multilabel(y):
         return None
     return sparse.csc_array((y if sparse.issparse(y) else np.asarray(y)) > 0)
 

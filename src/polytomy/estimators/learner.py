@@ -74,7 +74,7 @@ def same_parameters(first: Any, second: Any) -> bool:
         return same_parameters(list(first.items()), list(second.items()))
     if isinstance(first, list | tuple):
         return len(first) == len(second) and all(map(same_parameters, first, second))
-    return first is second or np.array_equal(first, second) or first != first and second != second
+    return first is second or np.array_equal(first, second) or (first != first and second != second)
 
 
 def route(

@@ -50,7 +50,15 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Store a constructor's `locals()` untouched, as scikit-learn asks."""
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        for name, value in parameters.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, including the learner's as `estimator__C`."""
+        if self.estimator is None and any(name.startswith("estimator__") for name in params):
+            params = {"estimator": default_if_none(None)} | params
+        return super().set_params(**params)
 
     def _design(self, n_classes: int) -> Any:
         """A value that `codebook=` would take."""

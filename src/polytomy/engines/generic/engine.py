@@ -69,7 +69,7 @@ class GenericEngine(Engine):
         recode = arguments.regressor_targets if self.regresses else arguments.classifier_labels
         params = arguments.cut_arguments(problems.fit_params, column, rows, n_rows, recode)
         if problems.weights is not None:
-            params |= {name: problems.weights[rows] for name in self.weight_names}
+            params |= dict.fromkeys(self.weight_names, problems.weights[rows])
         return X, recode(signs), params
 
     def adopt(self, bank: GenericBank, rows: Array) -> GenericBank:

@@ -84,7 +84,7 @@ class KernelBank(Bank):
         return len(self.intercepts)
 
     def block_rows(self) -> int:
-        """Few enough for the scores to stay in cache, but wide vectors need more to be worth reading."""
+        """Few enough to stay in cache, but enough to pay for reading wide vectors."""
         rows = 256 if len(self.centre) >= 128 else 128
         rows = max(rows, min(2**18 // max(self.coef.nnz, 1) * 8, 2048))
         return max(min(rows, 2**24 // self.n_columns // 8 * 8), 8)
@@ -121,7 +121,7 @@ class KernelBank(Bank):
 
     def _score_few_rows(self, X: Any, dtype: type) -> Array:
         scores = np.repeat(self.intercepts[None], X.shape[0], axis=0)
-        work = np.empty((2, max(len(self.rows), self.n_columns)), dtype)
+        work: Array = np.empty((2, max(len(self.rows), self.n_columns)), dtype)
         for _, base in self._base_values(X, dtype, len(self.rows)):
             for row, total in zip(np.ascontiguousarray(base.T), scores, strict=True):
                 form = self.kernel.form

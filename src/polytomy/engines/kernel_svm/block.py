@@ -1,6 +1,6 @@
 """The problems of one block, for every subset, as they are solved in one precision or two."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,13 +109,13 @@ class Block:
         solved, found = np.zeros_like(self.settled), []
         for (subset, column), (support, coefs, *outcome) in zip(problems, solutions, strict=True):
             sizes = coefs @ coefs, coefs**2 @ points.norms[support]
-            self.summary[subset, column] = len(support), *outcome, *sizes
+            self.summary[subset, column] = np.array([len(support), *outcome, *sizes])
             solved[subset, column] = True
             found.append((np.full(len(support), column), points.rows[support], coefs))
         self._replace(solved, problems[:, 0].tolist(), found)
         self._settle(points, solved)
 
-    def _replace(self, solved: Array, subsets: list[int], found: list[tuple[Array, ...]]) -> None:
+    def _replace(self, solved: Array, subsets: list[int], found: list[Any]) -> None:
         for subset in set(subsets):
             old = self.entries[subset]
             kept = tuple(part[~solved[subset, old[0]]] for part in old)

@@ -74,7 +74,7 @@ class KernelEngine(Engine):
         typical, largest = self.shared.get("norms", lambda: (norms.mean(), norms.max()))
         gamma, cost = self.gammas[0, columns].max(), self.costs[0, columns].max()
         size = 10 * min(cost, 1.0) ** 2
-        is_in_range = 1e-20 < typical and largest < 1e20 and 1e-20 < gamma < 1e20
+        is_in_range = typical > 1e-20 and largest < 1e20 and 1e-20 < gamma < 1e20
         return bool(is_in_range and self.solver.trusts(np.float32, gamma, size, size * typical))
 
     def _space(self, dtype: type) -> Space:

@@ -56,7 +56,9 @@ class Layout:
     def keeps_groups(self, dtype: type) -> bool:
         """Whether every group's values with itself fit in memory at once."""
         rows = np.bincount(self.groups, np.diff(self.starts))
-        return np.sum(rows[rows < self.small] ** 2) * np.dtype(dtype).itemsize < self.budget / 4
+        return (
+            int(np.sum(rows[rows < self.small] ** 2)) * np.dtype(dtype).itemsize < self.budget / 4
+        )
 
     def is_whole(self, dtype: type) -> bool:
         if self.splits.pairs is not None:

@@ -150,7 +150,8 @@ def offset(state: Array, n: int) -> float:
     total, n_free, highest, lowest = 0.0, 0, -np.inf, np.inf
     for t in range(n):
         residual, beta = state[0, t], state[1, t]
-        can_rise, can_fall = beta < state[3, t], beta > state[2, t]
+        dust = 1e-13 * abs(beta)  # a rounding error away from its bound doesn't make a point free
+        can_rise, can_fall = beta + dust < state[3, t], beta - dust > state[2, t]
         if can_rise and can_fall:
             total, n_free = total + residual, n_free + 1
         elif can_rise and not residual <= highest:

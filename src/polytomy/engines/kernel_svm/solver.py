@@ -141,8 +141,8 @@ class Solver:
         highs, lows = residual[rising], residual[falling]
         top, bottom = highs.max(initial=-np.inf), lows.min(initial=np.inf)
         chosen = can_rise & can_fall
-        n_free = np.count_nonzero(chosen)
-        n_new = max(_NEW_POINTS, n_free // 2, np.count_nonzero(beta) // 8)
+        n_free = int(np.count_nonzero(chosen))
+        n_new = max(_NEW_POINTS, n_free // 2, int(np.count_nonzero(beta)) // 8)
         if n_free > self.largest_set * 3 // 4:
             chosen[:], n_free = False, self.largest_set // 2
         n_new = min(n_new, (self.largest_set - n_free) // 2)

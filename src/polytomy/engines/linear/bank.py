@@ -27,7 +27,7 @@ class LinearBank(Bank):
     @classmethod
     def of(cls, coef: Any, intercept: Array, n_iter: Array | None = None) -> Self:
         """A bank that holds `coef` in whichever form suits it."""
-        used = coef.nnz if sparse.issparse(coef) else np.count_nonzero(coef)
+        used = coef.nnz if sparse.issparse(coef) else int(np.count_nonzero(coef))
         coef = _as_form(coef, _is_sparse(used, *coef.shape))
         n_iter = np.zeros(len(intercept), dtype=np.int64) if n_iter is None else n_iter
         return cls(coef, np.asarray(intercept, dtype=np.float64), n_iter)

@@ -104,7 +104,7 @@ class LinearEngine(Engine):
                 return False
             mass = self.costs.max() * self.weights[0].sum()
             reach = self._features(np.float32, crew)[1].sum(dtype=float)
-            return bool(1e-6 < mass and 1e-6 < reach and mass * reach < 1e11)
+            return bool(mass > 1e-6 and reach > 1e-6 and mass * reach < 1e11)
 
         return self.shared.get("suits float32", decide)
 

@@ -56,7 +56,7 @@ class Basis:
         out: Array = np.empty((len(rows), X.shape[1] + 1), dtype)
         out[:, 0] = self.objective.constant
         centre = self.centre.astype(np.result_type(X.dtype, dtype))
-        axes = None if self.axes is None else self.axes.astype(dtype)
+        axes: Array | None = None if self.axes is None else self.axes.astype(dtype)
 
         def fill(span: slice) -> None:
             block = _dense(X[rows[span]])

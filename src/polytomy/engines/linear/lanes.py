@@ -1,13 +1,12 @@
-"""Sparse loops in which `LANES` problems are the vector lanes, so one pass over X serves them all."""
+"""Sparse loops with `LANES` problems as the vector lanes: one pass over X serves them all."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from polytomy._compiled import compiled, like
+from polytomy._compiled import compiled, like, operation
 from polytomy._types import Array
 
 LANES = 16
@@ -42,7 +41,7 @@ def _multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 # LLVM unrolls a loop of 16 instead of vectorising it, so these two spell the vectors out.
-@intrinsic
+@operation
 def _gather(context: Any, columns: Any, values: Any, matrix: Any, out: Any) -> Any:
     """out = values @ matrix[columns]."""
 
@@ -60,7 +59,7 @@ def _gather(context: Any, columns: Any, values: Any, matrix: Any, out: Any) -> A
     return types.none(columns, values, matrix, out), emit
 
 
-@intrinsic
+@operation
 def _scatter(context: Any, columns: Any, values: Any, matrix: Any, amounts: Any) -> Any:
     """matrix[columns] += outer(values, amounts)."""
 

@@ -147,7 +147,7 @@ def take_step(
     step_z: Array,
     lengths: Array,
 ) -> None:
-    """Add the best multiple of `direction` to `step`. `direction_z` is left times the curvatures."""
+    """Add the best multiple of `direction` to `step`. `direction_z` is left times curvatures."""
     for p in range(len(step)):
         image, curvature = direction_z[p], curvatures[p]
         bend = _weighted_dot(penalty, direction[p], direction[p])
@@ -169,7 +169,7 @@ def update_residual(
     residual: Array,
     bounds: Array,
 ) -> None:
-    """residual -= lengths * (penalty * direction + pulled_back); `bounds` is its squared norm / 2."""
+    """residual -= lengths * (penalty * direction + pulled_back); `bounds` is |residual|^2 / 2."""
     for p in range(len(residual)):
         r, d, back, length = residual[p], direction[p], pulled_back[p], like(residual, lengths[p])
         for t in range(len(r)):

@@ -166,6 +166,8 @@ class DensePairs(Pairs):
 class SparsePairs(Pairs):
     """One block-diagonal matrix, in which each pair has only the features that its rows use."""
 
+    features: Array  # problems x width: each local feature's number in X
+
     def __init__(
         self, X: Any, starts: Array, pairs: Array, spreads: Array, like: "SparsePairs | None" = None
     ) -> None:

@@ -17,7 +17,7 @@ _TINY_JOB = 200_000  # entries of X times columns
 
 @dataclass(frozen=True)
 class Objective:
-    """|w|^2 / 2 + cost * sum(weight * loss), with an intercept that is free, penalised or absent."""
+    """|w|^2 / 2 + cost * sum(weight * loss), with a free or penalised intercept, or none."""
 
     loss: int
     cost: float

@@ -1,0 +1,176 @@
+"""What is timed: our model beside every peer that fits the same one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import peers
+from sklearn import multiclass
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+import polytomy
+
+_PRESETS = {"ovo": "OneVsOneClassifier", "ovr": "OneVsRestClassifier"}
+
+
+@dataclass(frozen=True)
+class Workload:
+    data: str
+    label: str
+    ours: Callable
+    peers: dict[str, Callable]
+    scaled: bool = False
+    method: str = "predict"
+    objective: Callable | None = field(default=None, repr=False)
+
+    @property
+    def name(self):
+        return f"{self.data}, {self.label}"
+
+
+def _reduction(design, learner, **options):
+    return lambda: getattr(polytomy, _PRESETS[design])(learner, **options)
+
+
+def _wrapper(design, learner, n_jobs):
+    return lambda: getattr(multiclass, _PRESETS[design])(learner, n_jobs=n_jobs)
+
+
+def _wrappers(design, learner):
+    return {
+        "wrapper": _wrapper(design, learner, 1),
+        "wrapper, all cores": _wrapper(design, learner, -1),
+    }
+
+
+def _kernel(data, design="ovo", scaled=False, only_svc=False, **parameters):
+    svc = SVC(cache_size=1000, **parameters)
+    rivals = {"SVC": lambda: SVC(**svc.get_params())} if design == "ovo" else {}
+    if not only_svc:
+        rivals["wrapper, all cores"] = _wrapper(design, svc, -1)
+        rivals["intelex"] = lambda: (
+            peers.intelex_svc(svc)
+            if design == "ovo"
+            else _wrapper(design, peers.intelex_svc(svc), 1)()
+        )
+    label = ", ".join([design, *(f"{name}={value}" for name, value in parameters.items())])
+    return Workload(data, label, _reduction(design, svc), rivals, scaled)
+
+
+def _linear(data, learner, design="ovr", scaled=False):
+    rivals = _wrappers(design, learner)
+    if isinstance(learner, LogisticRegression):
+        for solver in ("newton-cg", "newton-cholesky", "liblinear"):
+            if solver != "newton-cholesky" or data in ("letter", "iris", "digits"):
+                other = LogisticRegression(C=learner.C, solver=solver)
+                rivals[f"wrapper, {solver}"] = _wrapper(design, other, -1)
+    if isinstance(learner, RidgeClassifier):
+        rivals |= {"RidgeClassifier": RidgeClassifier} if design == "ovr" else {}
+    elif design == "ovr":
+        rivals["liblinear-multicore"] = lambda: peers.Liblinear(learner)
+    if isinstance(learner, LinearSVC) and design == "ovr":
+        rivals["LinearSVC"] = lambda: LinearSVC(**learner.get_params())
+    label = f"{design}, {learner!r}"
+    objective = peers.objective(learner, design)
+    return Workload(data, label, _reduction(design, learner), rivals, scaled, objective=objective)
+
+
+def _probability(data, scaled=True, **parameters):
+    svc = SVC(cache_size=1000, **parameters)
+    rivals = {
+        "SVC(probability=True)": lambda: SVC(**svc.get_params() | {"probability": True}),
+        "CalibratedClassifierCV": lambda: CalibratedClassifierCV(svc, ensemble=False, n_jobs=-1),
+    }
+    ours = _reduction("ovo", svc, probability=True)
+    return Workload(data, "ovo, probabilities", ours, rivals, scaled, "predict_proba")
+
+
+def _generic(data, learner, design):
+    label = f"{design}, {type(learner).__name__}"
+    return Workload(
+        data, label, _reduction(design, learner), {"wrapper": _wrapper(design, learner, None)}
+    )
+
+
+def _boosters():
+    from lightgbm import LGBMClassifier
+
+    booster = LGBMClassifier(n_estimators=30, verbose=-1)
+    return [_generic("pendigits", booster, design) for design in ("ovr", "ovo")]
+
+
+_LOGISTIC = LogisticRegression(C=10)
+_TREE = DecisionTreeClassifier(random_state=0)
+
+TABLES = {
+    "kernel": lambda: [
+        _kernel("letter", scaled=True, C=16, gamma=4),
+        _kernel("letter", "ovr", scaled=True, C=16, gamma=4),
+        _kernel("satimage", scaled=True, C=16, gamma=1),
+        _kernel("shuttle", scaled=True, C=1, gamma=1.5),
+        _kernel("banking77_minilm", C=10, gamma=1),
+        _kernel("fashion10k", C=10, gamma=0.0102),
+        _kernel("fashion10k", "ovr", C=10, gamma=0.0102),
+        _kernel("fashion60k", C=10, gamma=0.0102),
+        _kernel("blobs-150x100x384", C=10, gamma=0.0026),
+        _kernel("blobs-50x20x2", C=10, gamma=1),
+    ],
+    "default-gamma": lambda: [
+        _kernel(data, scaled=data in ("letter", "satimage", "shuttle"), only_svc=True)
+        for data in (
+            *("letter", "satimage", "shuttle", "banking77_minilm", "fashion10k", "fashion60k"),
+            *("blobs-150x100x384", "blobs-50x20x2"),
+        )
+    ],
+    "probability": lambda: [
+        _probability("letter", C=16, gamma=4),
+        _probability("omniglot242", C=10),
+    ],
+    "linear": lambda: [
+        _linear("banking77", _LOGISTIC),
+        _linear("clinc150", _LOGISTIC),
+        _linear("banking77", LinearSVC()),
+        _linear("clinc150", LinearSVC()),
+        _linear("letter", _LOGISTIC, scaled=True),
+        _linear("banking77_minilm", _LOGISTIC),
+        _linear("fashion10k", _LOGISTIC),
+        _linear("blobs-150x100x384", _LOGISTIC),
+    ],
+    "linear-pairs": lambda: [
+        _linear("banking77_minilm", _LOGISTIC, "ovo"),
+        _linear("banking77_minilm", RidgeClassifier(), "ovo"),
+        _linear("blobs-150x100x384", _LOGISTIC, "ovo"),
+        _linear("banking77", _LOGISTIC, "ovo"),
+        _linear("clinc150", LinearSVC(), "ovo"),
+    ],
+    "generic": lambda: [
+        _generic("letter", _TREE, "ovr"),
+        _generic("letter", _TREE, "ovo"),
+        *_boosters(),
+        _generic("plants100", RandomForestClassifier(10, random_state=0), "ovr"),
+    ],
+    "untuned": lambda: [
+        _kernel("iris"),
+        _linear("iris", LogisticRegression()),
+        _linear("iris", RidgeClassifier()),
+        _kernel("digits", C=10, gamma=0.001),
+        _kernel("dna", C=8, gamma=0.015625),
+        _kernel("pendigits", C=10, gamma=0.0001),
+        _kernel("pendigits", scaled=True, kernel="poly", gamma=0.5, coef0=1),
+        _kernel("pendigits", scaled=True, kernel="sigmoid", gamma=0.05),
+        _kernel("satimage", scaled=True, kernel="linear", C=100),
+        _kernel("abalone", scaled=True, C=1000, gamma=1),
+        _kernel("isolet1560", C=0.01, gamma=0.005),
+        _kernel("banking77", C=10, gamma=1),
+        _kernel("noisy-4x3000x20", C=100, gamma=0.02),
+        _linear("pendigits", LinearSVC()),
+        _linear("dna", LinearSVC(loss="hinge")),
+        _linear("isolet1560", LogisticRegression(C=1000)),
+        _linear("banking77_minilm", RidgeClassifier()),
+        _linear("clinc150", RidgeClassifier()),
+        _linear("noisy-5x200000x20", LogisticRegression()),
+    ],
+}
