@@ -41,7 +41,10 @@ def fit(matrix, evidence, labels, weights=None, rows=None, **options):
     rows = np.arange(len(labels)) if rows is None else rows
     blocks = [block for block in np.array_split(rows, 3) if len(block)]
     calibrator = Recipe(Splits.from_dense(matrix), **options).fit(
-        lambda reduce: [reduce(block, np.asfortranarray(evidence[block])) for block in blocks],
+        lambda reduce, wanted: [
+            reduce(rows, np.asfortranarray(evidence[rows]))
+            for rows in (block[wanted[block]] for block in blocks)
+        ],
         labels,
         weights,
     )
@@ -194,7 +197,7 @@ def test_memory_is_far_below_rows_times_pairs():
             yield reduce(rows, (scores[plus] - scores[minus]).T)
 
     tracemalloc.start()
-    Recipe(Splits.from_pairs(plus, minus, g)).fit(lambda reduce: list(held_out(reduce)), labels)
+    Recipe(Splits.from_pairs(plus, minus, g)).fit(lambda reduce, _: list(held_out(reduce)), labels)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2400 * len(plus) * 8 / 3

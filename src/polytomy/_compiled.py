@@ -8,7 +8,11 @@ from typing import Any
 
 import numba
 import numba.extending
+import numpy as np
 from llvmlite import ir
+from numpy.polynomial import Chebyshev, Polynomial
+
+from polytomy._types import Array
 
 # Numba's cache sees changes to a kernel's own file only. Kernels inline the operations below, so
 # this file's checksum goes into their cache names.
@@ -21,7 +25,7 @@ POSITION_BITS = 12
 POSITION_MASK = (1 << POSITION_BITS) - 1
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], counts_references: bool = False) -> Any:
     """Compile a kernel that releases the GIL, and cache it on disk where that is possible.
 
     A kernel allocates nothing, which spares it reference counts in inner loops. It may call
@@ -33,12 +37,17 @@ def compiled(function: Callable[..., Any]) -> Any:
         "fastmath": {"reassoc", "contract", "nsz"},  # NaN and infinity keep their meaning
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
-        "_nrt": False,
+        "_nrt": counts_references,
     }
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder for the cache is writable
         return numba.njit(**options)(function)
+
+
+def compiled_with_blas(function: Callable[..., Any]) -> Any:
+    """The same, for a kernel that calls `np.dot`."""
+    return compiled(function, counts_references=True)
 
 
 @operation
@@ -51,53 +60,79 @@ def like(context: Any, array: Any, value: Any) -> Any:
     return array.dtype(array, value), emit
 
 
+def _exp_series(terms: int) -> list[float]:
+    """A polynomial for exp on [-ln 2 / 2, ln 2 / 2], which is exactly 1 at 0.
+
+    It is the Taylor series with its high powers folded into the low ones, as Chebyshev showed.
+    """
+    half = math.log(2) / 2
+    tail = Polynomial([1 / math.factorial(power) for power in range(1, 20)])
+    folded = tail.convert(kind=Chebyshev, domain=[-half, half]).truncate(terms - 1)
+    return [1.0, *folded.convert(kind=Polynomial).coef.tolist()]
+
+
 @operation
 def fast_exp(context: Any, x: Any) -> Any:
-    """exp(x) to a few ulps, in x's precision, without the library call that stops vectorising.
+    """exp(x) for x <= 0, to a few ulps, without the library call that would stop vectorising.
 
-    Results under 1e-30 (float32) or 1e-260 (float64) are 0, because denormals are slow, and
-    results stop growing at the reciprocals of those.
+    Results under 1e-30 (float32) or 1e-260 (float64) are 0, because denormals are slow.
     """
-    mantissa, bias, limit, terms = (23, 127, 69.0, 8) if x.bitwidth == 32 else (52, 1023, 600.0, 13)
-    ln2_high, ln2_low = 0.693145751953125, 1.42860682030941723212e-6
+    mantissa, bias, limit, terms = (23, 127, 69.0, 7) if x.bitwidth == 32 else (52, 1023, 600.0, 12)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         (value,) = args
         real, whole = value.type, ir.IntType(x.bitwidth)
-        fmuladd = builder.module.declare_intrinsic(
+        function = builder.module.declare_intrinsic(
             "llvm.fmuladd", [real], ir.FunctionType(real, [real] * 3)
         )
-        too_small = builder.fcmp_ordered("<", value, real(-limit))
-        value = builder.select(builder.fcmp_ordered(">", value, real(limit)), real(limit), value)
+
+        def multiply_add(*operands: Any) -> Any:
+            return builder.call(function, operands)
+
         # Adding this rounds x / ln 2 to a whole number k, left in the low bits with the bias.
         rounder = real(1.5 * 2.0**mantissa + bias)
-        shifted = builder.call(fmuladd, [value, real(1 / math.log(2)), rounder])
+        shifted = multiply_add(value, real(1 / math.log(2)), rounder)
         k = builder.fsub(shifted, rounder, flags=("contract",))
-        rest = builder.call(fmuladd, [k, real(-ln2_high), value])
-        rest = builder.call(fmuladd, [k, real(-ln2_low), rest])
-        series = real(1 / math.factorial(terms - 1))
-        for power in reversed(range(terms - 1)):
-            series = builder.call(fmuladd, [series, rest, real(1 / math.factorial(power))])
+        rest = multiply_add(k, real(-math.log(2)), value)
+        # Estrin's scheme: unlike Horner's, its steps don't each wait for the last.
+        series, power = [real(term) for term in _exp_series(terms)], rest
+        while len(series) > 1:
+            pairs = zip(series[::2], series[1::2], strict=False)
+            odd_one = series[len(series) // 2 * 2 :]
+            series = [multiply_add(high, power, low) for low, high in pairs] + odd_one
+            power = builder.fmul(power, power, flags=("contract",))
         two_to_k = builder.shl(builder.bitcast(shifted, whole), whole(mantissa))
-        result = builder.fmul(series, builder.bitcast(two_to_k, real))
-        return builder.select(too_small, real(0.0), result)
+        result = builder.fmul(series[0], builder.bitcast(two_to_k, real), flags=("contract",))
+        return builder.select(builder.fcmp_ordered("<", value, real(-limit)), real(0.0), result)
 
     return x(x), emit
 
 
-@operation
-def ranked(context: Any, value: Any, position: Any) -> Any:
-    """An integer that sorts as `value` does, with `position` in place of its lowest bits.
+def _ranking(order_negatives: bool) -> Any:
+    def rank(context: Any, value: Any, position: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            whole = ir.IntType(value.bitwidth)
+            bits = builder.bitcast(args[0], whole)
+            if order_negatives:
+                flip = builder.lshr(builder.ashr(bits, whole(value.bitwidth - 1)), whole(1))
+                bits = builder.xor(bits, flip)
+            place = context.cast(builder, args[1], position, signature.return_type)
+            return builder.or_(builder.and_(bits, whole(~POSITION_MASK)), place)
 
-    LLVM vectorises an integer maximum but not an argmax; the maximum of these gives both.
-    """
-    width = value.bitwidth
+        return numba.types.Integer.from_bitwidth(value.bitwidth)(value, position), emit
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        whole = ir.IntType(width)
-        bits = builder.bitcast(args[0], whole)
-        flip = builder.lshr(builder.ashr(bits, whole(width - 1)), whole(1))
-        order = builder.and_(builder.xor(bits, flip), whole(~POSITION_MASK))
-        return builder.or_(order, context.cast(builder, args[1], position, signature.return_type))
+    return operation(rank)
 
-    return numba.types.Integer.from_bitwidth(width)(value, position), emit
+
+# An integer that sorts as a value does, with a position in place of its lowest bits. LLVM
+# vectorises an integer maximum but not an argmax; the maximum of these gives both. The second is
+# cheaper, and puts negative values last in no useful order.
+ranked, ranked_if_positive = _ranking(order_negatives=True), _ranking(order_negatives=False)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    skip = -raw.__array_interface__["data"][0] % 64
+    return raw[skip : skip + size].view(dtype).reshape(shape)

@@ -50,12 +50,9 @@ def private_copy(X: Any) -> Any:
 
 def as_numbers(X: Any, learner: Any) -> Any:
     """X as a finite float32 or float64 matrix, dense or canonical CSR, copied only if needed."""
-    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size
-    if is_matrix and X.dtype in (np.float32, np.float64) and np.isfinite(np.einsum("ij->", X)):
-        return X
-    X = check_array(
-        X, accept_sparse="csr", dtype=[np.float64, np.float32], estimator=learner, input_name="X"
-    )
+    if not _is_ready(X):
+        dtypes = [np.float64, np.float32]
+        X = check_array(X, "csr", dtype=dtypes, estimator=learner, input_name="X")
     if not sparse.issparse(X):
         return X
     X = sparse.csr_array(X)
@@ -63,3 +60,12 @@ def as_numbers(X: Any, learner: Any) -> Any:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def _is_ready(X: Any) -> bool:
+    """Whether X needs nothing from `check_array`, which takes longer than predicting a row."""
+    is_csr = sparse.issparse(X) and X.format == "csr"
+    if not (is_csr or type(X) is np.ndarray) or X.ndim != 2 or 0 in X.shape:
+        return False
+    values = X.data[None] if is_csr else X
+    return X.dtype in (np.float32, np.float64) and bool(np.isfinite(np.einsum("ij->", values)))

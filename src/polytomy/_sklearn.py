@@ -32,7 +32,7 @@ def tags_of(learner: Any) -> Tags:
 
 def describe_features(X: Any) -> tuple[int | None, Array | None]:
     """The number and the names of X's features, where it has them."""
-    if isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray) or sparse.issparse(X):
         return (X.shape[1] if X.ndim > 1 else None), None
     record = BaseEstimator()
     _check_feature_names(record, X, reset=True)
@@ -41,7 +41,8 @@ def describe_features(X: Any) -> tuple[int | None, Array | None]:
 
 
 def check_feature_names(model: Any, X: Any) -> None:
-    if not isinstance(X, np.ndarray) or hasattr(model, "feature_names_in_"):
+    has_no_names = isinstance(X, np.ndarray) or sparse.issparse(X)
+    if not has_no_names or hasattr(model, "feature_names_in_"):
         _check_feature_names(model, X, reset=False)
 
 

@@ -137,6 +137,10 @@ class Bank(Record, ABC):
     def scores(self, X: Any) -> Array:
         """Centred scores, rows x columns."""
 
+    def rough_scores(self, X: Any) -> Array:
+        """Scores that need be no more accurate than the solver's tolerance, for calibration."""
+        return self.scores(X)
+
     def log_odds(self, X: Any) -> Array:
         """The log-odds of each column's +1 side, if the learner has probabilities."""
         return self.scores(X)

@@ -1,57 +1,44 @@
 """Feeding a calibrator with scores from models that never saw the rows."""
 
 from collections.abc import Callable
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from polytomy._rows import take_rows
-from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines import Bank, Problems, Targets
+from polytomy.engines import Bank, Problems
 from polytomy.estimators.learner import has_probabilities
-from polytomy.estimators.scoring import checked, map_blocks
-from polytomy.probability import Calibrator, Fold, Recipe, make_folds
+from polytomy.estimators.scoring import checked, map_blocks, row_blocks
+from polytomy.probability import Calibrator, Fold, Recipe
 
-if TYPE_CHECKING:
-    from polytomy.estimators.fitting import Training
-    from polytomy.estimators.reduction import Reduction
-
-
-def plan_folds(model: "Reduction", targets: Targets, data: "Training") -> list[Fold]:
-    used = np.flatnonzero(targets.labels >= 0)
-    is_own_split = model.cv is None or isinstance(model.cv, Integral)
-    if len(used) == len(targets.labels) or not is_own_split:
-        # A user's folds number all the rows. Unused ones have no weight, so any class will do.
-        labels = np.maximum(targets.labels, 0)
-        return make_folds(model.cv, labels, data.weights, data.groups, model.random_state)
-    assert data.weights is not None
-    groups = None if data.groups is None else np.asarray(data.groups)[used]
-    folds = make_folds(
-        model.cv, targets.labels[used], data.weights[used], groups, model.random_state
-    )
-    rows = np.arange(len(targets.labels))
-    return [Fold(np.isin(rows, used[fold.train]), used[fold.test]) for fold in folds]
+_KEPT_SCORES = 2**24  # up to this many are kept between the stages, not computed again
 
 
 def calibrate(
     recipe: Recipe, folds: list[Fold], banks: list[Bank], problems: Problems, n_jobs: int | None
 ) -> Calibrator:
     use_log_odds = has_probabilities(problems.learner)
-    blocks = [
-        (bank, fold.test[span])
-        for fold, bank in zip(folds, banks, strict=True)
-        for span in spans(len(fold.test), bank.block_rows())
-    ]
+    keeps = len(problems.targets.labels) * problems.targets.splits.n_columns <= _KEPT_SCORES
+    kept: dict[tuple[int, bytes], Array] = {}
 
-    def held_out(reduce: Callable[[Array, Array], Any]) -> list[Any]:
-        def score(block: tuple[Bank, Array]) -> Any:
-            bank, rows = block
-            X = take_rows(problems.X, rows)
-            evidence = bank.log_odds(X) if use_log_odds else bank.scores(X)
-            return reduce(rows, checked(evidence, problems.name))
+    def evidence(fold: int, rows: Array) -> Array:
+        if (key := (fold, rows.tobytes())) in kept:
+            return kept[key]
+        bank, X = banks[fold], take_rows(problems.X, rows)
+        scores = checked(bank.log_odds(X) if use_log_odds else bank.rough_scores(X), problems.name)
+        return kept.setdefault(key, scores) if keeps else scores
 
-        return map_blocks(score, blocks, all(bank.is_stacked for bank in banks), n_jobs)
+    def held_out(reduce: Callable[[Array, Array], Any], wanted: Array) -> list[Any]:
+        tests = [fold.test[wanted[fold.test]] for fold in folds]
+        blocks = [
+            (fold, rows[span])
+            for fold, rows in enumerate(tests)
+            for span in row_blocks(len(rows), banks[fold])
+        ]
+        threaded = all(bank.is_stacked for bank in banks)
+        return map_blocks(
+            lambda block: reduce(block[1], evidence(*block)), blocks, threaded, n_jobs
+        )
 
     return recipe.fit(held_out, np.maximum(problems.targets.labels, 0), problems.weights)

@@ -20,7 +20,7 @@ from polytomy.engines.generic.arguments import mark_validation_sets
 from polytomy.engines.generic.engine import GenericEngine
 from polytomy.estimators import learner as learners
 from polytomy.estimators import reuse
-from polytomy.estimators.cross_fitting import calibrate, plan_folds
+from polytomy.estimators.cross_fitting import calibrate
 from polytomy.estimators.fitted import Fitted, Multilabel, live_columns, restrict
 from polytomy.estimators.labels import (
     Labels,
@@ -30,7 +30,7 @@ from polytomy.estimators.labels import (
     read_labels,
     read_weights,
 )
-from polytomy.probability import Recipe, cost_matrix
+from polytomy.probability import Recipe, cost_matrix, make_folds
 
 if TYPE_CHECKING:
     from polytomy.estimators.reduction import Reduction
@@ -96,7 +96,13 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
     if model.probability:
         own = learners.has_probabilities(learner)
         recipe = Recipe(splits, model.coupling, model.calibration, own_probabilities=own)
-    folds = plan_folds(model, targets, data) if recipe and recipe.needs_folds else []
+    folds = []
+    if recipe and recipe.needs_folds:
+        numbers = np.maximum(targets.labels, 0)  # unused rows have no weight, so any class will do
+        original = labels.classes[labels.numbers]
+        folds = make_folds(
+            model.cv, numbers, data.weights, data.groups, model.random_state, y=original
+        )
 
     def encode(y: Any) -> Targets:
         return Targets(renumber[class_numbers(y, labels.classes, "A validation set")], splits)

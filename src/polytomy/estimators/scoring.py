@@ -10,6 +10,7 @@ from polytomy import _sklearn
 from polytomy._rows import as_numbers, count_rows, indexable, take_rows
 from polytomy._threads import hire, spans
 from polytomy._types import Array
+from polytomy.engines import Bank
 from polytomy.estimators.fitted import Fitted
 
 T = TypeVar("T")
@@ -45,6 +46,13 @@ def map_blocks(
         return crew.map(function, blocks)
 
 
+def row_blocks(n_rows: int, bank: Bank) -> list[slice]:
+    """Near-equal blocks, all but the last a multiple of 16 rows, which suits vector loops."""
+    unit = 16 if bank.block_rows() >= 16 else 1
+    groups = spans(-(-n_rows // unit), bank.block_rows() // unit)
+    return [slice(unit * span.start, min(unit * span.stop, n_rows)) for span in groups]
+
+
 def map_rows(
     function: Callable[[Any, slice], T], fitted: Fitted, X: Any, n_jobs: int | None
 ) -> list[T]:
@@ -52,7 +60,7 @@ def map_rows(
     n_rows, bank = count_rows(X), fitted.bank
     if bank is None or n_rows <= (_FEW_ROWS if bank.is_stacked else bank.block_rows()):
         return [function(X, slice(0, n_rows))]
-    blocks = spans(n_rows, bank.block_rows())
+    blocks = row_blocks(n_rows, bank)
     return map_blocks(
         lambda rows: function(take_rows(X, rows), rows), blocks, bank.is_stacked, n_jobs
     )

@@ -47,7 +47,11 @@ class Calibrator:
 
     def features(self, evidence: Array) -> tuple[Array, Array, Array]:
         """Views (views, classes, rows), inputs (inputs, rows) and strengths (rows,)."""
-        blocks = row_blocks(len(evidence), self.splits.n_columns, at_least=8)
+        blocks = row_blocks(
+            len(evidence),
+            self.splits.n_columns,
+            at_least=32 if self.splits.n_columns < 2**16 else 16,
+        )
         parts = [self._features(self.sigmoids.log_odds(evidence[block])) for block in blocks]
         views, inputs, strength = (np.concatenate(part, -1) for part in zip(*parts, strict=True))
         return views, inputs, strength

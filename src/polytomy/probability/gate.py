@@ -36,7 +36,7 @@ class Gate:
 
 def row_strength(log_odds: Array) -> Array:
     """The log of the mean size of each row's log-odds, from (columns, rows)."""
-    return np.log(np.abs(log_odds).sum(axis=0) / len(log_odds) + 1e-3)
+    return np.log(np.einsum("ij->j", np.abs(log_odds)) / len(log_odds) + 1e-3)
 
 
 def fit_gate(model: Multinomial, sample: Sample, strength: Array) -> Gate:

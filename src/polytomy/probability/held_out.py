@@ -7,8 +7,9 @@ import numpy as np
 
 from polytomy._types import Array
 
-# Applies reduce(row numbers, evidence) to each block of out-of-fold rows, and lists the results.
-HeldOut = Callable[[Callable[[Array, Array], Any]], list[Any]]
+# Applies reduce(row numbers, evidence) to each block of the out-of-fold rows that a mask wants,
+# and lists the results.
+HeldOut = Callable[[Callable[[Array, Array], Any], Array], list[Any]]
 
 
 class HeldOutRows:
@@ -26,11 +27,10 @@ class HeldOutRows:
         """Each array of `summarize(labels, evidence)`, joined; the rows' labels and weights."""
 
         def reduce(rows: Array, evidence: Array) -> tuple[Array, ...]:
-            if not (used := self.weights[rows] > 0).all():
-                rows, evidence = rows[used], evidence[used]
             return rows, *summarize(self.labels[rows], evidence)
 
-        blocks = self.held_out(reduce) or [reduce(np.arange(0), np.zeros((0, self.n_columns)))]
+        blocks = self.held_out(reduce, self.weights > 0)
+        blocks = blocks or [reduce(np.arange(0), np.zeros((0, self.n_columns)))]
         rows, *arrays = (np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True))
         # A row that several folds hold out is still one observation.
         return arrays, self.labels[rows], self.weights[rows] / np.bincount(rows)[rows]

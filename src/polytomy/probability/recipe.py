@@ -66,7 +66,8 @@ class Recipe:
     def fit(self, held_out: HeldOut, labels: Array, weights: Array | None = None) -> Calibrator:
         """Fit the stages, calling `held_out` once for each, so at most twice.
 
-        `held_out(reduce)` returns `reduce(rows, evidence)` for each block of out-of-fold rows.
+        `held_out(reduce, wanted)` returns `reduce(rows, evidence)` for each block of the
+        out-of-fold rows that the mask `wanted` selects.
         """
         weights = _as_counts(weights, len(labels))
         totals = np.bincount(labels, weights, self.splits.n_classes)

@@ -45,7 +45,7 @@ class Sides:
 
 def row_blocks(n_rows: int, width: int, at_least: int = 1) -> Iterator[slice]:
     """Slices of rows whose `width` numbers each fit in the cache. There is always one."""
-    step = max(at_least, 2**16 // width)
+    step = max(at_least, 2**16 // width // at_least * at_least)
     return (slice(start, start + step) for start in range(0, max(n_rows, 1), step))
 
 

@@ -42,10 +42,9 @@ class Sigmoids:
 
     def log_odds(self, evidence: Array) -> Array:
         """(columns, rows) from evidence of shape (rows, columns)."""
-        log_odds = np.array(evidence.T, dtype=np.float64, order="C")
         if self.limit < _NO_LIMIT:
-            log_odds.clip(-self.limit, self.limit, out=log_odds)
-        log_odds *= self.slopes[:, None]
+            evidence = evidence.clip(-self.limit, self.limit)
+        log_odds = np.multiply(evidence.T, self.slopes[:, None], order="C")
         log_odds += self.intercepts[:, None]
         return bounded(log_odds)
 

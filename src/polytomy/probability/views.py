@@ -38,15 +38,15 @@ def _pairwise_views(log_odds: Array, sides: Sides) -> tuple[Array, Array]:
     The sweep weights each game by how probable the opponent is. It gives nearly all that the
     exact solution does, without a linear system for every row.
     """
+    from polytomy.probability import pair_loops  # only now, as it imports Numba
+
     assert sides.splits.pairs is not None
-    plus, minus = sides.splits.pairs
-    odds = np.exp(log_odds)
-    p = 1 / (1 + sides.total(1 / odds, odds))
-    loses = 1 / (1 + odds)
-    wins = np.multiply(odds, loses, out=odds)
-    closeness = wins * loses
+    g, n_rows = sides.splits.n_classes, log_odds.shape[1]
+    games = log_odds, *sides.splits.pairs, np.empty_like(log_odds)
+    (against, product), divisors = np.zeros((2, g, n_rows)), np.ones((g, n_rows))
+    pair_loops.first_sweep(*games, against, product, divisors, np.zeros(g, np.int64))
+    p = 1 / (1 + against)
     # The quarters are each class's drawn game against itself, which keeps the sweep from swinging.
-    support = sides.total(closeness * p[minus], closeness * p[plus]) + p / 4
-    defeats = sides.total(loses**2, wins**2) + 1 / 4
-    log_loses = np.log(loses, out=loses)
-    return np.log(support / defeats), sides.total(log_loses + log_odds, log_loses)
+    support, defeats = p / 4, np.full_like(p, 1 / 4)
+    pair_loops.second_sweep(*games, p, support, defeats, np.empty((2, n_rows)))
+    return np.log(support / defeats), product - np.log(divisors)

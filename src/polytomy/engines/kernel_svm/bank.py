@@ -10,6 +10,7 @@ from scipy import sparse
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
+from polytomy._compiled import aligned
 from polytomy._threads import Memo, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
@@ -108,15 +109,21 @@ class KernelBank(Bank):
         return bool(is_in_range and self.rounding.max() < _FLOAT32_ERROR)
 
     def scores(self, X: Any) -> Array:
-        dtype = np.float32 if X.dtype == np.float32 and self._suits_float32 else np.float64
+        return self.rough_scores(X) if X.dtype == np.float32 else self._scores(X, np.float64)
+
+    def rough_scores(self, X: Any) -> Array:
+        return self._scores(X, np.float32 if self._suits_float32 else np.float64)
+
+    def _scores(self, X: Any, dtype: type) -> Array:
         n_rows = X.shape[0]
         if n_rows < _ROWS_TO_VECTORISE:
             return self._score_few_rows(X, dtype)
-        scores = np.repeat(self.intercepts.astype(dtype)[:, None], n_rows, axis=1)
-        (starts, columns, coefs), values = self._entries, np.empty(n_rows, dtype)
+        scores = aligned((self.n_columns, n_rows), dtype)
+        scores[:] = self.intercepts[:, None]
+        (starts, columns, coefs), values = self._entries, aligned((n_rows,), dtype)
         for vectors, base in self._base_values(X, dtype, _VECTORS_AT_ONCE):
             arguments = base, starts[vectors.start :], columns, coefs, self.kernel.form
-            loops.score_many_rows(*arguments, self.gammas, values, scores)
+            loops.score_many_rows(*arguments, self._entry_gammas, values, scores)
         return scores.T
 
     def _score_few_rows(self, X: Any, dtype: type) -> Array:

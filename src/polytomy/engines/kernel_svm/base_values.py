@@ -7,11 +7,12 @@ import numpy as np
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.space import Rows, Space
 
 _STRIP = 256  # rows of a square block computed by one product
-_TILE = 128, 1024  # rows and columns that are computed and used while in the processor's cache
-_SUM_WIDTH = 4096
+_TILE = 256, 2048  # rows and columns that are computed and used while in the processor's cache
+_SUM_WIDTH = 2048
 
 
 class Square(NamedTuple):
@@ -71,8 +72,8 @@ def _subtract_stored(
     crew: Crew,
 ) -> None:
     def subtract(span: slice) -> None:
-        values = np.empty(span.stop - span.start, store.dtype)
-        loops.subtract_rows(store, rows, coefs, span.start, form, gamma, values, residual[span])
+        work = np.empty((2, span.stop - span.start), store.dtype)
+        loops.subtract_rows(store, rows, coefs, span.start, form, gamma, work, residual[span])
 
     if len(rows):
         crew.map(subtract, spans(len(residual), _SUM_WIDTH))
@@ -97,12 +98,14 @@ class Whole:
 class Streamed:
     """Computes the rows of the points that move, and keeps the `capacity` most recently used."""
 
-    def __init__(self, space: Space, rows: Array, capacity: int, crew: Crew) -> None:
-        self.space, self.rows, self.crew = space, rows, crew
+    def __init__(
+        self, space: Space, rows: Array, capacity: int, scratch: Scratch, crew: Crew
+    ) -> None:
+        self.space, self.rows, self.scratch, self.crew = space, rows, scratch, crew
         self.tiles = [
             (span, space.targets(_run(rows[span]))) for span in spans(len(rows), _TILE[1])
         ]
-        self.store = np.empty((capacity, len(rows)), space.dtype)
+        self.store = scratch.get("values", capacity * len(rows), space.dtype).reshape(-1, len(rows))
         self.slots = np.full(len(rows), -1)  # each point's row of `store`
         self.owners = np.full(capacity, -1)
         self.last_used = np.zeros(capacity, dtype=np.int64)
@@ -114,7 +117,7 @@ class Streamed:
         numbers = np.arange(n, dtype=np.uint32)
         if not len(missing):
             return Square(self.store, slots.astype(np.uint32), points.astype(np.uint32))
-        base = np.empty((n, n), self.space.dtype)
+        base = self.scratch.get("square", n * n, self.space.dtype).reshape(n, n)
         if len(missing) > n // 2:
             return Square(
                 fill_square(self.space, self.rows[points], base, self.crew), numbers, numbers
@@ -135,9 +138,7 @@ class Streamed:
         _subtract_stored(self.store, slots[hit], coefs[hit], form, gamma, residual, self.crew)
         points, coefs = points[~hit], coefs[~hit]
         slots = self._make_room(points)
-        height = _TILE[0] * (
-            4 if len(self.store) else 1
-        )  # costly products gain from taller batches
+        height = _TILE[0]
         batches = [
             (self.space.queries(self.rows[points[span]]), coefs[span], slots[span])
             for span in spans(len(points), height)
@@ -145,11 +146,11 @@ class Streamed:
 
         def subtract_tile(tile: tuple[slice, Array]) -> None:
             span, targets = tile
-            buffer = np.empty((height + 1, span.stop - span.start), self.space.dtype)
+            buffer = np.empty((height + 2, span.stop - span.start), self.space.dtype)
             for queries, coefs, slots in batches:
                 base, rows = buffer[: len(coefs)], np.arange(len(coefs))
                 self.space.products(queries, targets, base)
-                loops.subtract_rows(base, rows, coefs, 0, form, gamma, buffer[-1], residual[span])
+                loops.subtract_rows(base, rows, coefs, 0, form, gamma, buffer[-2:], residual[span])
                 if len(slots):
                     self.store[slots, span] = base[: len(slots)]
 

@@ -8,7 +8,8 @@ from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.bank import Duals
 from polytomy.engines.kernel_svm.base_values import BaseValues, Whole
-from polytomy.engines.kernel_svm.solver import Scratch, Solution, Solver
+from polytomy.engines.kernel_svm.scratch import Scratch
+from polytomy.engines.kernel_svm.solver import Solution, Solver
 
 
 class Points(NamedTuple):

@@ -16,12 +16,13 @@ from polytomy.engines.kernel_svm.base_values import Streamed, Whole, fill_square
 from polytomy.engines.kernel_svm.block import Block, Points
 from polytomy.engines.kernel_svm.kernel import Kernel, gammas
 from polytomy.engines.kernel_svm.layout import Layout
-from polytomy.engines.kernel_svm.solver import Scratch, Solver
+from polytomy.engines.kernel_svm.scratch import Scratch
+from polytomy.engines.kernel_svm.solver import Solver
 from polytomy.engines.kernel_svm.space import (
+    Evaluated,
     PrecomputedSpace,
     Space,
     find_centre,
-    product_cost,
     space_type,
 )
 from polytomy.engines.seam import Complaint, Engine, Problems, Solved, side_costs
@@ -41,10 +42,14 @@ class KernelEngine(Engine):
         self.costs = min(svc.C, 1e100) * side_costs(problems, by_weight=False)  # C may be inf
         weights = 1.0 if problems.weights is None else problems.weights[self.order]
         self.weights = np.ascontiguousarray(problems.subsets[:, self.order] * weights)
-        self.layout = Layout(problems, product_cost(X, self.kernel))
+        self.layout = Layout(problems)
         self.concurrency = self.layout.concurrency()
         max_steps = svc.max_iter if svc.max_iter >= 0 else 2**62
-        self.solver = Solver(self.kernel, float(svc.tol), int(max_steps), self.layout.largest_set)
+        is_reused = self.layout.is_whole(np.float32) and np.all(self.gammas == self.gammas[0, 0])
+        form = (loops.IDENTITY, 1, 0.0) if is_reused else self.kernel.form
+        self.solver = Solver(
+            self.kernel, form, float(svc.tol), int(max_steps), self.layout.largest_set
+        )
         self.shared, self.scratch = Memo(), Scratch()
 
     def blocks(self, columns: Array) -> list[Array]:
@@ -82,7 +87,10 @@ class KernelEngine(Engine):
             X = self.problems.X
             if self.kernel.name == "precomputed":
                 return PrecomputedSpace(X, self.order, dtype)
-            return space_type(X)(X, self.order, self.centre, self.kernel.name == "rbf", dtype)
+            space = space_type(X)(X, self.order, self.centre, self.kernel.name == "rbf", dtype)
+            if self.solver.form == self.kernel.form:
+                return space
+            return Evaluated(space, self.kernel.form, float(self.gammas[0, 0]))
 
         return self.shared.get(("space", dtype), build)
 
@@ -103,7 +111,7 @@ class KernelEngine(Engine):
         elif layout.is_whole(dtype):
             values = Whole(self._own_values(slice(0, len(rows)), space, crew), crew)
         else:
-            values = Streamed(space, rows, layout.cached_rows(len(rows), dtype), crew)
+            values = Streamed(space, rows, layout.cached_rows(len(rows), dtype), self.scratch, crew)
         signs = signs.take(classes, axis=1)
         weights = np.ascontiguousarray(self.weights[:, rows])
         return Points(values, dtype, self.order[rows], starts, signs, weights, space.norms[rows])
@@ -124,7 +132,7 @@ class KernelEngine(Engine):
         if len(own) == 1:
             return own[0]
         split, n = len(own[0]), len(own[0]) + len(own[1])
-        tile = self.scratch.get("tile", n * n, space.dtype).reshape(n, n)
+        tile = self.scratch.get("values", n * n, space.dtype).reshape(n, n)
         tile[:split, :split], tile[split:, split:] = own
         space.products(space.queries(spans[0]), space.targets(spans[1]), tile[:split, split:])
         loops.mirror(tile, 0, split, n)

@@ -14,8 +14,8 @@ from polytomy.engines.kernel_svm import loops
 from polytomy.engines.seam import Problems, Record
 
 _KINDS = {
-    "linear": loops.LINEAR,
-    "precomputed": loops.LINEAR,
+    "linear": loops.IDENTITY,
+    "precomputed": loops.IDENTITY,
     "poly": loops.POLY,
     "rbf": loops.RBF,
     "sigmoid": loops.SIGMOID,
@@ -30,7 +30,7 @@ class Kernel(Record):
 
     @classmethod
     def of(cls, svc: Any) -> Self:
-        if _KINDS[svc.kernel] == loops.LINEAR:
+        if _KINDS[svc.kernel] == loops.IDENTITY:
             return cls(svc.kernel, 1, 0.0)
         return cls(svc.kernel, int(svc.degree), float(svc.coef0))
 
@@ -59,7 +59,7 @@ def gammas(problems: Problems) -> Array:
     """Subsets x columns: the gamma that the learner would use on each problem's rows."""
     svc, n_features = problems.learner, problems.X.shape[1]
     shape = len(problems.subsets), problems.targets.splits.n_columns
-    if _KINDS[svc.kernel] == loops.LINEAR:
+    if _KINDS[svc.kernel] == loops.IDENTITY:
         return np.ones(shape)
     if svc.gamma != "scale":
         return np.full(shape, 1 / n_features if svc.gamma == "auto" else float(svc.gamma))

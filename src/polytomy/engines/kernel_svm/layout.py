@@ -16,16 +16,15 @@ from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import LARGEST_PROBLEM
 from polytomy.engines.seam import Problems
 
-_LARGEST_SMALL_PROBLEM = 2304
-_GROUP_ROWS = 640
-CHEAP_PRODUCT = 40  # below this many features, a product costs less than keeping its result
+_LARGEST_SMALL_PROBLEM = 2400
+_NARROW = 48  # with fewer features, a product costs about as much as fetching its stored result
 
 
 class Layout:
-    def __init__(self, problems: Problems, cost: float) -> None:
+    def __init__(self, problems: Problems) -> None:
         targets, self.budget = problems.targets, problems.budget
         self.splits, self.starts = targets.splits, targets.starts
-        self.n_rows, self.cost = len(targets.order), cost
+        self.n_rows, self.is_narrow = len(targets.order), problems.X.shape[1] < _NARROW
         self.sizes = np.add(*self.splits.side_totals(np.diff(self.starts))).astype(np.intp)
         # Half of the budget is for shared values, and half for two threads' squares and kernel
         # rows in float64.
@@ -36,7 +35,7 @@ class Layout:
 
     def _group_classes(self) -> Array:
         """Each class's group. Groups are runs of classes."""
-        limit, groups, group, filled = min(_GROUP_ROWS, self.small // 2), [], 0, 0
+        limit, groups, group, filled = self.small // 2, [], 0, 0
         for size in np.diff(self.starts).tolist() if self.splits.pairs else ():
             if filled and filled + size > limit:
                 group, filled = group + 1, 0
@@ -67,17 +66,17 @@ class Layout:
             return True
         # A float32 matrix may still be there when some columns need one in float64.
         fits = self.n_rows**2 * (4 if dtype == np.float32 else 12) < 0.9 * self.budget
-        return fits and self.cost >= CHEAP_PRODUCT and self.n_problems > 3
+        return fits and self.n_problems > 3
 
     def cached_rows(self, n_points: int, dtype: type) -> int:
-        if self.cost < CHEAP_PRODUCT:
+        if self.is_narrow:
             return 0
         return min(n_points, int(0.35 * self.budget) // (n_points * np.dtype(dtype).itemsize))
 
     def concurrency(self) -> int:
         """How many blocks may run at once. Further threads help within them."""
         largest = int(self.sizes.max())
-        need = 8 * min(largest + 2 * _GROUP_ROWS, self.largest_set // 2) ** 2
+        need = 8 * self.small**2
         if largest > self.small and not self.is_whole(np.float32):
             need += 4 * largest * self.cached_rows(largest, np.float32)
         return max(self.budget // 2 // need, 2)

@@ -1,7 +1,8 @@
 """The compiled loops: kernel values, SMO, and sums over support vectors.
 
 They all start from *base values*: squared distances for the RBF kernel, dot products for the
-others. Base values don't depend on gamma, so every column and fold can share them.
+others. Base values don't depend on gamma, so every column and fold can share them. Where
+all share one matrix and one gamma, the base values are the kernel values themselves.
 
 The dual is written in beta = y * alpha. It asks for lower <= beta <= upper and sum(beta) = 0, and
 with residual = y - K @ beta it is solved when no beta that can rise has a larger residual than
@@ -10,10 +11,10 @@ one that can fall.
 
 import numpy as np
 
-from polytomy._compiled import POSITION_MASK, compiled, fast_exp, like, ranked
+from polytomy._compiled import POSITION_MASK, compiled, fast_exp, like, ranked, ranked_if_positive
 from polytomy._types import Array
 
-LINEAR, POLY, RBF, SIGMOID = range(4)
+IDENTITY, POLY, RBF, SIGMOID = range(4)
 LARGEST_PROBLEM = POSITION_MASK + 1
 LANES = 8  # problems are padded to a multiple of this, to spare each loop its scalar tail
 
@@ -34,12 +35,43 @@ def evaluate(base: Array, form: Form, gamma: float, out: Array) -> None:
             argument = scale * base[t] + shift
             decay = fast_exp(-abs(argument + argument))
             out[t] = np.copysign((one - decay) / (one + decay), argument)
-    else:  # the linear kernel is the polynomial of degree 1, gamma 1 and coef0 0
+    elif kind == IDENTITY:
+        for t in range(len(base)):
+            out[t] = base[t]
+    else:
         for t in range(len(base)):
             out[t] = scale * base[t] + shift if degree else one
         for _ in range(degree - 1):
             for t in range(len(base)):
                 out[t] *= scale * base[t] + shift
+
+
+@compiled
+def _add_kernel(
+    base: Array, form: Form, gamma: float, coef: float, scratch: Array, total: Array
+) -> None:
+    """total += coef * kernel values; for the RBF kernel, in one pass."""
+    factor, scale = like(total, coef), like(base, gamma)
+    if form[0] == RBF:
+        for t in range(len(total)):
+            total[t] += factor * fast_exp(-abs(scale * base[t]))
+    elif form[0] == IDENTITY:
+        for t in range(len(total)):
+            total[t] += factor * base[t]
+    else:
+        evaluate(base, form, gamma, scratch)
+        for t in range(len(total)):
+            total[t] += factor * scratch[t]
+
+
+@compiled
+def evaluate_in_place(values: Array, stride: int, form: Form, gamma: float, scratch: Array) -> None:
+    """Turn rows as long as `scratch`, which start `stride` apart, into kernel values."""
+    for start in range(0, len(values), stride):
+        row = values[start : start + len(scratch)]
+        evaluate(row, form, gamma, scratch)
+        for t in range(len(row)):
+            row[t] = scratch[t]
 
 
 @compiled
@@ -66,7 +98,7 @@ def smo(
     residual, stuck_up, stuck_down = work[0, :width], work[1, :width], work[2, :width]
     diagonal, gathered = work[3, :width], work[4, :width]
     beta, lower, upper = state[1], state[2], state[3]
-    zero, tau = like(work, 0), like(work, 1e-12)
+    zero, two, tau = like(work, 0), like(work, 2), like(work, 1e-12)
     for t in range(width):
         real = t < n
         residual[t] = state[0, t] if real else 0.0
@@ -99,17 +131,16 @@ def smo(
 
         # Find the j that gains most with i, and the widest gap.
         level, own = residual[i], diagonal[i]
-        best, widest = lowest, lowest
+        best = widest = ranked(zero, 0)
         for t in range(width):
             gap = level - (residual[t] + stuck_down[t])
-            gap = gap if gap > zero else zero
-            curvature = (own - row_i[t]) + (diagonal[t] - row_i[t])
-            curvature = curvature if curvature > zero else tau
-            best = max(best, ranked(gap * gap / curvature, t))
-            widest = max(widest, ranked(gap, 0))
+            curvature = own + diagonal[t] - two * row_i[t]
+            curvature = curvature if curvature > tau else tau
+            best = max(best, ranked_if_positive(gap * abs(gap) / curvature, t))
+            widest = max(widest, ranked_if_positive(gap, 0))
         j = best & POSITION_MASK
         converged = widest < small_enough
-        if converged or steps == max_steps or j >= n or stuck_down[j] != 0:
+        if converged or steps == max_steps or j >= n or j == i or stuck_down[j] != 0:
             break
         if places[j] < 0:
             places[j], n_rows = n_rows * width, n_rows + 1
@@ -223,15 +254,21 @@ def subtract_rows(
     start: int,
     form: Form,
     gamma: float,
-    values: Array,
+    work: Array,
     residual: Array,
 ) -> None:
-    """residual -= coefs @ kernel(base[rows, start : start + len(residual)])."""
-    for k in range(len(rows)):
-        evaluate(base[rows[k], start : start + len(residual)], form, gamma, values)
-        coef = coefs[k]
-        for t in range(len(residual)):
-            residual[t] -= coef * values[t]
+    """residual -= coefs @ kernel(base[rows, start : start + len(residual)]).
+
+    Only a few terms at a time are added in the precision of `base`, whose two rows `work` has.
+    """
+    total, stop = work[0], start + len(residual)
+    for first in range(0, len(rows), 4):
+        for t in range(len(total)):
+            total[t] = 0
+        for k in range(first, min(first + 4, len(rows))):
+            _add_kernel(base[rows[k], start:stop], form, gamma, coefs[k], work[1], total)
+        for t in range(len(total)):
+            residual[t] -= total[t]
 
 
 @compiled
@@ -247,18 +284,21 @@ def score_many_rows(
 ) -> None:
     """Add each support vector's terms to `scores` (columns x rows), vectorised over the rows.
 
-    `base` is vectors x rows, and vector v has the entries starts[v]:starts[v + 1].
+    `base` is vectors x rows, and vector v has the entries starts[v]:starts[v + 1]. `gammas` has
+    one value for each entry, or just one.
     """
     for v in range(len(base)):
-        gamma = np.nan
+        is_shared = len(gammas) == 1 and starts[v + 1] - starts[v] > 1
+        if is_shared:
+            evaluate(base[v], form, gammas[0], values)
         for entry in range(starts[v], starts[v + 1]):
-            column, coef = columns[entry], like(scores, coefs[entry])
-            if gammas[column] != gamma:
-                gamma = gammas[column]
-                evaluate(base[v], form, gamma, values)
-            total = scores[column]
-            for row in range(len(total)):
-                total[row] += coef * values[row]
+            total, coef = scores[columns[entry]], like(scores, coefs[entry])
+            if is_shared:
+                for row in range(len(total)):
+                    total[row] += coef * values[row]
+            else:
+                gamma = gammas[entry] if len(gammas) > 1 else gammas[0]
+                _add_kernel(base[v], form, gamma, coef, values, total)
 
 
 @compiled
@@ -274,8 +314,7 @@ def score_one_row(
 ) -> None:
     """The same for a single row, vectorised over the entries instead.
 
-    Here `gammas` has one value for each entry, or just one. `work` has two rows, with room for
-    every vector and for twice any one vector's entries.
+    `work` has two rows, with room for every vector and for any one vector's entries.
     """
     arguments, values = work[0], work[1]
     if len(gammas) == 1:

@@ -1,6 +1,5 @@
 """Solving duals: small ones whole and in batches, large ones by working sets."""
 
-import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.base_values import BaseValues
 from polytomy.engines.kernel_svm.kernel import Kernel
+from polytomy.engines.kernel_svm.scratch import Scratch
 
 # `tol` is split between the solver's stopping rule and the rounding of float32 kernel values.
 _SOLVER_SHARE = 0.75
@@ -29,6 +29,7 @@ class Solution(NamedTuple):
 @dataclass(frozen=True)
 class Solver:
     kernel: Kernel
+    form: loops.Form  # what is left to apply to the base values
     tol: float
     max_steps: int
     largest_set: int
@@ -62,7 +63,7 @@ class Solver:
         norms: Array,
         costs: Array,
         gammas: Array,
-        scratch: "Scratch",
+        scratch: Scratch,
     ) -> tuple[Array, Array, Array]:
         """`loops.solve_many`'s support, coefficients and summary."""
         sizes = (signs != 0) @ np.diff(starts)
@@ -70,7 +71,7 @@ class Solver:
         support, coefs = np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum())
         summary = np.empty((len(signs), 6))
         used = loops.solve_many(
-            *(base, starts, signs, weights, norms, costs, self.kernel.form, gammas),
+            *(base, starts, signs, weights, norms, costs, self.form, gammas),
             *(_SOLVER_SHARE * self.tol, self.first_steps(n), scratch.for_smo(n, base.dtype)),
             *(np.empty(n, np.uint32), np.empty((4, n)), support, coefs, summary),
         )
@@ -84,14 +85,14 @@ class Solver:
         gamma: float,
         start: Solution | None,
         dtype: Any,
-        scratch: "Scratch",
+        scratch: Scratch,
         crew: Crew,
     ) -> Solution:
         """Solve on working sets. `bounds` is each point's C with its sign; 0 leaves a point out.
 
         It stops early, with a solution that `trusts` refuses, once `dtype` has become too coarse.
         """
-        form = self.kernel.form
+        form = self.form
         state = np.array(
             [np.sign(bounds), 0 * bounds, np.minimum(bounds, 0), np.maximum(bounds, 0)]
         )
@@ -113,7 +114,7 @@ class Solver:
             inner[0] -= level
             allowed = min(self.max_steps - steps, _WORK_PER_CALL // max(len(points), 100))
             taken, _ = loops.smo(
-                *(*values.square(points), form, gamma, inner, max(0.1 * gap, 0.5 * tol), allowed),
+                *(*values.square(points), form, gamma, inner, max(0.05 * gap, 0.5 * tol), allowed),
                 scratch.for_smo(len(points), dtype),
             )
             moves = inner[1] - beta[points]
@@ -153,24 +154,3 @@ class Solver:
                 points = points[np.argpartition(keys + jitter[points], n_new)[:n_new]]
             chosen[points] = True
         return np.flatnonzero(chosen), (top + bottom) / 2, top - bottom
-
-
-class Scratch(threading.local):
-    """Buffers, separate for each thread. Reusing them saves the page faults of fresh memory."""
-
-    def __init__(self) -> None:
-        self._buffers: dict[str, Array] = {}
-
-    def get(self, name: str, size: int, dtype: Any) -> Array:
-        n_bytes = size * np.dtype(dtype).itemsize
-        if name not in self._buffers or len(self._buffers[name]) < n_bytes:
-            self._buffers[name] = np.empty(n_bytes + n_bytes // 4, np.uint8)
-        return self._buffers[name][:n_bytes].view(dtype)
-
-    def for_smo(self, n_points: int, dtype: Any) -> loops.Scratch:
-        width = n_points + loops.LANES
-        rows = self.get("kernel rows", n_points * width, dtype)
-        return np.empty((5, width), dtype), rows, np.empty(width, np.int64)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Scratch, ()

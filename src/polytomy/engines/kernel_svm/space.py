@@ -12,6 +12,7 @@ from scipy import sparse
 
 from polytomy._threads import spans
 from polytomy._types import Array
+from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.sparse_product import dense_product
 
@@ -120,14 +121,31 @@ class PrecomputedSpace(Space):
             result[:] = self.X[row].take(targets)
 
 
+class Evaluated(Space):
+    """A space whose products are kernel values, for when every problem has the same gamma."""
+
+    def __init__(self, space: Space, form: loops.Form, gamma: float) -> None:
+        self.space, self.form, self.gamma = space, form, gamma
+        self.norms, self.dtype = space.norms, space.dtype
+
+    def queries(self, rows: Rows) -> Any:
+        return self.space.queries(rows)
+
+    def targets(self, rows: Rows) -> Any:
+        return self.space.targets(rows)
+
+    def products(self, queries: Any, targets: Any, out: Array) -> None:
+        self.space.products(queries, targets, out)
+        # As one flat run, a block of a wider array still has rows that Numba can vectorise.
+        height, width = out.shape
+        stride = out.strides[0] // out.itemsize if height > 1 else width
+        flat = np.lib.stride_tricks.as_strided(out, [(height - 1) * stride + width], [out.itemsize])
+        loops.evaluate_in_place(flat, stride, self.form, self.gamma, np.empty(width, self.dtype))
+
+
 def space_type(X: Any) -> type[DenseSpace | SparseSpace]:
     is_sparse = sparse.issparse(X) and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]
     return SparseSpace if is_sparse else DenseSpace
-
-
-def product_cost(X: Any, kernel: Kernel) -> int:
-    """Roughly what one base value costs, in features of a dense product."""
-    return X.shape[1] if space_type(X) is DenseSpace and kernel.name != "precomputed" else 128
 
 
 def find_centre(X: Any, rows: Array, kernel: Kernel) -> Array:

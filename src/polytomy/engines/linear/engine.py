@@ -36,9 +36,7 @@ class LinearEngine(Engine):
         self.costs = self.objective.cost * side_costs(problems, self.objective.balances_by_weight)
         weights = problems.subsets * (1.0 if problems.weights is None else problems.weights)
         self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
-        n_rows = len(targets.order)
-        uses = np.sum(targets.side_totals(np.ones(len(targets.labels)))) * len(weights)
-        self.basis = Basis(X, targets.order, self.objective, uses / n_rows)
+        self.basis = Basis(X, targets.order, self.objective)
         self.layout = Layout(problems, self.basis.is_dense)
         self.concurrency = self.layout.concurrency()
         self.shared = Memo()
@@ -120,13 +118,12 @@ class LinearEngine(Engine):
         if self.layout.in_pairs:
             in_pairs = DensePairs if self.basis.is_dense else SparsePairs
             return in_pairs(X, targets.starts, self.layout.pairs[:, columns], spreads)
-        common = CommonDense if self.basis.is_dense else CommonSparse
-        if targets.splits.filler[columns].any():
-            return self.shared.get(
-                ("all", dtype), lambda: common(X, np.arange(X.shape[0]), spreads)
-            )
-        classes = np.flatnonzero(targets.signs(columns).any(axis=0))
-        return common(X, targets.places(classes)[0], spreads)
+        rows = targets.places(np.flatnonzero(targets.signs(columns).any(axis=0)))[0]
+        if self.basis.is_dense:
+            return CommonDense(X, rows, spreads, crew)
+        if len(rows) < X.shape[0]:
+            return CommonSparse(X, rows, spreads)
+        return self.shared.get(("all rows", dtype), lambda: CommonSparse(X, rows, spreads))
 
     def _signed_costs(
         self, matrices: Matrices, subsets: Array, columns: Array, dtype: type

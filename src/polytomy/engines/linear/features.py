@@ -15,33 +15,24 @@ _DENSE_FROM = 0.15  # the share of non-zeros from which BLAS beats a sparse prod
 class Basis:
     """A change of coordinates that leaves the objective as it is and makes it easier to minimise.
 
-    Centring is absorbed by a free intercept. Turning to the principal axes keeps |w|, and lets a
-    diagonal preconditioner undo the correlations between features for every column at once.
-    Unused features of a sparse X are dropped.
+    Centring is absorbed by a free intercept, and the unused features of a sparse X are dropped.
     """
 
-    def __init__(self, X: Any, rows: Array, objective: Objective, problems_per_row: float) -> None:
+    def __init__(self, X: Any, rows: Array, objective: Objective) -> None:
         self.objective, self.n_features = objective, X.shape[1]
-        self.is_dense = not sparse.issparse(X) or X.nnz >= _DENSE_FROM * np.prod(
-            X.shape, dtype=float
-        )
+        self.is_dense = not sparse.issparse(X) or X.nnz >= _DENSE_FROM * X.shape[0] * X.shape[1]
         self.centre = np.zeros(X.shape[1])
-        self.axes: Array | None = None
         self.used: Array | None = None
-        if not self.is_dense:
+        if self.is_dense and objective.intercept_is_free:
+            sample = _dense(X[rows[:: len(rows) // 256 + 1]])
+            self.centre[:] = sample.mean(axis=0, dtype=np.float64).astype(X.dtype)
+        elif not self.is_dense:
             counts = np.bincount(X.indices, minlength=X.shape[1])
-            self.used = (
-                np.flatnonzero(counts) if 0 < np.count_nonzero(counts) < len(counts) else None
-            )
+            if 0 < np.count_nonzero(counts) < len(counts):
+                self.used = np.flatnonzero(counts)
             if objective.intercept_is_free:  # only where it adds few entries
-                self.centre = np.where(counts > 0.9 * X.shape[0], X.mean(axis=0, dtype=float), 0)
-            return
-        n_rows, d = len(rows), X.shape[1]
-        sample = _dense(X[rows[:: max(n_rows // max(6 * d, 1000), 1)]])
-        if objective.intercept_is_free:
-            self.centre = sample.mean(axis=0, dtype=np.float64).astype(X.dtype).astype(np.float64)
-        if d > 1 and 2 * d + 15 * d**2 / n_rows < 60 * max(problems_per_row, 8):
-            self.axes = _principal_axes(sample - self.centre.astype(X.dtype))
+                means = np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
+                self.centre = np.where(counts > 0.9 * X.shape[0], means, 0.0)
 
     def apply(self, X: Any, rows: Array, dtype: type, crew: Crew) -> Any:
         """Rows x (1 + features). The first is the constant, or 0 for no intercept."""
@@ -56,14 +47,9 @@ class Basis:
         out: Array = np.empty((len(rows), X.shape[1] + 1), dtype)
         out[:, 0] = self.objective.constant
         centre = self.centre.astype(np.result_type(X.dtype, dtype))
-        axes: Array | None = None if self.axes is None else self.axes.astype(dtype)
 
         def fill(span: slice) -> None:
-            block = _dense(X[rows[span]])
-            if axes is None:
-                np.subtract(block, centre, out=out[span, 1:])
-            else:
-                np.matmul((block - centre).astype(dtype, copy=False), axes, out=out[span, 1:])
+            np.subtract(_dense(X[rows[span]]), centre, out=out[span, 1:])
 
         crew.map(fill, spans(len(rows), max(2**17 // X.shape[1], 512)))
         return out
@@ -80,8 +66,6 @@ class Basis:
     def restore(self, w: Any) -> tuple[Any, Array]:
         """Coefficients and intercepts for the original X, from problems x (1 + features)."""
         coef, intercept = w[:, 1:], _dense(w[:, :1])[:, 0] * np.float64(self.objective.constant)
-        if self.axes is not None:
-            coef = coef @ self.axes.T.astype(coef.dtype)
         if self.used is not None:
             coef = sparse.csr_array(coef)
             parts = coef.data, self.used.astype(coef.indices.dtype)[coef.indices], coef.indptr
@@ -91,16 +75,6 @@ class Basis:
 
 def _dense(X: Any) -> Array:
     return X.toarray() if sparse.issparse(X) else X
-
-
-def _principal_axes(sample: Array) -> Array | None:
-    with np.errstate(over="ignore", invalid="ignore"):
-        moments = (sample.T @ sample).astype(np.float64)
-    scales = moments.diagonal()
-    # Across wildly different scales the small axes would be noise, and scaling is what helps.
-    if not np.isfinite(scales).all() or scales.max() > 1e8 * np.median(scales):
-        return None
-    return np.linalg.eigh(moments)[1]
 
 
 def second_moments(X: Any) -> Array:

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from polytomy._compiled import compiled, like, operation
+from polytomy._compiled import compiled, fast_exp, like, operation
 from polytomy._types import Array
+from polytomy.engines.linear.loops import LOGISTIC, SQUARED_HINGE
 
 LANES = 16
+PIECE = 128  # rows that are transposed at a time
 
 
 def _lanes(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
@@ -75,20 +78,42 @@ def _scatter(context: Any, columns: Any, values: Any, matrix: Any, amounts: Any)
     return types.none(columns, values, matrix, amounts), emit
 
 
+@operation
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start fetching the element `index` of a C-ordered array into the processor's cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.none(array, index), emit
+
+
 @compiled
 def multiply(
     starts: Array, columns: Array, values: Array, vectors: Array, lanes: Array, out: Array
 ) -> None:
-    """out = vectors @ A.T for a CSR matrix A. `lanes` is scratch: A's columns + 1, by LANES."""
-    for t in range(vectors.shape[1]):
-        for p in range(len(vectors)):
-            lanes[t, p] = vectors[p, t]
-    total = lanes[len(lanes) - 1]
-    for row in range(out.shape[1]):
-        entries = slice(starts[row], starts[row + 1])
-        _gather(columns[entries], values[entries], lanes, total)
+    """out = vectors @ A.T for a CSR matrix A. `lanes` is scratch: A's columns + PIECE, by LANES."""
+    width, height = vectors.shape[1], out.shape[1]
+    for first in range(0, width, PIECE):
+        piece = lanes[first : min(first + PIECE, width)]
+        for p in range(LANES):
+            vector = vectors[min(p, len(vectors) - 1), first:]
+            for t in range(len(piece)):
+                piece[t, p] = vector[t]
+    totals = lanes[width:]
+    for first in range(0, height, PIECE):
+        count = min(PIECE, height - first)
+        for t in range(count):
+            entries = slice(starts[first + t], starts[first + t + 1])
+            _gather(columns[entries], values[entries], lanes, totals[t])
         for p in range(len(out)):
-            out[p, row] = total[p]
+            result = out[p, first:]
+            for t in range(count):
+                result[t] = totals[t, p]
 
 
 @compiled
@@ -99,72 +124,54 @@ def descend(
     norms: Array,
     order: Array,
     costs: Array,
-    squared: bool,
+    loss: int,
     alphas: Array,
     w: Array,
     work: Array,
-    gaps: Array,
 ) -> None:
-    """One sweep of the SVM's dual coordinate descent (Hsieh et al. 2008), over the rows `order`.
+    """One sweep of dual coordinate descent over the rows `order`.
 
-    `costs` and `alphas` are rows x LANES, and `w` is features x LANES. Each row's share of the
-    duality gap, as the sweep finds it, is added to `gaps`.
+    `costs` and `alphas` are rows x LANES, and `w` is features x LANES. For an SVM, the last two of
+    `work`'s four rows add up the duality gap and the objective, as the sweep finds them.
     """
-    z, moves = work[0], work[1]
-    zero, one, half = like(w, 0), like(w, 1), like(w, 0.5)
-    tiny = like(w, 1e-30)
-    for row in order:
+    z, moves, gaps, objectives = work[0], work[1], work[2], work[3]
+    zero, one, half, tiny = like(w, 0), like(w, 1), like(w, 0.5), like(w, 1e-30)
+    squared = loss == SQUARED_HINGE
+    softness, reach = (half, like(w, 1e20)) if squared else (zero, one)
+    for turn in range(len(order)):
+        row, later = order[turn], order[min(turn + 4, len(order) - 1)]
+        for line in range(3):
+            _prefetch(columns, np.int64(starts[later]) + 16 * line)
+            _prefetch(values, np.int64(starts[later]) + 16 * line)
+        _prefetch(costs, later * LANES)
+        _prefetch(alphas, later * LANES)
         entries = slice(starts[row], starts[row + 1])
         _gather(columns[entries], values[entries], w, z)
         cost, alpha, norm, moved = costs[row], alphas[row], norms[row] + tiny, zero
-        for p in range(len(z)):
-            size, old = abs(cost[p]), alpha[p]
-            shortfall = one - (z[p] if cost[p] > zero else -z[p])
-            hinge = shortfall if shortfall > zero else zero
-            if squared:
-                new = old + (size * shortfall - half * old) / (size * norm + half)
-                gaps[p] += size * hinge * hinge - old * (
-                    shortfall - half * half * old / (size + tiny)
-                )
-            else:
-                new = old + shortfall / norm
-                new = new if new < size else size
-                gaps[p] += size * hinge - old * shortfall
-            new = new if new > zero else zero
-            alpha[p] = new
-            moves[p] = new - old if cost[p] > zero else old - new
-            moved += abs(new - old)
+        if loss == LOGISTIC:
+            # Shalev-Shwartz and Zhang (2013), with the largest curvature on the way to the goal.
+            for p in range(len(z)):
+                size, old = abs(cost[p]), alpha[p]
+                odds = fast_exp(-abs(z[p]))
+                goal = (odds if cost[p] * z[p] > zero else one) / (one + odds)
+                high, low = (goal, old) if goal > old else (old, goal)
+                share = high if high < half else (low if low > half else half)
+                change = (goal - old) / (one + norm * size * share * (one - share))
+                alpha[p], moves[p] = old + change, change * cost[p]
+            moved = one
+        else:
+            for p in range(len(z)):  # Hsieh et al. (2008)
+                size, old = abs(cost[p]), alpha[p]
+                margin = z[p] if cost[p] > zero else -z[p]
+                hinge = one - margin if margin < one else zero
+                ridge = softness / (size + tiny)  # what squaring adds to the dual's diagonal
+                new = old + (one - margin - ridge * old) / (norm + ridge)
+                new = new if new < size * reach else size * reach
+                new = new if new > zero else zero
+                penalty = size * (hinge * hinge if squared else hinge)
+                gaps[p] += penalty - old * (one - margin - half * ridge * old)
+                objectives[p] += penalty + half * old * margin
+                alpha[p], moves[p] = new, new - old if cost[p] > zero else old - new
+                moved += abs(new - old)
         if moved > zero:
             _scatter(columns[entries], values[entries], w, moves)
-
-
-@compiled
-def copy_pairs(
-    spans: Array,
-    columns: Array,
-    values: Array,
-    seen: Array,
-    features: Array,
-    counts: Array,
-    new_columns: Array,
-    new_values: Array,
-) -> None:
-    """Copy each problem's entries end to end, numbering its features in order of appearance.
-
-    Problem p has the entries spans[p, side, 0]:spans[p, side, 1]. `features[p, :counts[p]]` gets
-    the old numbers; feature 0 keeps its own. `seen` is all -1, before and after.
-    """
-    copied = 0
-    for p in range(len(counts)):
-        seen[0], count = 0, 1
-        for side in range(2):
-            for entry in range(spans[p, side, 0], spans[p, side, 1]):
-                feature = columns[entry]
-                if seen[feature] < 0:
-                    seen[feature], features[p, count] = count, feature
-                    count += 1
-                new_columns[copied], new_values[copied] = seen[feature], values[entry]
-                copied += 1
-        counts[p] = count
-        for k in range(count):
-            seen[features[p, k]] = -1

@@ -23,6 +23,7 @@ class Layout:
         room = self.budget // (2 * _ARRAYS_PER_PROBLEM * 4 * self.length)
         self.batch = int(np.clip(room, 4, _DENSE_BATCH if is_dense else LANES))
         self.is_dense, self.is_tiny = is_dense, X.size * splits.n_columns < 10**6
+        self.is_wide = is_dense and X.shape[1] >= 128
         if splits.pairs is not None and self.in_pairs:
             per_row = 0.0 if is_dense else X.nnz / X.shape[0]
             self.groups = self._group_classes(X.shape[1] * is_dense, 1 + per_row / 4)
@@ -35,12 +36,12 @@ class Layout:
         """Groups of classes of similar size, since each is padded to its group's largest."""
         order = np.argsort(self.class_sizes, kind="stable")
         groups, group, members, smallest = np.empty(len(order), np.intp), 0, 0, 0
-        most = len(order) if self.is_tiny else -(-len(order) // 3)
+        most = len(order) if self.is_tiny else -(-len(order) // 2)
         for label, size in zip(order.tolist(), self.class_sizes[order].tolist(), strict=True):
             is_full = (
-                members >= most or members**2 * (2 * size * per_row + width) > _TILE_VALUES / 2
+                members >= most or members**2 * (2 * size * per_row + width) > _TILE_VALUES * 1.5
             )
-            if members and (is_full or size > 2 * smallest + 64):
+            if members and (is_full or size > 4 * smallest + 64):
                 group, members = group + 1, 0
             smallest = smallest if members else size
             groups[label], members = group, members + 1
@@ -58,5 +59,7 @@ class Layout:
             return np.split(columns[order], np.flatnonzero(np.diff(tiles[order])) + 1)
         columns = columns[np.argsort(-self.sizes[columns], kind="stable")]
         count = -(-len(columns) // self.batch)
-        count += count % 2 * (not self.is_tiny)  # an even number keeps two cores busy to the end
+        count += (
+            count % 2 * (not self.is_tiny and (len(columns) > 16 or not self.is_wide))
+        )  # an even number keeps two cores busy to the end
         return [columns[span] for span in spans(len(columns), -(-len(columns) // count))]

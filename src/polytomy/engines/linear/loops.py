@@ -191,11 +191,12 @@ def next_direction(
     """Precondition the residual and make it conjugate to `direction`; `progress` is r' M^-1 r.
 
     M is L L' for each L in `factors` if there are any, or else penalty + mass * spreads.
+    A single factor, or a single row of spreads, serves all problems.
     """
     for p in range(len(residual)):
         r, d = residual[p], direction[p]
         if len(factors):
-            lower = factors[p]
+            lower = factors[p if len(factors) > 1 else 0]
             for t in range(len(r)):
                 work[t] = (r[t] - _dot(lower[t, :t], work)) / lower[t, t]
             for t in range(len(r) - 1, -1, -1):

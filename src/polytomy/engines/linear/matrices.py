@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from polytomy._compiled import aligned
+from polytomy._threads import Crew, spans
 from polytomy._types import Array
-from polytomy.engines.linear import lanes
+from polytomy.engines.linear import lanes, pair_products
 from polytomy.engines.sparse_product import Compressed, compressed
 
 
@@ -17,7 +19,11 @@ class Matrices(ABC):
 
     rows: Array  # problems (or 1) x height: each row's place in the sorted X, or -1 for padding
     spreads: Array  # problems (or 1) x width: each feature's mean square
-    flops: float  # what one product costs for one problem, in operations of a dense product
+    flops: float
+
+    def cost(self, n_problems: int) -> float:
+        """What one product costs for each problem, in operations of a large dense product."""
+        return self.flops
 
     @abstractmethod
     def forward(self, w: Array) -> Array:
@@ -51,21 +57,29 @@ class Common(Matrices):
 
 
 class CommonDense(Common):
-    @property
-    def flops(self) -> float:  # type: ignore[override]
-        return 3.0 * self.X.size
+    """Idle threads take a share of the rows, which is all that a few columns can offer them."""
+
+    def __init__(self, X: Array, rows: Array, spreads: Array, crew: Crew) -> None:
+        super().__init__(X, rows, spreads)
+        self.crew, self.pieces = crew, spans(len(rows), max(2**20 // X.shape[1], 1024))
+        self.flops = 2.5 * self.X.size
+
+    def cost(self, n_problems: int) -> float:
+        return self.flops * (1 + 16 / n_problems)  # reading X takes as long as 16 problems do
 
     def forward(self, w: Array) -> Array:
-        return w @ self.X.T
+        z = np.empty((len(w), len(self.X)), w.dtype)
+        self.crew.map(lambda rows: np.matmul(w, self.X[rows].T, out=z[:, rows]), self.pieces)
+        return z
 
     def backward(self, r: Array) -> Array:
-        return r @ self.X
+        first, *others = self.crew.map(lambda rows: r[:, rows] @ self.X[rows], self.pieces)
+        return sum(others, start=first)
 
 
 class CommonSparse(Common):
-    @property
-    def flops(self) -> float:  # type: ignore[override]
-        return 10.0 * self.X.nnz
+    def cost(self, n_problems: int) -> float:
+        return 150.0 * self.X.nnz / n_problems
 
     @cached_property
     def by_row(self) -> Compressed:
@@ -73,7 +87,9 @@ class CommonSparse(Common):
 
     @cached_property
     def norms(self) -> Array:
-        return self.X.multiply(self.X).sum(axis=1)
+        return sparse.csr_array((self.X.data**2, self.X.indices, self.X.indptr), self.X.shape).sum(
+            axis=1
+        )
 
     @cached_property
     def _by_feature(self) -> Compressed:
@@ -88,14 +104,16 @@ class CommonSparse(Common):
 
 def aligned_lanes(n_rows: int, dtype: Any) -> Array:
     """Zeros, rows x LANES, with each row on cache lines of its own."""
-    flat = np.zeros((n_rows + 1) * lanes.LANES, dtype)
-    skip = -flat.ctypes.data % 64 // flat.itemsize
-    return flat[skip : skip + n_rows * lanes.LANES].reshape(n_rows, lanes.LANES)
+    zeros = aligned((n_rows, lanes.LANES), dtype)
+    zeros[:] = 0
+    return zeros
 
 
 def _in_lanes(matrix: Compressed, vectors: Array) -> Array:
     out = np.empty((len(vectors), len(matrix[0]) - 1), vectors.dtype)
-    lanes.multiply(*matrix, vectors, aligned_lanes(vectors.shape[1] + 1, vectors.dtype), out)
+    lanes.multiply(
+        *matrix, vectors, aligned((vectors.shape[1] + lanes.PIECE, lanes.LANES), vectors.dtype), out
+    )
     return out
 
 
@@ -116,45 +134,29 @@ class Pairs(Matrices):
 
 
 class DensePairs(Pairs):
-    """The problems are cells of a grid, so a class's rows meet all its opponents in one product."""
+    """A class's rows meet all of its opponents in one product."""
 
     def __init__(
         self, X: Array, starts: Array, pairs: Array, spreads: Array, heights: Array | None = None
     ) -> None:
         super().__init__(X, starts, pairs, heights)
-        self.spreads, self.flops = spreads.reshape(1, -1), 4.0 * self.heights.sum() * X.shape[1]
-        sides = [np.unique(side, return_inverse=True) for side in pairs]
-        self.first, self.second = (
-            X[self.class_rows(classes, height)]
-            for (classes, _), height in zip(sides, self.heights, strict=True)
-        )
-        self.grid = len(self.first), len(self.second)
-        self.cells = sides[0][1] * self.grid[1] + sides[1][1]
-        self.is_full = np.array_equal(self.cells, np.arange(np.prod(self.grid)))
-
-    def _to_grid(self, values: Array) -> Array:
-        if not self.is_full:
-            spread = np.zeros((np.prod(self.grid), values.shape[1]), values.dtype)
-            spread[self.cells] = values
-            values = spread
-        return values.reshape(*self.grid, -1)
-
-    def _from_grid(self, grid: Array) -> Array:
-        values = grid.reshape(-1, grid.shape[2])
-        return values if self.is_full else values.take(self.cells, axis=0)
+        self.spreads, self.flops = spreads.reshape(1, -1), 3.0 * self.heights.sum() * X.shape[1]
+        order = np.argsort(pairs.ravel(), kind="stable")
+        sides, problems = np.divmod(order, pairs.shape[1])
+        classes, firsts, counts = np.unique(pairs.ravel()[order], True, return_counts=True)
+        plan = np.column_stack([starts[classes], starts[classes + 1], firsts, firsts + counts])
+        self.arguments = X, plan, problems, sides * self.heights[0]
+        self.scratch = np.empty((2, counts.max() * max(X.shape[1], *self.heights)), X.dtype)
 
     def forward(self, w: Array) -> Array:
-        w, split = self._to_grid(w), self.heights[0]
-        z = np.empty((*self.grid, self.heights.sum()), w.dtype)
-        np.matmul(w, self.first.mT, out=z[:, :, :split])
-        np.matmul(w.swapaxes(0, 1), self.second.mT, out=z[:, :, split:].swapaxes(0, 1))
-        return self._from_grid(z)
+        z = np.zeros((len(w), self.heights.sum()), w.dtype)
+        pair_products.forward(*self.arguments, self.scratch, w, z)
+        return z
 
     def backward(self, r: Array) -> Array:
-        r, split = self._to_grid(r), self.heights[0]
-        total = r[:, :, :split] @ self.first
-        total += (r[:, :, split:].swapaxes(0, 1) @ self.second).swapaxes(0, 1)
-        return self._from_grid(total)
+        total = np.zeros((len(r), self.X.shape[1]), r.dtype)
+        pair_products.backward(*self.arguments, self.scratch, r, total)
+        return total
 
     def matrix(self, problem: int, rows: Array) -> Array:
         return self.X[self.rows[problem, rows]]
@@ -175,14 +177,16 @@ class SparsePairs(Pairs):
         self.all_spreads, n_problems = spreads, pairs.shape[1]
         lengths = np.append(np.diff(X.indptr), 0)[self.rows.ravel()]
         edges = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
-        spans = np.stack([X.indptr[starts[pairs]], X.indptr[starts[pairs + 1]]]).T.astype(np.int64)
+        entries = np.stack([X.indptr[starts[pairs]], X.indptr[starts[pairs + 1]]]).T.astype(
+            np.int64
+        )
         columns, values = np.empty(edges[-1], np.int32), np.empty(edges[-1], X.dtype)
         most = min(np.diff(edges[:: self.heights.sum()]).max() + 1, X.shape[1])
         features = np.zeros((n_problems, most), np.int32)
         self.counts = np.empty(n_problems, np.int64)
         seen = np.full(X.shape[1], -1, np.int32)
-        arguments = np.ascontiguousarray(spans), *compressed(X)[1:], seen, features, self.counts
-        lanes.copy_pairs(*arguments, columns, values)
+        arguments = np.ascontiguousarray(entries), *compressed(X)[1:], seen, features, self.counts
+        pair_products.copy_pairs(*arguments, columns, values)
         width = like.features.shape[1] if like else self.counts.max()
         self.features = np.zeros((n_problems, width), np.int32)
         self.features[:, : min(width, most)] = features[:, :width]

@@ -18,8 +18,10 @@ from polytomy.engines.linear.objective import Objective
 
 _FACTOR_BYTES = 2**28
 _FLOAT32_STEPS = 30
+# The diagonal preconditioner takes only this share of the data's term. That still evens out
+# unscaled features, without spreading the many eigenvalues that sit at the penalty.
+_DAMPING = 0.01
 _FLOAT32_CONDITION = 1e7
-STATS = [0, 0, 0]
 
 
 @dataclass
@@ -67,8 +69,12 @@ class Newton:
         self.slopes, self.curvatures = np.empty_like(costs), np.empty_like(costs)
         self.values = np.empty(len(w))
         self.factors = np.empty((0, 1, 1), w.dtype)
-        self.spent = 0.0  # on products since the preconditioner last changed
         self.move(np.zeros_like(w), np.zeros_like(costs), np.zeros(len(w)))
+        self.has_one_hessian = (
+            objective.loss == loops.SQUARED
+            and len(matrices.rows) == 1
+            and bool(np.all(self.curvatures == self.curvatures[0]))
+        )
 
     def _constant_z(self) -> Array:
         return np.repeat(self.w[:, :1] * self.objective.constant, self.costs.shape[1], axis=1)
@@ -101,7 +107,6 @@ class Newton:
             last_gains = gains
             self.move(step, step_z, gains)
             progress.steps[problems] += go_on
-            STATS[0] += len(problems)
 
     def is_well_conditioned(self) -> Any:
         """Whether products with the Hessian can be believed in this precision."""
@@ -130,27 +135,30 @@ class Newton:
         is_open = bounds > 0
         # Far from the minimum the model is too rough to be worth solving well.
         rough = np.inf if self.objective.loss == loops.SQUARED else np.sqrt(allowed * self.values)
-        solved = ~is_open
+        solved, patience = ~is_open, self.patience()
         for count in range(1, 10 * min(self.z.shape[1], step.shape[1]) + 100):
             crew.check()
-            if self.spent > self.factor_cost():
-                self.factorise()
+            if count == patience:
+                self.factorise(crew)
                 progress[:] = 0
-            preconditioner = self.penalty, self.matrices.spreads, self.masses, self.factors
+            preconditioner = (
+                self.penalty,
+                self.matrices.spreads,
+                _DAMPING * self.masses,
+                self.factors,
+            )
             loops.next_direction(*preconditioner, residual, work, direction, progress)
             image = self.matrices.forward(direction)
             arguments = self.penalty, self.curvatures, direction, image, progress
             loops.take_step(*arguments, step, step_z, lengths)
             gains += (latest := lengths * progress / 2)
-            self.spent += 2 * self.matrices.flops
-            STATS[1] += len(step)
-            enough = (gains > rough) & (count * latest <= 0.3 * gains) | ~np.isfinite(gains)
+            enough = (gains > rough) & (count * latest <= 0.5 * gains) | ~np.isfinite(gains)
             if self._most(enough | solved, is_open):
                 break
             pulled_back = self.matrices.backward(image)
             arguments = self.penalty, self.slack, direction, pulled_back, lengths
             loops.update_residual(*arguments, residual, bounds)
-            solved = bounds <= np.maximum(allowed / 2, 1e-3 * gains * (gains > rough))
+            solved = bounds <= np.maximum(0.7 * allowed, 1e-3 * gains * (gains > rough))
             if self._most(enough | solved, is_open):
                 break
             residual[solved & (bounds < 1e-6 * allowed)] = 0  # going on would reach denormals
@@ -161,23 +169,33 @@ class Newton:
         """Stragglers don't hold the others up: they get more Newton steps instead."""
         return bool(np.count_nonzero(is_open & ~finished) <= np.count_nonzero(is_open) // 5)
 
-    def factor_cost(self) -> float:
-        """Hessians are factored once products have cost as much, so neither wastes much."""
-        width = self.w.shape[1]
-        if len(self.w) * width**2 * self.w.itemsize > _FACTOR_BYTES:
-            return np.inf
-        return 0.3 * self.z.shape[1] * width**2 + 1.5 * width**3 + 1e7
-
-    def factorise(self) -> None:
+    def patience(self) -> int | None:
+        """The iteration at which a solve has cost enough to be worth factoring the Hessians."""
         n_problems, width = self.w.shape
-        self.factors, self.spent = np.empty((n_problems, width, width), self.w.dtype), 0.0
-        STATS[2] += n_problems
-        for problem, curvatures in enumerate(self.curvatures):
-            rows = np.flatnonzero(curvatures > 0.2 * curvatures.mean())
+        n_factors = 1 if self.has_one_hessian else n_problems
+        if n_factors * width**2 * self.w.itemsize > _FACTOR_BYTES:
+            return None
+        if self.has_one_hessian and len(self.factors):
+            return None
+        share = 1.0 if self.objective.loss == loops.SQUARED else 0.3  # of rows that have curvature
+        cost = (share * self.z.shape[1] * width**2 + 1.5 * width**3 + 1e7) * n_factors / n_problems
+        return (1 if self.has_one_hessian else 3) + int(
+            0.8 * cost / (2 * self.matrices.cost(n_problems) + 3e6 / n_problems)
+        )
+
+    def factorise(self, crew: Crew) -> None:
+        def factor(problem: int) -> None:
+            curvatures = self.curvatures[problem]
+            is_even = self.objective.loss != loops.LOGISTIC
+            rows = np.flatnonzero(curvatures > (0 if is_even else 0.2 * curvatures.mean()))
             matrix = self.matrices.matrix(problem, rows) * np.sqrt(curvatures[rows, None])
             hessian = matrix.T @ matrix
             hessian = hessian.toarray() if sparse.issparse(hessian) else hessian
             self.factors[problem] = _cholesky(hessian, self.penalty)
+
+        n_factors, width = 1 if self.has_one_hessian else len(self.w), self.w.shape[1]
+        self.factors = np.empty((n_factors, width, width), self.w.dtype)
+        crew.map(factor, range(n_factors), limit=1 if width < 100 else None)
 
     def move(self, step: Array, step_z: Array, gains: Array) -> None:
         loops.line_search(
@@ -189,7 +207,7 @@ class Newton:
         self.matrices = self.matrices.take(problems)
         for name in ("costs", "anchors", "w", "z", "slopes", "curvatures", "values", "masses"):
             setattr(self, name, getattr(self, name)[problems])
-        if len(self.factors):
+        if len(self.factors) > 1:
             self.factors = self.factors[problems]
 
 

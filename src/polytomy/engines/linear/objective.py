@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from polytomy._sklearn import BALANCES_BY_WEIGHT
 from polytomy.engines.linear import loops
 
-_LOOSEST = 5e-5
+_LOOSEST = 8e-5
 _EXACT = 1e-22
 _TINY_JOB = 200_000  # entries of X times columns
 
@@ -35,7 +35,7 @@ class Objective:
             accuracy = _EXACT  # it costs next to nothing
         if isinstance(learner, RidgeClassifier):
             if learner.solver in ("auto", "cholesky", "svd") and not sparse.issparse(X):
-                accuracy = min(accuracy, 1e-7 if X.dtype == np.float32 else 1e-15)  # it is direct
+                accuracy = min(accuracy, 2e-6 if X.dtype == np.float32 else 1e-15)  # it is direct
             cost, constant = 0.5 / float(learner.alpha), float(learner.fit_intercept)
             steps = learner.max_iter or 100
             return cls(loops.SQUARED, cost, constant, learner.fit_intercept, accuracy, steps, False)

@@ -10,6 +10,8 @@ from polytomy.engines.linear.newton import Newton, Progress
 from polytomy.engines.linear.objective import Objective
 
 _SWEEPS = 100
+_LOGISTIC_SWEEPS = 10
+_STIFFEST = 2000  # cost times squared norm, beyond which sweeps get nowhere
 _SHARPEST = 1e6
 
 
@@ -27,7 +29,12 @@ def starting_point(costs: Array, width: int, objective: Objective) -> Progress:
 def minimise(
     matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
 ) -> None:
-    if objective.is_svm and isinstance(matrices, CommonSparse) and not progress.steps.any():
+    is_fresh = objective.loss != loops.SQUARED and not progress.steps.any()
+    if (
+        is_fresh
+        and isinstance(matrices, CommonSparse)
+        and objective.cost * matrices.spreads.sum() < _STIFFEST
+    ):
         _descend_dual(matrices, costs, objective, progress, crew)
     problems = np.flatnonzero(~progress.converged)
     if not len(problems):
@@ -45,35 +52,34 @@ def minimise(
 def _descend_dual(
     matrices: CommonSparse, costs: Array, objective: Objective, progress: Progress, crew: Crew
 ) -> None:
-    """On sparse rows, which overlap little, a few sweeps of the dual usually finish an SVM."""
-    (n_problems, n_rows), X, dtype = costs.shape, matrices.X, costs.dtype
-    by_row, alphas, w = (aligned_lanes(size, dtype) for size in (n_rows, n_rows, X.shape[1]))
+    """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
+    logistic regression.
+    """
+    (n_problems, n_rows), dtype = costs.shape, costs.dtype
+    sizes = n_rows, n_rows, matrices.X.shape[1], 4
+    by_row, alphas, w, work = (aligned_lanes(size, dtype) for size in sizes)
     by_row[:, :n_problems] = costs.T
-    squared, work = objective.loss == loops.SQUARED_HINGE, aligned_lanes(2, dtype)
+    w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
     rng = np.random.default_rng(0)
-    values = np.abs(costs).sum(axis=1, dtype=float)
-    for sweep in range(1, min(_SWEEPS, objective.max_steps) + 1):
+    n_sweeps = min(_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS, objective.max_steps)
+    for sweep in range(1, n_sweeps + 1):
         crew.check()
-        gaps = np.zeros(lanes.LANES, dtype)
-        arguments = matrices.norms, rng.permutation(n_rows), by_row, squared, alphas, w, work, gaps
+        work[:] = 0
+        arguments = matrices.norms, rng.permutation(n_rows), by_row, objective.loss, alphas, w, work
         lanes.descend(*matrices.by_row, *arguments)
-        if sweep > 1 and np.any(gaps[:n_problems] > objective.accuracy * values):
-            continue
-        progress.w[:] = w.T[:n_problems]
-        values, duals = _primal_and_dual(
-            matrices, costs, squared, progress.w, alphas.T[:n_problems]
-        )
-        progress.converged[:] = values - duals <= objective.accuracy * values
-        if progress.converged.all():
-            progress.steps[:] = sweep
-            return
+        if objective.is_svm and np.all(work[2] <= objective.accuracy * work[3]):
+            squared, found = objective.loss == loops.SQUARED_HINGE, w.T[:n_problems].copy()
+            values, duals = _primal_and_dual(matrices, costs, squared, found, alphas.T[:n_problems])
+            if np.all(values - duals <= objective.accuracy * values):
+                progress.converged[:], progress.steps[:] = True, sweep
+                break
     progress.w[:] = w.T[:n_problems]
 
 
 def _primal_and_dual(
     matrices: Matrices, costs: Array, squared: bool, w: Array, alphas: Array
 ) -> tuple[Array, Array]:
-    sizes, w = np.abs(costs), w.astype(costs.dtype)
+    sizes, alphas = np.abs(costs), alphas.copy()
     hinge = np.maximum(_shortfalls(matrices, costs, w), 0)
     penalty = np.vecdot(w, w) / 2
     if not squared:
