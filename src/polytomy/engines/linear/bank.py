@@ -33,17 +33,28 @@ class LinearBank(Bank):
         return cls(coef, np.asarray(intercept, dtype=np.float64), n_iter)
 
     @classmethod
-    def joined(cls, banks: Sequence["LinearBank"], places: Array | None = None) -> Self:
-        """The banks' columns in one bank, where the k-th is column `places[k]`."""
+    def joined(
+        cls,
+        banks: Sequence["LinearBank"],
+        places: Array | None = None,
+        dtype: Any = None,
+        by_feature: bool = False,
+    ) -> Self:
+        """The banks' columns in one bank, where the k-th is column `places[k]`.
+
+        `by_feature` lays dense coefficients out for sparse rows, which saves a second copy.
+        """
+        dtype = dtype or np.result_type(*{bank.coef.dtype for bank in banks})
         intercept = np.concatenate([bank.intercept for bank in banks])
         n_iter = np.concatenate([bank.n_iter for bank in banks])
         places = np.arange(len(intercept)) if places is None else places
         order = np.argsort(places)
         shape = len(places), banks[0].coef.shape[1]
         if _is_sparse(sum(bank.coef.size for bank in banks), *shape):
-            coef = sparse.vstack([_as_form(bank.coef, True) for bank in banks], format="csr")[order]
+            parts = [_as_form(bank.coef, True) for bank in banks]
+            coef = sparse.vstack(parts, format="csr")[order].astype(dtype, copy=False)
         else:
-            coef = np.empty(shape, np.result_type(*{bank.coef.dtype for bank in banks}))
+            coef = np.empty(shape, dtype, order="F" if by_feature else "C")
             stops = np.cumsum([bank.n_columns for bank in banks])
             for bank, stop in zip(banks, stops, strict=True):
                 coef[places[stop - bank.n_columns : stop]] = _as_form(bank.coef, False)
@@ -60,11 +71,13 @@ class LinearBank(Bank):
     @cached_property
     def _by_feature(self) -> Any:
         """Features x columns, the order in which a sparse row reads the coefficients."""
-        return self.coef.T.tocsr() if sparse.issparse(self.coef) else self.coef.T.copy()
+        if sparse.issparse(self.coef):
+            return self.coef.T.tocsr()
+        return np.ascontiguousarray(self.coef.T)
 
     @cached_property
     def _in_double(self) -> Array:
-        return self.coef.astype(np.float64, copy=False)
+        return self.coef.astype(np.float64, order="K", copy=False)
 
     def scores(self, X: Any) -> Array:
         if sparse.issparse(self.coef):
@@ -73,7 +86,7 @@ class LinearBank(Bank):
             scores = np.empty((X.shape[0], self.n_columns))
             dense_product(sparse.csr_array(X), self._by_feature, scores)
         elif sparse.issparse(X):
-            scores = X @ self._by_feature
+            scores = X @ (self._by_feature if X.dtype <= self.coef.dtype else self._in_double.T)
         else:
             coef = self.coef if self.coef.dtype == X.dtype else self._in_double
             scores = (coef @ X.T).T

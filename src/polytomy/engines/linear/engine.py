@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from polytomy._threads import Crew, Memo, spans
@@ -83,8 +84,7 @@ class LinearEngine(Engine):
         assert progress is not None
         if not (np.isfinite(progress.w).all() and np.isfinite(matrices.spreads).all()):
             raise ValueError("X contains values too large to fit a linear model to. Scale it.")
-        is_single = dtype == self.problems.X.dtype == np.float32 and self._is_near_origin(crew)
-        w = progress.w.astype(np.float32) if is_single else progress.w
+        w = progress.w.astype(dtype, copy=False)
         coef, intercept = self.basis.restore(matrices.in_full(w))
         return LinearBank.of(coef, intercept, progress.steps), progress.converged
 
@@ -105,12 +105,6 @@ class LinearEngine(Engine):
             return bool(mass > 1e-6 and reach > 1e-6 and mass * reach < 1e11)
 
         return self.shared.get("suits float32", decide)
-
-    def _is_near_origin(self, crew: Crew) -> bool:
-        """Whether uncentred float32 products keep enough digits."""
-        return (
-            self.basis.centre @ self.basis.centre < 1e3 * self._features(np.float32, crew)[1].sum()
-        )
 
     def _matrices(self, columns: Array, dtype: type, crew: Crew) -> Matrices:
         X, spreads = self._features(dtype, crew)
@@ -144,4 +138,8 @@ class LinearEngine(Engine):
         return costs
 
     def assemble(self, parts: Sequence[LinearBank], places: Array) -> LinearBank:
-        return LinearBank.joined(parts, places)
+        X, centre = self.problems.X, self.basis.centre
+        # Far from the origin, uncentred float32 products would lose their digits.
+        is_single = X.dtype == np.float32 and centre @ centre <= 1e3 * self.basis.spread
+        dtype = np.float32 if is_single else np.float64
+        return LinearBank.joined(parts, places, dtype, by_feature=sparse.issparse(X))

@@ -22,10 +22,12 @@ class Basis:
         self.objective, self.n_features = objective, X.shape[1]
         self.is_dense = not sparse.issparse(X) or X.nnz >= _DENSE_FROM * X.shape[0] * X.shape[1]
         self.centre = np.zeros(X.shape[1])
+        self.spread = 1.0  # about the mean squared distance from the centre
         self.used: Array | None = None
         if self.is_dense and objective.intercept_is_free:
             sample = _dense(X[rows[:: len(rows) // 256 + 1]])
             self.centre[:] = sample.mean(axis=0, dtype=np.float64).astype(X.dtype)
+            self.spread = float(np.sum((sample - self.centre) ** 2)) / len(sample)
         elif not self.is_dense:
             counts = np.bincount(X.indices, minlength=X.shape[1])
             if 0 < np.count_nonzero(counts) < len(counts):
