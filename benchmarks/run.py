@@ -7,8 +7,10 @@ shared. A time is the median of warm runs, repeated for about a second.
 """
 
 import argparse
+import contextlib
 import multiprocessing
 import os
+import signal
 import statistics
 import sys
 import threading
@@ -18,7 +20,6 @@ import warnings
 import datasets
 import numpy as np
 import psutil
-from joblib.externals.loky import get_reusable_executor
 from workloads import TABLES
 
 
@@ -61,10 +62,15 @@ def contend(workload, make, data, pipe):
     make().fit(X[first], y[first]).predict(X_test[:50])  # imports, worker pools, compiled code
     memory = PeakMemory()
     pipe.send(None)
-    fit, model = seconds(lambda: (make().fit(X, y), pipe.send(None))[0])
+
+    def reporting(result):
+        pipe.send(None)
+        return result
+
+    fit, model = seconds(lambda: reporting(make().fit(X, y)))
     pipe.send({"fit": fit})
     predict = getattr(model, workload.method)
-    batch, output = seconds(lambda: (predict(X_test), pipe.send(None))[0], 0.5)
+    batch, output = seconds(lambda: reporting(predict(X_test)), 0.5)
     predicted = output if output.ndim == 1 else model.classes_[output.argmax(axis=1)]
     result = {"predict": batch, "accuracy": np.mean(predicted == y_test), "MB": memory.megabytes}
     pipe.send(result)
@@ -72,7 +78,6 @@ def contend(workload, make, data, pipe):
     pipe.send(
         result | ({"objective": workload.objective(model, X, y)} if workload.objective else {})
     )
-    get_reusable_executor().shutdown(kill_workers=True)
 
 
 def measure(workload, make, data, patience):
@@ -90,7 +95,8 @@ def measure(workload, make, data, patience):
             figures |= ours.recv() or {}
     except EOFError:
         print("  failed", file=sys.stderr)
-    os.killpg(process.pid, 9) if process.is_alive() else None
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)  # with any workers that it started
     process.join()
     return figures
 
@@ -129,7 +135,8 @@ def print_table(title, workloads, data_dir):
         excess = f"{peer['objective'] / ours['objective']:.4f}" if "objective" in peer else "-"
         print(
             f"| {workload.name} | {ours['fit']:.3g} | {peer['fit']:.3g} ({name}) "
-            f"| **{stages['fit'][-1]:.1f}** | {ours['predict']:.2g} | **{stages['predict'][-1]:.1f}** "
+            f"| **{stages['fit'][-1]:.1f}** | {ours['predict']:.2g} "
+            f"| **{stages['predict'][-1]:.1f}** "
             f"| {1000 * ours['one row']:.2g} | {stages['one row'][-1]:.1f} "
             f"| {ours['accuracy']:.4f} / {peer.get('accuracy', np.nan):.4f} | {excess} "
             f"| {ours['MB']:.0f} |",

@@ -77,7 +77,8 @@ def main():
     parser.add_argument("--svc", action="store_true", help="also scikit-learn's SVC, for minutes")
     arguments = parser.parse_args()
     print(
-        "| Model | Classes x rows | Fit, s | Predict 10,000, s | Save and load, s | Peak MB | Accuracy |"
+        "| Model | Classes x rows | Fit, s | Predict 10,000, s | Save and load, s "
+        "| Peak MB | Accuracy |"
     )
     print("|---" * 7 + "|", flush=True)
     for model, make_data, size in cases(arguments.svc):

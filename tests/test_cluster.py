@@ -48,7 +48,10 @@ def test_the_model_equals_the_local_one(client, learner, options):
 def test_errors_come_back_with_their_classes(client):
     X, y = blobs()
     X[y == 3] = np.nan
-    with joblib.parallel_config(backend="dask"), pytest.raises(ValueError, match="(?s)NaN.*'3 vs "):
+    with (
+        joblib.parallel_config(backend="dask"),
+        pytest.raises(ValueError, match=r"(?s)NaN.*'3 vs "),
+    ):
         OneVsOneClassifier(GaussianNB()).fit(X, y)
 
 

@@ -40,7 +40,8 @@ def test_numba_is_imported_only_by_a_shared_engine():
     code = """if True:
         import sys, polytomy
         from sklearn.naive_bayes import GaussianNB
-        polytomy.OneVsOneClassifier(GaussianNB()).fit([[0], [1], [2]] * 2, [0, 1, 2] * 2).predict([[1]])
+        model = polytomy.OneVsOneClassifier(GaussianNB())
+        model.fit([[0], [1], [2]] * 2, [0, 1, 2] * 2).predict([[1]])
         print("numba" in sys.modules)
     """
     assert python(code) == "False"

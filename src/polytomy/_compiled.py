@@ -68,7 +68,7 @@ def _exp_series(terms: int) -> list[float]:
     half = math.log(2) / 2
     tail = Polynomial([1 / math.factorial(power) for power in range(1, 20)])
     folded = tail.convert(kind=Chebyshev, domain=[-half, half]).truncate(terms - 1)
-    return [1.0, *folded.convert(kind=Polynomial).coef.tolist()]
+    return [1.0, *map(float, folded.convert(kind=Polynomial).coef.real)]
 
 
 @operation

@@ -74,7 +74,9 @@ class Crew:
     def __init__(self, size: int = 1) -> None:
         self.size = size
         self._idle = threading.Semaphore(size - 1)
-        self._pool = ThreadPoolExecutor(size, thread_name_prefix="polytomy") if size > 1 else None
+        # Threads start on demand, and `_idle` limits how many run. The pool's own limit must
+        # leave room for those that are waiting on a nested map.
+        self._pool = ThreadPoolExecutor(64 * size, "polytomy") if size > 1 else None
         self._stopped = False
 
     def check(self) -> None:

@@ -67,16 +67,14 @@ class Predictor:
             return fitted.calibrator.log_proba(scores)
         if len(fitted.present) == 1:
             return np.zeros((len(scores), 1))
-        if self.n_classes == 2:
-            return scores.astype(np.float64) * (fitted.splits.column(0) / 2)
         if len(fitted.present) == 2:
-            return scores @ fitted.splits.dense().T.astype(np.float64) / 2
+            return scores @ (fitted.splits.dense(np.float64).T / (2 * scores.shape[1]))
         return fitted.decoder("argmax", "auto")(scores)
 
     def _log_proba(self, evidence: Array) -> Array:
         if self.fitted.calibrator or evidence.shape[1] == 1:
             return evidence
-        return log_expit(2 * evidence) if self.n_classes == 2 else normalize_log_odds(evidence)
+        return log_expit(2 * evidence) if evidence.shape[1] == 2 else normalize_log_odds(evidence)
 
     def winners(self, ranking: Array) -> Array:
         """Each row's best class, as a place among the present ones."""

@@ -15,7 +15,7 @@ from polytomy._threads import Memo, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.kernel import Kernel
-from polytomy.engines.kernel_svm.space import space_type
+from polytomy.engines.kernel_svm.space import DenseSpace, space_type
 from polytomy.engines.linear.bank import LinearBank
 from polytomy.engines.seam import Bank
 from polytomy.engines.sparse_product import compressed
@@ -108,6 +108,13 @@ class KernelBank(Bank):
         is_in_range = np.all((self.gammas > 1e-20) & (self.gammas < 1e20))
         return bool(is_in_range and self.rounding.max() < _FLOAT32_ERROR)
 
+    @cached_property
+    def _is_one_product(self) -> bool:
+        """Whether a linear kernel's weights are cheaper to apply than its support vectors."""
+        if self.kernel.name != "linear" or space_type(self.vectors) is not DenseSpace:
+            return False
+        return (self.n_columns - len(self.rows)) * len(self.centre) < 4 * self.coef.nnz
+
     def scores(self, X: Any) -> Array:
         return self.rough_scores(X) if X.dtype == np.float32 else self._scores(X, np.float64)
 
@@ -116,6 +123,9 @@ class KernelBank(Bank):
 
     def _scores(self, X: Any, dtype: type) -> Array:
         n_rows = X.shape[0]
+        if self._is_one_product:
+            points = self._lift(X, dtype).points
+            return (self._weights.astype(dtype, copy=False) @ points.T).T + self.intercepts
         if n_rows < _ROWS_TO_VECTORISE:
             return self._score_few_rows(X, dtype)
         scores = aligned((self.n_columns, n_rows), dtype)

@@ -8,6 +8,15 @@ from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.bank import Duals
 from polytomy.engines.kernel_svm.base_values import BaseValues, Whole
+from polytomy.engines.kernel_svm.loops import (
+    CONVERGED,
+    COUNT,
+    INTERCEPT,
+    SIZE,
+    STEPS,
+    SUMMARY,
+    WEIGHTED_SIZE,
+)
 from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.solver import Solution, Solver
 
@@ -40,7 +49,7 @@ class Block:
     ) -> None:
         self.solver, self.scratch, self.crew, self.is_small = solver, scratch, crew, is_small
         self.gammas, self.costs = gammas, costs[..., ::-1]
-        self.summary = np.zeros((*gammas.shape, 6))  # as `loops.solve_many` fills it
+        self.summary = np.zeros((*gammas.shape, len(SUMMARY)))
         self.settled = np.zeros(gammas.shape, dtype=bool)
         # Each subset's non-zero coefficients, in column order: their column, row and value.
         none = np.zeros(0, np.intp)
@@ -48,14 +57,17 @@ class Block:
 
     @property
     def converged(self) -> Array:
-        return self.summary[..., 3] > 0
+        return self.summary[..., CONVERGED] > 0
+
+    @property
+    def _sizes(self) -> tuple[Array, Array, Array]:
+        return self.gammas, self.summary[..., SIZE], self.summary[..., WEIGHTED_SIZE]
 
     def solve(self, points: Points) -> bool:
         """Work on the unsettled problems, and say whether this precision settled them all."""
         if self.is_small and isinstance(points.values, Whole):
             self._solve_small(points, points.values.base)
-        sizes = self.summary[..., 4], self.summary[..., 5]
-        trusted = self.solver.trusts(points.dtype, self.gammas, *sizes)
+        trusted = self.solver.trusts(points.dtype, *self._sizes)
         # A column's folds follow it, while its rows are still cached.
         problems = np.argwhere((trusted & ~self.settled).T)[:, ::-1]
         solutions = self.crew.map(
@@ -82,12 +94,16 @@ class Block:
                 self.scratch,
             )
             self.summary[batch] = summary
-            return np.repeat(columns, summary[:, 0].astype(np.intp)), points.rows[support], coefs
+            return (
+                np.repeat(columns, summary[:, COUNT].astype(np.intp)),
+                points.rows[support],
+                coefs,
+            )
 
         unsettled = ~self.settled
         found = self.crew.map(solve, batches)
         self._replace(unsettled, [subset for subset, _ in batches], found)
-        steps = self.summary[..., 2]
+        steps = self.summary[..., STEPS]
         self._settle(points, unsettled & (self.converged | (steps >= self.solver.max_steps)))
 
     def _solve_large(self, points: Points, subset: int, column: int) -> Solution:
@@ -98,7 +114,9 @@ class Block:
         if mine.stop > mine.start:
             by_row = np.argsort(points.rows)
             support = by_row[np.searchsorted(points.rows, rows[mine], sorter=by_row)]
-            start = Solution(support, coefs[mine], 0.0, int(self.summary[subset, column, 2]), False)
+            start = Solution(
+                support, coefs[mine], 0.0, int(self.summary[subset, column, STEPS]), False
+            )
         return self.solver.solve(
             *(points.values, bounds, points.norms, float(self.gammas[subset, column]), start),
             *(points.dtype, self.scratch, self.crew),
@@ -126,21 +144,19 @@ class Block:
             self.entries[subset] = columns[order], rows[order], coefs[order]
 
     def _settle(self, points: Points, finished: Array) -> None:
-        _, intercepts, _, _, *sizes = np.moveaxis(self.summary, -1, 0)
-        trusted = self.solver.trusts(points.dtype, self.gammas, *sizes) & np.isfinite(intercepts)
-        self.settled |= finished & trusted
+        is_finite = np.isfinite(self.summary[..., INTERCEPT])
+        self.settled |= finished & is_finite & self.solver.trusts(points.dtype, *self._sizes)
 
     def duals(self) -> list[Duals]:
-        counts, intercepts, steps, _, *sizes = np.moveaxis(self.summary, -1, 0)
-        rounding = self.solver.rounding(np.float32, self.gammas, *sizes)
+        rounding = self.solver.rounding(np.float32, *self._sizes)
         return [
             Duals(
-                counts=counts[subset].astype(np.intp),
+                counts=self.summary[subset, :, COUNT].astype(np.intp),
                 rows=rows.astype(np.int32),
                 coefs=-coefs,
-                intercepts=-intercepts[subset],
+                intercepts=-self.summary[subset, :, INTERCEPT],
                 gammas=self.gammas[subset],
-                n_iter=steps[subset].astype(np.int64),
+                n_iter=self.summary[subset, :, STEPS].astype(np.int64),
                 rounding=rounding[subset],
             )
             for subset, (_, rows, coefs) in enumerate(self.entries)

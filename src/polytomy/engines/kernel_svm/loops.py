@@ -18,6 +18,9 @@ IDENTITY, POLY, RBF, SIGMOID = range(4)
 LARGEST_PROBLEM = POSITION_MASK + 1
 LANES = 8  # problems are padded to a multiple of this, to spare each loop its scalar tail
 
+# What is recorded of a solution. Its SIZE is sum(beta^2), and WEIGHTED_SIZE sum(beta^2 |x|^2).
+SUMMARY = COUNT, INTERCEPT, STEPS, CONVERGED, SIZE, WEIGHTED_SIZE = range(6)
+
 Form = tuple[int, int, float]  # one of the four kinds, degree, coef0
 Scratch = tuple[Array, Array, Array]  # 5 x rows floats, rows * rows floats, rows integers
 
@@ -215,8 +218,7 @@ def solve_many(
 
     Class c has the rows starts[c]:starts[c + 1], and the sign signs[p, c] in problem p. A row's
     bound is its weight times its side's cost. Non-zero betas are appended to `support` and
-    `coefs`, whose used length is returned. A row of `summary` receives the problem's number of
-    them, its intercept, steps, whether it converged, sum(beta^2) and sum(beta^2 * norms).
+    `coefs`, whose used length is returned. Each problem fills a row of `summary`.
     """
     used = 0
     for p in range(len(signs)):
@@ -241,8 +243,9 @@ def solve_many(
                 size += beta * beta
                 weighted_size += beta * beta * norms[members[t]]
                 used += 1
-        summary[p, 0], summary[p, 1], summary[p, 2] = used - first, offset(state, n), steps
-        summary[p, 3], summary[p, 4], summary[p, 5] = converged, size, weighted_size
+        summary[p, COUNT], summary[p, INTERCEPT] = used - first, offset(state, n)
+        summary[p, STEPS], summary[p, CONVERGED] = steps, converged
+        summary[p, SIZE], summary[p, WEIGHTED_SIZE] = size, weighted_size
     return used
 
 

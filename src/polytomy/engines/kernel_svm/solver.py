@@ -69,7 +69,7 @@ class Solver:
         sizes = (signs != 0) @ np.diff(starts)
         n = int(sizes.max())
         support, coefs = np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum())
-        summary = np.empty((len(signs), 6))
+        summary = np.empty((len(signs), len(loops.SUMMARY)))
         used = loops.solve_many(
             *(base, starts, signs, weights, norms, costs, self.form, gammas),
             *(_SOLVER_SHARE * self.tol, self.first_steps(n), scratch.for_smo(n, base.dtype)),

@@ -24,8 +24,6 @@ from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.solver import minimise, starting_point
 from polytomy.engines.seam import Complaint, Engine, Problems, Solved, side_costs
 
-_FLOAT32_ACCURACY = 1e-7
-
 
 class LinearEngine(Engine):
     name = "linear"
@@ -98,7 +96,7 @@ class LinearEngine(Engine):
 
     def _suits_float32(self, crew: Crew) -> bool:
         def decide() -> bool:
-            if self.objective.accuracy < _FLOAT32_ACCURACY:
+            if not self.objective.allows_float32:
                 return False
             mass = self.costs.max() * self.weights[0].sum()
             reach = self._features(np.float32, crew)[1].sum(dtype=float)
@@ -141,5 +139,5 @@ class LinearEngine(Engine):
         X, centre = self.problems.X, self.basis.centre
         # Far from the origin, uncentred float32 products would lose their digits.
         is_single = X.dtype == np.float32 and centre @ centre <= 1e3 * self.basis.spread
-        dtype = np.float32 if is_single else np.float64
+        dtype = np.float32 if is_single and self.objective.allows_float32 else np.float64
         return LinearBank.joined(parts, places, dtype, by_feature=sparse.issparse(X))

@@ -99,14 +99,27 @@ class Newton:
                 self.keep(np.flatnonzero(go_on))
                 go_on = go_on[go_on]
             residual[~go_on], bounds[~go_on] = 0, 0
-            allowed = accuracy * self.values
-            step, step_z, gains, solved = self.solve_model(residual, bounds, allowed, crew)
-            done |= go_on & solved & (gains <= allowed / 2) & self.is_well_conditioned()
-            if not is_single:  # nothing is left but rounding
-                done |= go_on & solved & (gains < 1e-13 * self.values) & (gains > last_gains / 4)
-            last_gains = gains
-            self.move(step, step_z, gains)
+            is_minimal, last_gains = self.take_step(residual, bounds, accuracy, last_gains, crew)
+            done |= go_on & is_minimal
             progress.steps[problems] += go_on
+
+    def take_step(
+        self, residual: Array, bounds: Array, accuracy: float, last_gains: Array, crew: Crew
+    ) -> tuple[Array, Array]:
+        """One Newton step. Returns whether its model showed that no more are needed, and its gain.
+
+        The gradient's bound can be far too cautious, and this one then ends the search.
+        """
+        allowed = accuracy * self.values
+        step, step_z, gains, solved = self.solve_model(residual, bounds, allowed, crew)
+        is_minimal = solved & (gains <= allowed / 2) & self.is_well_conditioned()
+        before = self.curvatures > 0 if self.objective.is_svm and is_minimal.any() else None
+        self.move(step, step_z, gains)
+        if before is not None:  # the model holds only while no row crosses a hinge's corner
+            is_minimal &= np.all(before == (self.curvatures > 0), axis=1)
+        if self.w.dtype == np.float64:  # or nothing is left but rounding
+            is_minimal |= solved & (gains < 1e-13 * self.values) & (gains > last_gains / 4)
+        return is_minimal, gains
 
     def is_well_conditioned(self) -> Any:
         """Whether products with the Hessian can be believed in this precision."""

@@ -57,5 +57,10 @@ class Objective:
         )
 
     @property
+    def allows_float32(self) -> bool:
+        """At the hinge's corner, a rounding error counts in full instead of squared."""
+        return self.accuracy >= 1e-7 and self.loss != loops.SMOOTHED_HINGE
+
+    @property
     def is_svm(self) -> bool:
         return self.loss in (loops.SQUARED_HINGE, loops.SMOOTHED_HINGE)

@@ -1,0 +1,34 @@
+"""The crew of threads that shared engines run on."""
+
+import threading
+
+import pytest
+
+from polytomy._threads import Crew
+
+
+def test_deeply_nested_maps_finish_in_order_and_within_the_limit():
+    crew, lock, running, peak = Crew(3), threading.Lock(), 0, 0
+
+    def leaves(path):
+        nonlocal running, peak
+        if len(path) < 4:
+            return [leaf for part in crew.map(leaves, [path + k for k in "012"]) for leaf in part]
+        with lock:
+            running += 1
+            peak = max(peak, running)
+        threading.Event().wait(0.001)
+        with lock:
+            running -= 1
+        return [int(path, 3)]
+
+    assert leaves("") == list(range(81))
+    assert 1 < peak <= 3
+    crew.disband()
+
+
+def test_the_first_real_error_is_the_one_raised():
+    crew = Crew(2)
+    with pytest.raises(ZeroDivisionError):
+        crew.map(lambda outer: crew.map(lambda inner: 1 / (outer + inner - 7), range(5)), range(5))
+    crew.disband()
