@@ -1,0 +1,47 @@
+site_name: polytomy
+site_description: Turn any binary classifier into a fast, calibrated multiclass one.
+
+theme:
+  name: readthedocs
+  navigation_depth: 3
+
+nav:
+  - Home: index.md
+  - Getting started:
+      - Tutorial: tutorial.md
+      - Moving from sklearn.multiclass: from-scikit-learn.md
+      - Moving from SVC(probability=True): from-svc-probability.md
+  - Guide:
+      - Choosing a reduction: choosing.md
+      - Codebooks: codebooks.md
+      - Decoding: decoding.md
+      - Probabilities: probabilities.md
+      - After fitting: after-fitting.md
+      - Studies: studies.md
+      - Model files: model-files.md
+      - Scaling out: scaling-out.md
+  - Reference:
+      - The command: command.md
+      - API: api.md
+      - Benchmarks: benchmarks.md
+      - Scaling: scaling.md
+      - Architecture: architecture.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            heading_level: 3
+            members_order: source
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
