@@ -72,6 +72,20 @@ def test_help_imports_nothing_heavy():
     assert "--scheduler" in result.stdout
 
 
+@pytest.mark.parametrize("module", ["click", "pyarrow", "rich"])
+def test_a_missing_part_of_the_extra_is_named_before_any_work(run, monkeypatch, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    (line,) = run("compare iris", ok=False).err.splitlines()
+    assert f"needs {module}" in line
+    assert 'pip install ".[cli]"' in line
+
+
+def test_loading_a_model_without_pandas_says_what_to_install(flowers):
+    code = "import sys, polytomy; sys.modules['pandas'] = None; polytomy.load('model')"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'pip install ".[tables]"' in result.stderr.splitlines()[-1]
+
+
 def test_help_names_every_design():
     named = set(options.DESIGNS_HELP.replace(" or ", ", ").split(", "))
     assert named == set(DESIGNS) - {"one_vs_rest", "one_vs_one"}
@@ -167,6 +181,31 @@ def test_labels_become_neither_formulas_nor_markup(run):
     assert "[/b]\\x1b[2J" in run("evaluate model data.csv").out
 
 
+def test_a_codebook_without_labels_follows_the_classes_by_value(run):
+    y = np.repeat(np.arange(1, 13), 3)
+    pd.DataFrame({"x": y * 1.5, "y": y}).to_csv("grades.csv", index=False)
+    run("codebook ordinal --classes 12 -o codes.csv")
+    run("fit grades.csv -o model --learner lda --codebook codes.csv")
+    codebook = polytomy.load("model").classifier.codebook_.to_frame()
+    in_order = codebook.loc[[str(grade) for grade in range(1, 13)]]
+    np.testing.assert_array_equal(in_order, polytomy.Codebook.ordinal(12).matrix)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_codebook_as_a_spreadsheet_saves_it(run, encoding):
+    Path("data.csv").write_text("x,y\n1,é\n2,é\n8,ü\n9,ü\n", "utf-8")
+    Path("codes.csv").write_text("class;split\né;-1\nü;1\n", encoding)
+    run("fit data.csv -o model --learner ridge --codebook codes.csv")
+    assert run("predict model data.csv").csv()["prediction"].tolist() == list("ééüü")
+    error = run("fit data.csv -o model --codebook data.csv", ok=False).err
+    assert error.startswith("error: --codebook data.csv:")
+
+
+def test_signed_labels_are_not_taken_for_formulas(run):
+    run("codebook ordinal --classes -1,0,+1,=2 -o codes.csv")
+    assert pd.read_csv("codes.csv")["class"].tolist() == ["-1", "0", "+1", "'=2"]
+
+
 def test_output_is_whole_or_untouched(run, flowers, monkeypatch):
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 1000)
     Path("bad.csv").write_text(Path("flowers.csv").read_text() + "tall,1,1,1,north,hid\n")
@@ -202,7 +241,8 @@ def test_output_is_whole_or_untouched(run, flowers, monkeypatch):
         ("fit iris -o m --kind 1=colour", "'colour' is not one of"),
         ("fit iris -o m --codebook ovx", "neither a file nor ovr"),
         ("fit iris -o m --codebook ordinal", "order is unknown"),
-        ("fit iris -o m --encoding klingon", "unknown encoding"),
+        ("fit iris -o m --encoding klingon", "not a text encoding"),
+        ("fit iris -o m --encoding hex", "not a text encoding"),
         ("compare iris --plot figure.txt", ".png"),
         ("compare iris --folds 51", "fewer --folds"),
         ("compare iris --no-probability --rank-by log_loss", "--no-probability"),

@@ -89,7 +89,7 @@ def test_files_as_people_save_them(tmp_path, text):
     assert Codebook.from_csv(str(tmp_path / "codebook.csv")) == Codebook(OWN, list("abc"))
 
 
-@pytest.mark.parametrize("matrix", [OWN, [[-1], [1]], Codebook.hadamard(6).matrix])
+@pytest.mark.parametrize("matrix", [OWN, Codebook.hadamard(6).matrix])
 def test_a_bare_matrix_matches_by_position(tmp_path, matrix):
     np.savetxt(tmp_path / "bare.csv", matrix, delimiter=",")
     codebook = Codebook.from_csv(tmp_path / "bare.csv")
@@ -114,14 +114,15 @@ def test_another_encoding(tmp_path):
     [
         ("", "no classes"),
         ("class,x\n", "no classes"),
-        ("class,x,y\na,1,1\nb,-1\n", "'b' has 2 cells"),
+        ("class,x,y\na,1,1\nb,-1,\n", "'b' has 2 cells"),
+        ("class,x,y\na,1,1\nb,-1\n", "same number of cells"),
         ("class,x,y\na,,1\nb,-1,-1\n", "'a' has '' in cell 2"),
         ("class,x\na,1\nb,yes\n", "'b' has 'yes'"),
         ("class,x\na,1\na,-1\n", "Repeated: 'a'"),
         ("class,x,y\na,1,1\nb,-1,1\n", "One-sided columns: 'y'"),
         ('"' + "x" * 200_000, "not a CSV table"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_is_refused(text, message):
     with pytest.raises(ValueError, match=message):

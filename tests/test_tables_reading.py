@@ -69,6 +69,7 @@ SAVED_AS = {
     "trailing separators": text(end=",\n"),
     "trailing separators below the header": text(rows=[HEADER]) + text(rows=ROWS, end=",\n"),
     "totals": text() + "Total,33169,,\n",
+    "footnotes": text() + "Total,33169,,\n,,,\nSource: a survey,,,\nPrinted on Monday,,,\n",
     "no final newline": text().rstrip(),
     "question mark": text(missing="?"),
     "NA": text(missing="NA"),
@@ -125,6 +126,8 @@ def test_table_of_words_with_and_without_a_header(tmp_path, header):
         ("", "no rows"),
         ("a,b\n", "header but no rows"),
         (text() + "Source: a survey\n", "line 8 has 1 cell where the table has 4"),
+        (text() + text(), "line 8.*copy of the header"),
+        (text().encode("ascii", "ignore").decode().encode("utf-16-le"), "give its --encoding"),
         (text().replace("950", "950,1"), "line 4 has 5 cells"),
         (text().replace("hId", '"hId'), "line 4 opens a quote"),
         (text().replace("950", "about 950"), "line 4, column 'mass': 'about 950' is not"),
@@ -145,6 +148,13 @@ def test_faults_are_named(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):  # noqa: PT012
         data = read(tmp_path, content)
         Encoding.learn(data.features, data.schema.kinds)
+
+
+def test_a_footnote_below_the_target_is_no_class(tmp_path):
+    rows = [row[::-1] for row in (HEADER, *ROWS)]
+    with pytest.warns(TableNote, match="line 9.*looks like a footnote"):
+        data = read(tmp_path, text(rows=rows) + "Total,,33169,\nSource: a survey,,,\n", "kind")
+    assert data.labels.tolist() == [row[3] for row in ROWS]
 
 
 def test_skipping_is_never_silent(tmp_path):

@@ -2,14 +2,19 @@
 
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from polytomy._extras import require
+
+_CLI_EXTRA = ("click", "charset_normalizer", "pandas", "pyarrow", "python_calamine", "rich")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     try:
-        require("click", extra="cli", purpose="The command")
+        for module in _CLI_EXTRA:
+            if find_spec(module) is None:  # importing them all would slow `--help` down
+                require(module, extra="cli", purpose="The command")
     except ModuleNotFoundError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

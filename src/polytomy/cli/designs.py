@@ -28,14 +28,28 @@ def find_codebook(text: str) -> str | Codebook:
     except ValueError:
         if not Path(text).exists():
             raise ValueError(f"--codebook {text} is neither a file nor {DESIGNS_HELP}") from None
-    return Codebook.from_csv(text)
+    return _read(Path(text))
+
+
+def _read(path: Path) -> Codebook:
+    """A spreadsheet may have saved the file, so it is decoded like DATA."""
+    from polytomy.tables.text import find_encoding, open_text
+
+    try:
+        with open_text(path, find_encoding(path)) as file:
+            return Codebook.from_csv(file)
+    except ValueError as error:
+        raise ValueError(f"--codebook {path}: {error}") from error
 
 
 def with_class_order(codebook: str | Codebook, classes: Sequence[str]) -> str | Codebook:
-    """Labels are text to the classifier, so an ordinal design has to be told their order."""
+    """Labels are text to the classifier, which would put "10" before "2" where order matters."""
     from polytomy.tables.cells import readings
 
-    if not isinstance(codebook, str) or codebook != "ordinal" or len(classes) == 2:
+    if isinstance(codebook, Codebook):
+        is_positional = not codebook.has_labels and codebook.shape[0] == len(classes)
+        return Codebook(codebook.matrix, classes) if is_positional else codebook
+    if codebook != "ordinal" or len(classes) == 2:
         return codebook
     if not all(map(readings, classes)):
         raise ValueError(

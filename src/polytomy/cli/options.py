@@ -46,9 +46,10 @@ def _separator(context: Any, option: Any, value: str | None) -> str | None:
 
 def _encoding(context: Any, option: Any, value: str | None) -> str | None:
     try:
+        "a".encode(value or "ascii")  # refuses codecs that are not for text, too
         name = value and codecs.lookup(value).name
     except LookupError as error:
-        raise click.BadParameter(str(error)) from error
+        raise click.BadParameter(f"{value!r} is not a text encoding") from error
     return "utf_8_sig" if name == "utf-8" else name
 
 

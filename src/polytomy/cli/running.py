@@ -13,8 +13,6 @@ import click
 from polytomy.cli.commands import polytomy
 from polytomy.cli.messages import say
 
-_CLI_EXTRA = ("charset_normalizer", "pandas", "pyarrow", "python_calamine", "rich")
-
 
 def run(arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -38,8 +36,6 @@ def run(arguments: Sequence[str] | None) -> int:
 
 
 def _explain(error: Exception) -> str:
-    if isinstance(error, ModuleNotFoundError) and error.name in _CLI_EXTRA and not error.__cause__:
-        return f"{error}; the command needs polytomy's 'cli' extra"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, MemoryError):

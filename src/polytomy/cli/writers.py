@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polytomy._formulas import is_formula
 from polytomy._types import Array
 from polytomy.cli.messages import printable
-from polytomy.tables.cells import readings
 from polytomy.tables.notes import note
 
 Block = Sequence[Array]  # columns of strings or of floats
@@ -51,7 +51,7 @@ def _cell(text: str, for_terminal: bool) -> str:
     >>> print(*(_cell(text, False) for text in ["007", "-1.5", 'a "b", c']))
     007 -1.5 "a ""b"", c"
     """
-    if text.startswith(("=", "+", "-", "@")) and not readings(text):
+    if is_formula(text):
         note("cells that a spreadsheet would run as formulas got a leading '; --json is verbatim")
         text = "'" + text
     if for_terminal:

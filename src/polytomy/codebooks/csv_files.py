@@ -10,16 +10,15 @@ from typing import IO, Any
 
 import numpy as np
 
+from polytomy._formulas import is_formula
 from polytomy._types import Array
 
 File = str | PathLike[str] | IO[str]
 
-# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
-# already has such apostrophes gets one more, so that reading can take exactly one away.
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _ENTRY = re.compile(r"\s*([+\-\u2212]?)([01])(\.0*(e[+-]0+)?)?\s*")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _CORNERS = ("", "class", "label")
+_SAMPLE_LINES = 20
 
 
 def write_csv(file: File, matrix: Array, labels: Array | None, names: Sequence[str]) -> None:
@@ -53,12 +52,16 @@ def _opened(file: File, mode: str, encoding: str) -> AbstractContextManager[IO[s
 
 def _cells(text: str) -> list[list[str]]:
     """The table, without the blank lines and trailing blank cells that spreadsheets leave."""
-    # The file ends in plain numbers, so its last separator is the real one.
-    separator = max(",;\t", key=text.rfind)
+    if not (lines := [line for line in text.splitlines() if line.strip()]):
+        return []
     try:
+        separator = csv.Sniffer().sniff("\n".join(lines[:_SAMPLE_LINES]), ",;\t").delimiter
         rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
     except csv.Error as error:
-        raise ValueError(f"The codebook file is not a CSV table: {error}.") from error
+        raise ValueError(
+            f"The codebook file is not a CSV table ({error}). Each line needs the same number of "
+            "cells, two or more, with commas, semicolons or tabs between them."
+        ) from error
     for row in rows:
         while row and not row[-1].strip():
             row.pop()
@@ -112,8 +115,9 @@ def _labels(cells: list[str]) -> list[Any] | None:
 def _defused(value: Any) -> Any:
     if isinstance(value, int | float):
         return value
-    return f"'{value}" if _FORMULA.match(str(value)) else str(value)
+    # Text that already has such apostrophes gets one more, so that reading can take one away.
+    return f"'{value}" if is_formula(str(value).lstrip("'")) else str(value)
 
 
 def _restored(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and is_formula(cell.lstrip("'")) else cell

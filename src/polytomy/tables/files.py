@@ -63,7 +63,9 @@ def _open_text(path: Path, options: ReadOptions) -> Table:
         head = (file.readlines(_HEAD_CHARACTERS) + list(islice(file, 20)))[:_HEAD_LINES]
     if not any(map(str.strip, head)):
         raise ValueError("the file has no rows")
-    if head[0].count("\0") > len(head[0]) / 4 or head[0].startswith(("{", "[{", "[\n", "<?xml")):
+    if head[0].count("\0") > len(head[0]) / 4:
+        raise ValueError("this is not text in a usual encoding; if it is text, give its --encoding")
+    if head[0].startswith(("{", "[{", "[\n", "<?xml")):
         raise ValueError("this is not delimited text, Parquet, a workbook or a LIBSVM file")
     if options.separator is None and is_libsvm(head):
         return open_libsvm(path, encoding, options.skip or 0)

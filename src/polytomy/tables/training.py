@@ -49,12 +49,16 @@ def training_set(
     ((150, 3), ['setosa', 'versicolor', 'virginica'])
     """
     frame = _without_margins(table.read())
+    if table.has_header:
+        _check_one_header(frame)
     columns = tuple(frame)
     target = find_column(target, columns) if target else table.target or _likely_target(columns)
     dropped = {find_column(name, columns) for name in drop}
     given = {find_column(name, columns): kind for name, kind in (kinds or {}).items()}
     if target in dropped:
         raise ValueError(f"{target!r} is the target, so it can't be dropped")
+    # Under any other first column a footnote has no label, and is left out for that.
+    frame = _without_totals(_without_footnotes(frame) if target == columns[0] else frame)
     labels = cells.as_text(frame[target], no_label)
     labelled = labels != ""
     _check_labels(labels[labelled], target)
@@ -78,13 +82,17 @@ def in_natural_order(labels: Iterable[str]) -> list[str]:
 
 
 def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:
-    """Remove the column that a separator at the end of each line makes, and a row of totals."""
+    """Remove the column that a separator at the end of each line makes."""
     if frame.empty:
         raise ValueError("the file has a header but no rows")
     while frame.columns[-1] == unnamed(frame.shape[1] - 1) and frame.shape[1] > 1:
         if cells.as_text(frame.iloc[:, -1], ()).any():
             break
         frame = frame.iloc[:, :-1]
+    return frame
+
+
+def _without_totals(frame: pd.DataFrame) -> pd.DataFrame:
     for position, cell in enumerate(frame.iloc[-1, :2]):
         if re.fullmatch(r"(grand )?totals?:?|sum:?", text := cells.spell(cell), re.IGNORECASE):
             column = frame.iloc[:, position]
@@ -92,6 +100,33 @@ def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:
                 note(f"{cells.locate(column, -1)} looks like a row of totals, which is left out")
                 return frame.iloc[:-1]
     return frame
+
+
+def _without_footnotes(frame: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet pads a remark below the table with separators, so that it looks like a row."""
+    while len(frame) > 1 and frame.shape[1] > 2:
+        first, *others = map(cells.spell, frame.iloc[-1])
+        if any(others) or first in cells.MISSING or cells.readings(first):
+            break
+        if np.count_nonzero(cells.as_text(column := frame.iloc[:, 0]) == first) > 1:
+            break
+        note(f"{cells.locate(column, -1)} looks like a footnote, which is left out")
+        frame = frame.iloc[:-1]
+    return frame
+
+
+def _check_one_header(frame: pd.DataFrame) -> None:
+    """Joining two files leaves the second one's header among the rows."""
+    names = [name for position, name in enumerate(frame) if name != unnamed(position)]
+    if len(names) < 2:
+        return
+    for name in names:
+        if pd.api.types.is_numeric_dtype(frame[name].dtype):
+            return
+        frame = frame[(frame[name] == name).to_numpy(bool, na_value=False)]
+        if frame.empty:
+            return
+    raise ValueError(f"{cells.locate(frame[names[0]], 0)} starts a copy of the header; remove it")
 
 
 def _likely_target(columns: Sequence[str]) -> str:
