@@ -228,6 +228,14 @@ def test_a_learned_tree_keeps_similar_classes_together(form):
     assert_sound(codebook)
 
 
+def test_a_learned_tree_is_not_a_chain():
+    # Each class has a word of its own, and each is a little rarer than the one before.
+    y = np.repeat(np.arange(32), np.arange(40, 8, -1))
+    codebook = Codebook.learn_tree(np.eye(32)[y], y)
+    assert np.count_nonzero(codebook.matrix, axis=1).tolist() == [5] * 32
+    assert_sound(codebook)
+
+
 def test_a_tree_is_learned_from_a_batch_that_lacks_classes():
     X, y = families()
     assert_sound(resolve("tree", np.arange(7), X=X, labels=y))

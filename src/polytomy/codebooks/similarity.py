@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import linkage
+from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from polytomy._types import Array
@@ -24,11 +24,25 @@ def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> Splits:
     norms = products.diagonal()
     # Precomputed distances in place of a kernel give the energy distance, with a minus sign.
     distances = np.sqrt(np.abs(norms[:, None] + norms - products - products.T))
-    nodes: list[Any] = list(range(g))
-    for left, right, *_ in linkage(squareform(distances, checks=False), "ward").tolist():
-        nodes.append([nodes[int(left)], nodes[int(right)]])
-    splits, leaves = nested_tree(nodes[-1])
+    merges = linkage(squareform(distances, checks=False), "ward")
+    splits, leaves = nested_tree(_nested(merges))
     return splits.take_classes(np.argsort(leaves))
+
+
+def _nested(merges: Array) -> list[Any]:
+    """The clustering as a nested list, or just its order, to be halved, if it is near a chain.
+
+    Means that are all about equally far apart, as those of texts are, join one at a time. A class
+    then has to win dozens of lopsided problems, and accuracy collapses.
+    """
+    g = len(merges) + 1
+    nodes: list[Any] = list(range(g))
+    depths = [0] * g
+    for left, right in merges[:, :2].astype(int).tolist():
+        nodes.append([nodes[left], nodes[right]])
+        depths.append(1 + max(depths[left], depths[right]))
+    balanced_depth = (g - 1).bit_length()
+    return nodes[-1] if depths[-1] <= 2 * balanced_depth else leaves_list(merges).tolist()
 
 
 def _products_of_means(X: Any, labels: Array, g: int, pairwise: bool) -> Array:
