@@ -177,6 +177,14 @@ def test_joining_aligns_the_classes():
         named.join(OWN)
 
 
+def test_a_single_column_can_be_joined():
+    tame = pd.DataFrame({"tame": [-1, 1, 1]}, ["fox", "dog", "cat"])
+    joined = Codebook.one_vs_rest(ANIMALS).join(tame)
+    assert joined.to_frame()["tame"].tolist() == [1, 1, -1]
+    with pytest.raises(ValueError, match="One-sided columns: 'tame'"):
+        joined.join(tame.clip(upper=0))
+
+
 def test_the_notebook_table_is_escaped_and_short():
     html = Codebook.one_vs_one(["<script>", "a&b", *map(str, range(200))])._repr_html_()
     assert "<script>" not in html

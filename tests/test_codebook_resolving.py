@@ -100,3 +100,12 @@ def test_a_codebook_for_arrays_keeps_its_rows_and_signs():
 def test_a_codebook_must_fit_the_columns(codebook, n_columns, message):
     with pytest.raises(ValueError, match=message):
         as_codebook(codebook, n_columns)
+
+
+def test_numbered_classes_get_advice_that_works():
+    codebook, numbers = Codebook.ordinal(["low", "medium", "high"]), np.arange(3)
+    with pytest.raises(ValueError, match="cross_val_predict"):
+        resolve(codebook, numbers, X=None, labels=numbers)
+    by_position = codebook.reorder(sorted(codebook.classes)).matrix
+    resolved = resolve(by_position, numbers, X=None, labels=numbers)
+    assert resolved.matrix.tolist() == [[1, 1], [-1, -1], [1, -1]]

@@ -48,7 +48,9 @@ class Codebook:
     def __init__(self, matrix: Any, classes: Any = None) -> None:
         self._read(*validation.unpack(matrix, classes))
 
-    def _read(self, matrix: Any, classes: Any, names: Any, *, two_sided: bool = True) -> Self:
+    def _read(
+        self, matrix: Any, classes: Any, names: Any, *, two_sided: bool = True, whole: bool = True
+    ) -> Self:
         matrix = validation.as_matrix(matrix)
         labels = None if classes is None else as_labels(classes)
         if labels is not None and len(labels) != len(matrix):
@@ -58,7 +60,8 @@ class Codebook:
         splits = Splits.from_dense(matrix)
         if two_sided:
             validation.check_sides(splits, names)
-        validation.check_separable(splits, classes)
+        if whole:  # columns that join a codebook needn't tell every class apart themselves
+            validation.check_separable(splits, classes)
         names = naming.own_names(names, splits, classes)
         self.__setstate__({"splits": splits, "labels": labels, "names": names})
         return self
@@ -267,16 +270,24 @@ class Codebook:
     def join(self, *others: Any) -> Self:
         """This codebook's columns followed by the others', with their rows matched by class.
 
+        The others may also be matrices or DataFrames, of as little as one column.
+
         >>> Codebook.one_vs_rest(["a", "b", "c"]).join(Codebook.one_vs_one(["c", "b", "a"])).shape
         (3, 6)
         """
-        parts = [part if isinstance(part, Codebook) else Codebook(part) for part in (self, *others)]
+        parts = [self, *map(self._as_part, others)]
         first = next((part for part in parts if part.has_labels), self)
         parts = [part._aligned(first.classes, source="the codebook it joins") for part in parts]
         names = None
         if any(part._names for part in parts):
             names = tuple(name for part in parts for name in part.column_names)
         return self._of(Splits.side_by_side([part.splits for part in parts]), first._labels, names)
+
+    @classmethod
+    def _as_part(cls, table: Any) -> Self:
+        if isinstance(table, cls):
+            return table
+        return cls.__new__(cls)._read(*validation.unpack(table, None), whole=False)
 
     # Tables
 

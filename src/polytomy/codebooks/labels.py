@@ -75,6 +75,11 @@ def _mismatch(missing: list[Any], extra: list[Any], source: str) -> str:
         message += f" Not in the codebook: {listing(missing)}."
     if extra:
         message += f" Not in {source}: {listing(extra)}."
+    if missing == list(range(len(extra))) and len(extra) > 2 and source == "y":
+        message += (
+            " Some tools, such as cross_val_predict, number the sorted classes. For those, pass "
+            "the rows by position: codebook.reorder(sorted(codebook.classes)).matrix."
+        )
     return message
 
 

@@ -39,7 +39,8 @@ def as_matrix(matrix: Any) -> Array:
     except (TypeError, ValueError) as error:
         raise ValueError(
             "A codebook must be a table of +1, -1 and 0 with one row per class (in a DataFrame, "
-            f"the classes go in the index). Reading it as numbers failed: {error}"
+            "the classes go in the index). A list of classes goes through Codebook.ordinal or "
+            f"Codebook.tree. Reading it as numbers failed: {error}"
         ) from error
     if array.ndim != 2:
         raise ValueError(
