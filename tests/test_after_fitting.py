@@ -34,6 +34,21 @@ def test_a_101st_class_fits_exactly_100_models():
     assert fits_during(lambda: model.add_classes(X, y)) == 100
 
 
+def test_with_probabilities_only_the_folds_are_refitted():
+    X, y = blobs(5)
+    model = OneVsOneClassifier(Recorder(), probability=True, cv=2).fit(X[y < 4], y[y < 4])
+    assert fits_during(lambda: model.add_classes(X, y)) == 4 + 2 * 10
+
+
+def test_removing_a_class_cuts_the_fit_arguments():
+    X, y = blobs()
+    arguments = {"offsets": y, "eval_set": [(X, y)]}
+    model = OneVsRestClassifier(Recorder()).fit(X, y, **arguments)
+    params = model.remove_classes([1], X, y, **arguments).estimators_[1].params_
+    np.testing.assert_array_equal(params["offsets"], y[y != 1])
+    np.testing.assert_array_equal(params["eval_set"][0][1], y[y != 1] == 2)
+
+
 def test_changed_rows_weights_or_parameters_are_refitted():
     X, y = blobs(5)
     model = OneVsOneClassifier(Recorder()).fit(pd.DataFrame(X[y < 4]), y[y < 4])

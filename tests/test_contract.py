@@ -205,6 +205,16 @@ def test_weights_with_metadata_routing(request_, is_weighted):
             np.testing.assert_array_equal(fitted.column_scores(X), expected.column_scores(X))
 
 
+def test_routed_weights_are_never_dropped_in_silence():
+    X, y = blobs()
+    model = OneVsOneClassifier(make_pipeline(StandardScaler(), SVC()))
+    with (
+        sklearn.config_context(enable_metadata_routing=True),
+        pytest.raises(ValueError, match="not explicitly set"),
+    ):
+        model.fit(X, y, sample_weight=y + 1.0)
+
+
 def test_an_aliased_weight_is_routed():
     X, y = blobs()
     with sklearn.config_context(enable_metadata_routing=True):
@@ -344,6 +354,7 @@ def test_a_constant_label_warns_and_disturbs_no_other(learner, form):
     ("y", "cause"),
     [
         (["a", None, "b", "a"], "missing"),
+        (["a", np.nan, "b", "a"], "missing"),
         (pd.array(["a", pd.NA, "b", "a"]), "missing"),
         (np.array(["a", 1, "b", "a"], dtype=object), "mixes text"),
         ([0.5, 1.5, 2.5, 0.5], "continuous"),

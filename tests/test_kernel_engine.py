@@ -88,6 +88,27 @@ def test_a_feature_near_1e9_changes_nothing(kernel):
     np.testing.assert_allclose(shifted, plain, atol=1e-3)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("gamma", "codebook"), [("scale", "ovo"), (0.1, "ovo"), (0.1, "ovr")])
+def test_a_feature_with_two_far_clusters(form, gamma, codebook):
+    X, y = blobs()
+    X = np.hstack([X, np.zeros((len(y), 40))])
+    X[y >= 2, 0] += 1e9
+    model = assert_optimal(SVC(gamma=gamma), form(X), y, codebook, against_libsvm=False)
+    svc = model.estimators_[-1]
+    vectors = sparse.csr_array(svc.support_vectors_).toarray()
+    kernel = np.exp(-svc._gamma * cdist(X, vectors, "sqeuclidean"))
+    expected = kernel @ sparse.csr_array(svc.dual_coef_).toarray()[0] + svc.intercept_
+    np.testing.assert_allclose(model.column_scores(form(X))[:, -1], expected, atol=1e-9)
+
+
+def test_a_float32_row_that_overflows_is_scored_in_float64():
+    X, y = blobs()
+    model = OneVsOneClassifier().fit(X.astype(np.float32), y)
+    X[0] = 3e38
+    np.testing.assert_array_equal(model.predict(X.astype(np.float32)), model.predict(X))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_unscaled_features_and_an_outlier(dtype):
     X, y = blobs(rows=40)

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.svm import LinearSVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines.linear import objective
+from polytomy.engines.linear import objective, preconditioner
 
 LEARNERS = {
     "lbfgs": LogisticRegression(C=10),
@@ -61,6 +61,11 @@ def awkward(kind):
         X, y = X[(y != 1) | (np.cumsum(y == 1) == 1)], y[(y != 1) | (np.cumsum(y == 1) == 1)]
     elif kind == "wide":
         X = np.hstack([X, np.random.default_rng(0).normal(size=(len(y), 300))])
+    elif kind == "wide unscaled":
+        X, y = np.random.default_rng(0).normal(size=(60, 400)) * np.logspace(-2, 4, 400), y[:60]
+    elif kind == "sparse wide unscaled":
+        X = sparse.random_array((len(y), 800), density=0.02, random_state=0)
+        X = sparse.csr_matrix(X * np.logspace(-2, 4, 800))
     elif kind == "float32":
         X = X.astype(np.float32)
     elif kind.startswith("sparse"):
@@ -70,10 +75,10 @@ def awkward(kind):
     return X, y
 
 
-KINDS = "unscaled", "collinear", "separable", "unbalanced", "wide", "float32"
+KINDS = "unscaled", "collinear", "separable", "unbalanced", "wide", "wide unscaled", "float32"
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "sparse", "sparse unscaled"])
+@pytest.mark.parametrize("kind", [*KINDS, "sparse", "sparse unscaled", "sparse wide unscaled"])
 @pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize("codebook", ["ovr", "ovo"])
 def test_each_objective_is_no_worse_than_scikit_learns(kind, name, codebook):
@@ -116,6 +121,14 @@ def test_pairs_on_wide_sparse_data_are_stored_sparse(learner):
     for form in (X, X.toarray()):
         np.testing.assert_allclose(model.column_scores(form), expected, atol=1e-12)
     np.testing.assert_allclose(model.estimators_[7].decision_function(X), expected[:, 7])
+
+
+def test_problems_whose_factors_do_not_fit_together_take_turns(monkeypatch):
+    X, y = awkward("collinear")
+    model = OneVsOneClassifier(LogisticRegression(tol=1e-8))
+    expected = objectives(model.fit(X, y), X, y)
+    monkeypatch.setattr(preconditioner, "_FACTOR_BYTES", 4000)
+    np.testing.assert_allclose(objectives(model.fit(X, y), X, y), expected, rtol=1e-9)
 
 
 def test_columns_that_do_not_converge_are_named_in_one_warning():

@@ -165,6 +165,14 @@ def test_a_killed_fit_resumes_from_its_finished_blocks(tmp_path):
     assert DiesOnce.fits == 10
 
 
+def test_an_edited_function_never_hits_the_cache(tmp_path):
+    X, y = blobs()
+    for kernel in (lambda A, B: A @ B.T, lambda A, B: (A @ B.T + 1) ** 2):
+        cached = OneVsOneClassifier(SVC(kernel=kernel), memory=tmp_path)
+        fresh = OneVsOneClassifier(SVC(kernel=kernel)).fit(X, y)
+        np.testing.assert_array_equal(cached.fit(X, y).column_scores(X), fresh.column_scores(X))
+
+
 @ENGINES
 def test_changed_data_or_parameters_never_hit_the_cache(learner, tmp_path):
     X, y = blobs()

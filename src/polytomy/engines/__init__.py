@@ -2,6 +2,6 @@
 
 from polytomy.engines.choice import choose_engine
 from polytomy.engines.runner import fit_banks
-from polytomy.engines.seam import Bank, Engine, Problems, Targets
+from polytomy.engines.seam import Bank, Engine, Kept, Problems, Targets
 
-__all__ = ["Bank", "Engine", "Problems", "Targets", "choose_engine", "fit_banks"]
+__all__ = ["Bank", "Engine", "Kept", "Problems", "Targets", "choose_engine", "fit_banks"]

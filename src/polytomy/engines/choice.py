@@ -10,6 +10,8 @@ from polytomy import _sklearn
 from polytomy.engines.generic.engine import GenericEngine
 from polytomy.engines.seam import Engine
 
+_WEAKEST_PENALTY = 1e12  # as C; the linear engine needs a penalty to know when it is done
+
 
 def choose_engine(learner: Any, choice: str, fit_params: dict[str, Any]) -> type[Engine]:
     """The engine for the `engine` parameter's value `choice`."""
@@ -46,6 +48,7 @@ def _obstacle(learner: Any, fit_params: dict[str, Any]) -> str | None:
 
 def _svc(svc: SVC) -> dict[str, bool]:
     return {
+        "its max_iter is 0": svc.max_iter == 0,
         "its kernel is a function": callable(svc.kernel),
         "it has probability=True (set that on the reduction)": hasattr(svc, "predict_proba"),
     }
@@ -54,6 +57,7 @@ def _svc(svc: SVC) -> dict[str, bool]:
 def _logistic(model: LogisticRegression) -> dict[str, bool]:
     return {
         "its penalty is not L2": not _sklearn.logistic_penalty_is_l2(model),
+        "it has next to no penalty": model.C > _WEAKEST_PENALTY,
         "its solver has no dual form": model.dual and model.solver != "liblinear",
         "it is multinomial": getattr(model, "multi_class", None) == "multinomial",
         "its max_iter is 0": model.max_iter == 0,
@@ -63,6 +67,7 @@ def _logistic(model: LogisticRegression) -> dict[str, bool]:
 def _linear_svc(model: LinearSVC) -> dict[str, bool]:
     return {
         "its penalty is not L2": model.penalty != "l2",
+        "it has next to no penalty": model.C > _WEAKEST_PENALTY,
         "it is a Crammer-Singer machine": model.multi_class != "ovr",
         "the hinge loss has no primal form": model.loss == "hinge" and not model.dual,
         "its max_iter is 0": model.max_iter == 0,
@@ -71,7 +76,8 @@ def _linear_svc(model: LinearSVC) -> dict[str, bool]:
 
 def _ridge(model: RidgeClassifier) -> dict[str, bool]:
     return {
-        "its alpha is not one positive number": np.ndim(model.alpha) > 0 or model.alpha == 0,
+        "it has more than one alpha": np.ndim(model.alpha) > 0,
+        "it has next to no penalty": np.min(model.alpha) < 1 / _WEAKEST_PENALTY,
         "its coefficients must be positive": model.positive or model.solver == "lbfgs",
     }
 

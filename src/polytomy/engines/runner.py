@@ -1,8 +1,10 @@
 """Runs an engine's blocks: on threads, through joblib, or on a Dask cluster."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +20,8 @@ from polytomy._types import Array
 from polytomy.engines.cluster import active_client, map_on_cluster
 from polytomy.engines.complaints import report
 from polytomy.engines.generic.engine import GenericEngine
-from polytomy.engines.seam import Bank, Engine, Solved
+from polytomy.engines.identity import digest
+from polytomy.engines.seam import Bank, Engine, Kept, Solved
 
 Solve = Callable[[Engine, Array, Crew], Solved]
 Advance = Callable[[int], Any]
@@ -30,23 +33,19 @@ def fit_banks(
     n_jobs: int | None,
     memory: Any,
     verbose: int,
-    kept: tuple[Any, Array] | None = None,
+    kept: Kept | None = None,
 ) -> list[Bank]:
-    """One bank for each subset of the rows.
-
-    `kept` is a part that is already fitted and the columns that it stands for. It can only be
-    given when there is a single subset.
-    """
+    """One bank for each subset of the rows. `kept` is only for a single subset."""
     columns = np.arange(engine.problems.targets.splits.n_columns)
     if kept:
-        columns = np.delete(columns, kept[1])
+        columns = np.delete(columns, kept.columns)
     blocks = engine.blocks(columns) if len(columns) else []
     with _progress(len(columns), verbose) as advance:
         solved = _run(_solver(engine, memory), engine, blocks, n_jobs, advance)
     report([complaint for block in solved for complaint in block.complaints], engine.problems)
     if kept:
-        solved.append(Solved([kept[0]], []))
-        blocks.append(kept[1])
+        solved.append(Solved([engine.adopt(kept.bank, kept.rows)], []))
+        blocks.append(kept.columns)
     places = np.concatenate(blocks) if blocks else columns
     # Popping lets go of each subset's parts as soon as they have been copied into its bank.
     return [
@@ -92,7 +91,11 @@ def _solver(engine: Engine, memory: Any) -> Solve:
     """`engine.solve`, through the cache if there is one. The data is hashed once, not per block."""
     if memory is None:
         return partial(_solve, None)
-    key = joblib.hash((engine, polytomy.__version__, sklearn.__version__), coerce_mmap=True)
+    problems, versions = engine.problems, (polytomy.__version__, sklearn.__version__)
+    data = joblib.hash(replace(problems, learner=None, fit_params={}), coerce_mmap=True)
+    earlier = joblib.hash(getattr(engine, "earlier", None))  # the models that `partial_fit` updates
+    key = digest([type(engine), problems.learner, problems.fit_params, data, earlier, versions])
+    memory = os.fspath(memory) if isinstance(memory, os.PathLike) else memory
     return partial(check_memory(memory).cache(_solve, ignore=["engine", "crew"]), key)
 
 

@@ -88,7 +88,7 @@ class Problems(Record):
     X: Any
     targets: Targets
     weights: Array | None
-    subsets: Array  # subsets x rows, boolean: all rows first, then each calibration fold's
+    subsets: Array  # subsets x rows, boolean: all rows, and each calibration fold's
     codebook: Codebook  # with `columns`, for naming problems in messages
     columns: Array
     budget: int  # bytes for shared work
@@ -160,6 +160,14 @@ class Bank(Record, ABC):
     @abstractmethod
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
         """For a bank from a file: refuse it unless it suits training data of this shape."""
+
+
+class Kept(NamedTuple):
+    """Columns of an earlier fit that needn't be fitted again."""
+
+    bank: Bank
+    columns: Array  # their places in the new fit
+    rows: Array  # each earlier training row's new number
 
 
 class Engine(ABC):

@@ -15,7 +15,7 @@ from polytomy._rows import as_numbers, count_rows, indexable
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, Splits
 from polytomy.decoding import Decoder
-from polytomy.engines import Bank, Engine, Problems, Targets, choose_engine, fit_banks
+from polytomy.engines import Bank, Engine, Kept, Problems, Targets, choose_engine, fit_banks
 from polytomy.engines.generic.arguments import mark_validation_sets
 from polytomy.engines.generic.engine import GenericEngine
 from polytomy.estimators import learner as learners
@@ -30,7 +30,7 @@ from polytomy.estimators.labels import (
     read_labels,
     read_weights,
 )
-from polytomy.probability import Recipe, cost_matrix, make_folds
+from polytomy.probability import Fold, Recipe, cost_matrix, make_folds
 
 if TYPE_CHECKING:
     from polytomy.estimators.reduction import Reduction
@@ -91,29 +91,20 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
     splits = restrict(codebook.splits, present, live)
     renumber = np.where(totals > 0, np.cumsum(totals > 0) - 1, -1)
     targets = Targets(renumber[labels.numbers], splits)
-
-    recipe = None
-    if model.probability:
-        own = learners.has_probabilities(learner)
-        recipe = Recipe(splits, model.coupling, model.calibration, own_probabilities=own)
-    folds = []
-    if recipe and recipe.needs_folds:
-        numbers = np.maximum(targets.labels, 0)  # unused rows have no weight, so any class will do
-        original = labels.classes[labels.numbers]
-        folds = make_folds(
-            model.cv, numbers, data.weights, data.groups, model.random_state, y=original
-        )
+    recipe, folds = _plan_calibration(model, learner, data, labels, targets)
 
     def encode(y: Any) -> Targets:
-        return Targets(renumber[class_numbers(y, labels.classes, "A validation set")], splits)
+        known = np.union1d(labels.classes, (earlier.codebook if earlier else codebook).classes)
+        numbers = np.full(len(known), -1)  # a removed class has no part in any column
+        numbers[np.searchsorted(known, labels.classes)] = renumber
+        return Targets(numbers[class_numbers(y, known, "A validation set")], splits)
 
     engine_type = choose_engine(learner, model.engine, data.params)
     problems = pose(model, engine_type, learner, data, targets, codebook, live, encode, folds)
-    engine = engine_type(problems)
-    keeps_rows = engine.name == "kernel_svm" or _sklearn.tags_of(learner).input_tags.pairwise
+    keeps_rows = engine_type.name == "kernel_svm" or _sklearn.tags_of(learner).input_tags.pairwise
     fitted = Fitted(
         learner=learner,
-        engine=engine.name,
+        engine=engine_type.name,
         codebook=codebook,
         bank=None,
         columns=live,
@@ -124,10 +115,29 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
         labels=np.where(targets.labels < 0, -1, labels.numbers) if keeps_rows else live[:0],
         fingerprints=reuse.fingerprints(problems, present, len(totals)),
     )
-    kept = reuse.kept_columns(earlier, fitted, engine) if earlier and not folds else None
-    bank, *fold_banks = run(model, engine, kept)
+    kept = reuse.kept_columns(earlier, fitted) if earlier else None
+    if kept is None:
+        bank, *fold_banks = run(model, engine_type(problems))
+    else:  # the folds are drawn anew, so only the columns on all rows can be kept
+        (bank,) = run(model, engine_type(replace(problems, subsets=problems.subsets[:1])), kept)
+        in_folds = replace(problems, subsets=problems.subsets[1:])
+        fold_banks = run(model, engine_type(in_folds)) if folds else []
     calibrator = calibrate(recipe, folds, fold_banks, problems, model.n_jobs) if recipe else None
     return replace(fitted, bank=bank, calibrator=calibrator)
+
+
+def _plan_calibration(
+    model: "Reduction", learner: Any, data: Training, labels: Labels, targets: Targets
+) -> tuple[Recipe | None, list[Fold]]:
+    if not model.probability:
+        return None, []
+    own = learners.has_probabilities(learner)
+    recipe = Recipe(targets.splits, model.coupling, model.calibration, own_probabilities=own)
+    if not recipe.needs_folds:
+        return recipe, []
+    numbers = np.maximum(targets.labels, 0)  # unused rows have no weight, so any class will do
+    y = labels.classes[labels.numbers]
+    return recipe, make_folds(model.cv, numbers, data.weights, data.groups, model.random_state, y=y)
 
 
 def _fit_multilabel(
@@ -221,7 +231,7 @@ def pose(
     )
 
 
-def run(model: "Reduction", engine: Engine, kept: Any = None) -> list[Bank]:
+def run(model: "Reduction", engine: Engine, kept: Kept | None = None) -> list[Bank]:
     return fit_banks(
         engine, n_jobs=model.n_jobs, memory=model.memory, verbose=model.verbose, kept=kept
     )

@@ -33,7 +33,7 @@ def read_labels(y: Any) -> Labels:
         classes, numbers = np.unique(values, return_inverse=True)
     if classes.dtype.kind not in "biuU":
         check_classification_targets(classes.repeat(3))  # thrice, or it warns of unique labels
-    return Labels(classes, numbers, _category_order(y, classes))
+    return Labels(classes, numbers, category_order(y, classes))
 
 
 def _as_vector(y: Any) -> Array:
@@ -41,6 +41,8 @@ def _as_vector(y: Any) -> Array:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuUOT":
         return y.astype(object) if y.dtype.kind == "T" else y
+    if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
+        return np.fromiter(y, dtype=object)  # NumPy would turn a NaN among text into "nan"
     if len(getattr(y, "shape", ())) == 1 and np.asarray(y).dtype.kind in "biuO":
         return np.asarray(y)
     if is_multilabel(y):
@@ -58,8 +60,8 @@ def _is_missing(label: Any) -> bool:
     return label is None or not isinstance(label == label, bool | np.bool_) or label != label
 
 
-def _category_order(y: Any, classes: Array) -> list[Any] | None:
-    dtype = getattr(y, "dtype", None)
+def category_order(y: Any, classes: Array) -> list[Any] | None:
+    dtype = next(iter(y.dtypes)) if hasattr(y, "columns") else getattr(y, "dtype", None)
     if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):  # pandas; polars
         return None
     seen = set(classes.tolist())
@@ -83,7 +85,10 @@ def read_indicator(y: Any) -> sparse.csc_array | None:
     """y as a rows x labels matrix of 0 and 1, if it is multilabel."""
     if y is None or len(getattr(y, "shape", ())) == 1 or not is_multilabel(y):
         return None
-    return sparse.csc_array((y if sparse.issparse(y) else np.asarray(y)) > 0)
+    indicator = sparse.csc_array(y if sparse.issparse(y) else np.asarray(y, dtype=np.float64))
+    if not np.isin(indicator.data, (-1, 0, 1)).all():
+        raise ValueError("A multilabel y must hold 1 where a row has a label, and else 0 or -1.")
+    return indicator > 0
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array | None:

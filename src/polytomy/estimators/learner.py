@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -64,19 +63,6 @@ def _check_class_weight(name: str, weights: Any, sides_have_meaning: bool) -> No
     )
 
 
-def same_parameters(first: Any, second: Any) -> bool:
-    """Whether two unfitted learners would fit alike. In doubt, they wouldn't."""
-    if type(first) is not type(second):
-        return False
-    if hasattr(first, "get_params"):
-        return same_parameters(first.get_params(deep=False), second.get_params(deep=False))
-    if isinstance(first, dict):
-        return same_parameters(list(first.items()), list(second.items()))
-    if isinstance(first, list | tuple):
-        return len(first) == len(second) and all(map(same_parameters, first, second))
-    return first is second or np.array_equal(first, second) or (first != first and second != second)
-
-
 def route(
     model: Any, method: str, sample_weight: Any, groups: Any, params: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
@@ -88,11 +74,7 @@ def route(
         )
         return sample_weight, params | ({"groups": groups} if wants_groups else {})
     params = params | ({} if groups is None else {"groups": groups})
-    if sample_weight is not None and model.get_metadata_routing().consumes(
-        method, ["sample_weight"]
-    ):
-        params, sample_weight = params | {"sample_weight": sample_weight}, None
-    elif sample_weight is not None and _declines_weights(model, method, sample_weight):
+    if sample_weight is not None and _declines_weights(model, method, sample_weight):
         sample_weight = None
     routed = dict(process_routing(model, method, **params).estimator[method]) if params else {}
     return routed.pop("sample_weight", sample_weight), routed
@@ -101,9 +83,9 @@ def route(
 def _declines_weights(model: Any, method: str, sample_weight: Any) -> bool:
     """Whether the learner has said no to weights. Having said nothing is not a no."""
     try:
-        process_routing(model, method, sample_weight=sample_weight)
+        routed = process_routing(model, method, sample_weight=sample_weight)
     except UnsetMetadataPassedError:
         return False
     except TypeError:  # nothing asks for them, which is a no only if the learner could have
         return has_fit_parameter(default_if_none(model.estimator), "sample_weight")
-    return True
+    return "sample_weight" not in routed.estimator[method]

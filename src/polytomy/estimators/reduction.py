@@ -91,7 +91,7 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         fitted = vars(self).get("_fit")
         calibrated = fitted.calibrator is not None if fitted else self.probability
         if not (calibrated or self._normalises(fitted)):
-            raise AttributeError("it must be fitted with probability=True")
+            raise AttributeError("fit it with probability=True, on itself and not on its learner")
 
     def _learns_in_batches(self) -> None:
         fitted = vars(self).get("_fit")
@@ -140,7 +140,7 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """Fit on the whole training set, new classes included, keeping the unchanged columns.
 
         The result equals `fit(X, y)`. In one-vs-one only the new pairs are fitted, and the pairs
-        of any class whose rows have changed.
+        of any class whose rows have changed. With `probability=True` the folds are all refitted.
         """
         data = Training.read(self, "fit", X, sample_weight, groups, fit_params)
         self._fit = updating.add_classes(self, self._fitted, data, y)
@@ -153,13 +153,16 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
+        **fit_params: Any,
     ) -> Self:
         """Forget some classes.
 
         One-vs-one just drops their pairs. Other designs, and models with `probability=True`, need
-        the training data, and refit on its other classes.
+        everything that was passed to `fit`, weights included, and refit on the other classes.
         """
-        data = None if X is None else Training.read(self, "fit", X, sample_weight, groups, {})
+        data = (
+            None if X is None else Training.read(self, "fit", X, sample_weight, groups, fit_params)
+        )
         self._fit = updating.remove_classes(self, self._fitted, labels, data, y)
         return self
 
@@ -217,7 +220,7 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """A DataFrame with each row's `winner`, `runner_up`, the winner's `lead`, and `deciders`.
 
         The deciders are the binary models that have those two classes on opposite sides, as a
-        dict from column name to column score.
+        dict from column name to column score. A positive score favours the side named first.
         """
         table = inspection.explain(self._predictor(), read_X(self, self._fitted, X), self.n_jobs)
         return table.set_axis(X.index) if hasattr(X, "iloc") else table

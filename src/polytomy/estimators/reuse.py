@@ -10,9 +10,9 @@ from scipy import sparse
 from polytomy._rows import take_columns, take_rows
 from polytomy._sklearn import tags_of
 from polytomy._types import Array
-from polytomy.engines import Engine, Problems
+from polytomy.engines import Kept, Problems
+from polytomy.engines.identity import digest
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.learner import same_parameters
 
 
 def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | None:
@@ -57,8 +57,8 @@ def _bytes_of(X: Any) -> list[Any] | None:
         return None
 
 
-def kept_columns(earlier: Fitted, new: Fitted, engine: Engine) -> tuple[Any, Array] | None:
-    """The earlier columns whose problems are unchanged, as a part, and their new places."""
+def kept_columns(earlier: Fitted, new: Fitted) -> Kept | None:
+    """The earlier columns whose problems are unchanged."""
     if earlier.fingerprints is None or new.fingerprints is None or earlier.bank is None:
         return None
     same_features = new.is_pairwise or (
@@ -67,7 +67,7 @@ def kept_columns(earlier: Fitted, new: Fitted, engine: Engine) -> tuple[Any, Arr
     )
     if not same_features or earlier.engine != new.engine:
         return None
-    if not same_parameters(earlier.learner, new.learner):
+    if digest(earlier.learner) != digest(new.learner):
         return None
     _, old_classes, new_classes = np.intersect1d(
         earlier.codebook.classes, new.codebook.classes, return_indices=True
@@ -79,7 +79,7 @@ def kept_columns(earlier: Fitted, new: Fitted, engine: Engine) -> tuple[Any, Arr
         return None
     rows = np.zeros(len(earlier.labels), dtype=np.intp)
     rows[_rows_of(earlier.labels, old_classes)] = _rows_of(new.labels, new_classes)
-    return engine.adopt(earlier.bank.take(old_places), rows), new_places
+    return Kept(earlier.bank.take(old_places), new_places, rows)
 
 
 def _equal_columns(

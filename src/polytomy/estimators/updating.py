@@ -11,12 +11,19 @@ from polytomy._sklearn import check_feature_names
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.engines import Targets
+from polytomy.engines.generic.arguments import is_per_row
 from polytomy.engines.generic.bank import GenericBank
 from polytomy.engines.generic.engine import IncrementalEngine
 from polytomy.estimators import fitting
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.fitting import Training
-from polytomy.estimators.labels import Labels, apply_class_weight, class_numbers, read_labels
+from polytomy.estimators.labels import (
+    Labels,
+    apply_class_weight,
+    category_order,
+    class_numbers,
+    read_labels,
+)
 from polytomy.probability import cost_matrix
 
 if TYPE_CHECKING:
@@ -77,7 +84,8 @@ def _start(model: "Reduction", data: Training, y: Any, classes: Any) -> Fitted:
     if len(known.classes) < 2:
         raise ValueError(f"classes has only one class, {listing(known.classes)}.")
     numbers = class_numbers(y, known.classes, "The mini-batch")
-    codebook = model._make_codebook(replace(known, numbers=numbers), data.X)
+    order = known.order or category_order(y, known.classes)
+    codebook = model._make_codebook(Labels(known.classes, numbers, order), data.X)
     none = np.zeros(0, dtype=np.intp)
     return Fitted(
         learner=fitting.prepare_learner(model, codebook),
@@ -137,6 +145,10 @@ def remove_classes(
         X=take_columns(X, rows) if earlier.is_pairwise else X,
         weights=None if data.weights is None else data.weights[rows],
         groups=None if data.groups is None else take_rows(data.groups, rows),
+        params={
+            name: take_rows(value, rows) if is_per_row(value, len(numbers)) else value
+            for name, value in data.params.items()
+        },
         n_features=len(rows) if earlier.is_pairwise else data.n_features,
     )
     return fitting.fit(model, data, take_rows(y, rows), earlier)

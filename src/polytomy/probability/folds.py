@@ -61,6 +61,8 @@ def make_folds(
     else:
         pairs = check_cv(cv).split(np.zeros((len(labels), 1)), labels if y is None else y, groups)
     folds = [_with_every_class(train, test, labels, counted) for train, test in pairs]
+    if not folds and not isinstance(cv, Integral | None):
+        raise ValueError("cv gave no splits. A generator is used up by one fit: pass a list.")
     return [fold for fold in folds if len(fold.test)]
 
 

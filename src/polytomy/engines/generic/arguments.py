@@ -89,12 +89,12 @@ def cut_arguments(
         return value
 
     return {
-        key: take_rows(value, rows) if _is_per_row(value, n_rows) else cut_validation(value)
+        key: take_rows(value, rows) if is_per_row(value, n_rows) else cut_validation(value)
         for key, value in params.items()
     }
 
 
-def _is_per_row(value: Any, n_rows: int) -> bool:
+def is_per_row(value: Any, n_rows: int) -> bool:
     if isinstance(value, list | tuple):
         return len(value) == n_rows and not isinstance(value[0], Validation | tuple)
     return len(getattr(value, "shape", ())) > 0 and count_rows(value) == n_rows

@@ -15,7 +15,7 @@ from polytomy._threads import Memo, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.kernel import Kernel
-from polytomy.engines.kernel_svm.space import DenseSpace, space_type
+from polytomy.engines.kernel_svm.space import DenseSpace, Frame
 from polytomy.engines.linear.bank import LinearBank
 from polytomy.engines.seam import Bank
 from polytomy.engines.sparse_product import compressed
@@ -111,7 +111,7 @@ class KernelBank(Bank):
     @cached_property
     def _is_one_product(self) -> bool:
         """Whether a linear kernel's weights are cheaper to apply than its support vectors."""
-        if self.kernel.name != "linear" or space_type(self.vectors) is not DenseSpace:
+        if self.kernel.name != "linear" or self._frame.kind is not DenseSpace:
             return False
         return (self.n_columns - len(self.rows)) * len(self.centre) < 4 * self.coef.nnz
 
@@ -119,7 +119,12 @@ class KernelBank(Bank):
         return self.rough_scores(X) if X.dtype == np.float32 else self._scores(X, np.float64)
 
     def rough_scores(self, X: Any) -> Array:
-        return self._scores(X, np.float32 if self._suits_float32 else np.float64)
+        if self._suits_float32:
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores = self._scores(X, np.float32)
+            if np.isfinite(np.einsum("ij->", scores)):
+                return scores
+        return self._scores(X, np.float64)
 
     def _scores(self, X: Any, dtype: type) -> Array:
         n_rows = X.shape[0]
@@ -154,21 +159,25 @@ class KernelBank(Bank):
             for span in pieces:
                 yield span, np.ascontiguousarray(X[:, self.rows[span]].T, dtype=dtype)
             return
-        queries = self._shared.get(
-            dtype, lambda: self._lift(self.vectors, dtype).queries(slice(None))
-        )
-        space = self._lift(X, dtype)
+
+        def prepare() -> list[Any]:
+            vectors = self._lift(self.vectors, dtype)
+            return [vectors.queries(span) for span in pieces]
+
+        queries, space = self._shared.get((dtype, at_once), prepare), self._lift(X, dtype)
         targets = space.targets(slice(None))
         buffer = np.empty((min(at_once, len(self.rows)), X.shape[0]), dtype)
-        for span in pieces:
+        for span, vectors in zip(pieces, queries, strict=True):
             base = buffer[: span.stop - span.start]
-            space.products(queries if len(pieces) == 1 else queries[span], targets, base)
+            space.products(vectors, targets, base)
             yield span, base
 
+    @cached_property
+    def _frame(self) -> Frame:
+        return Frame.of(self.vectors, self.centre, self.kernel, self.gammas.max())
+
     def _lift(self, X: Any, dtype: type) -> Any:
-        return space_type(self.vectors)(
-            X, slice(None), self.centre, self.kernel.name == "rbf", dtype
-        )
+        return self._frame.lift(X, slice(None), dtype)
 
     def take(self, columns: Array) -> Self:
         coef = self.coef[:, columns]

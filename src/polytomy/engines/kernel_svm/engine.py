@@ -20,10 +20,10 @@ from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.solver import Solver
 from polytomy.engines.kernel_svm.space import (
     Evaluated,
+    Frame,
     PrecomputedSpace,
     Space,
     find_centre,
-    space_type,
 )
 from polytomy.engines.seam import Complaint, Engine, Problems, Solved, side_costs
 
@@ -87,7 +87,9 @@ class KernelEngine(Engine):
             X = self.problems.X
             if self.kernel.name == "precomputed":
                 return PrecomputedSpace(X, self.order, dtype)
-            space = space_type(X)(X, self.order, self.centre, self.kernel.name == "rbf", dtype)
+            space = Frame.of(X, self.centre, self.kernel, self.gammas.max()).lift(
+                X, self.order, dtype
+            )
             if self.solver.form == self.kernel.form:
                 return space
             return Evaluated(space, self.kernel.form, float(self.gammas[0, 0]))

@@ -5,10 +5,12 @@ product is the squared distance. Centring first keeps a feature near 1e9 from dr
 """
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from polytomy._threads import spans
 from polytomy._types import Array
@@ -20,6 +22,7 @@ Rows = Array | slice
 
 _DENSE_FROM = 0.1  # the share of non-zeros from which BLAS beats a sparse product
 _CENTRE_ROWS = 31
+_FARTHEST = 1000.0  # kernel widths from the centre
 
 
 class Space(ABC):
@@ -121,6 +124,31 @@ class PrecomputedSpace(Space):
             result[:] = self.X[row].take(targets)
 
 
+class WithDifferences(Space):
+    """Squared distances in which some features are subtracted pair by pair, not multiplied."""
+
+    def __init__(
+        self, X: Any, rows: Rows, centre: Array, far: Array, dtype: Any, kind: Any
+    ) -> None:
+        near = np.ones(X.shape[1])
+        near[far] = 0
+        rest = X.multiply(near).tocsr() if sparse.issparse(X) else X * near
+        self.space, self.dtype = kind(rest, rows, centre * near, True, dtype), dtype
+        self.norms = self.space.norms
+        self.far = (X[:, far].toarray() if sparse.issparse(X) else X[:, far])[rows]
+
+    def queries(self, rows: Rows) -> Any:
+        return self.space.queries(rows), self.far[rows]
+
+    def targets(self, rows: Rows) -> Any:
+        return self.space.targets(rows), self.far[rows]
+
+    def products(self, queries: Any, targets: Any, out: Array) -> None:
+        self.space.products(queries[0], targets[0], out)
+        with np.errstate(over="ignore"):
+            out += cdist(queries[1], targets[1], "sqeuclidean")
+
+
 class Evaluated(Space):
     """A space whose products are kernel values, for when every problem has the same gamma."""
 
@@ -146,6 +174,30 @@ class Evaluated(Space):
 def space_type(X: Any) -> type[DenseSpace | SparseSpace]:
     is_sparse = sparse.issparse(X) and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]
     return SparseSpace if is_sparse else DenseSpace
+
+
+@dataclass(frozen=True)
+class Frame:
+    """How rows become points, chosen once from the training rows or the support vectors."""
+
+    kind: type[DenseSpace | SparseSpace]
+    centre: Array
+    distances: bool
+    far: Array  # features so many kernel widths across that their squares would cancel to noise
+
+    @classmethod
+    def of(cls, X: Any, centre: Array, kernel: Kernel, gamma: float) -> Self:
+        far, distances = np.zeros(0, np.intp), kernel.name == "rbf"
+        limit = _FARTHEST / np.sqrt(max(gamma, 1e-300))
+        if distances and X.size and float(X.max()) - float(X.min()) > limit:
+            ends = [end.toarray() if sparse.issparse(end) else end for end in (X.max(0), X.min(0))]
+            far = np.flatnonzero(np.abs(np.reshape(ends, (2, -1)) - centre).max(axis=0) > limit)
+        return cls(space_type(X), centre, distances, far)
+
+    def lift(self, X: Any, rows: Rows, dtype: Any) -> Any:
+        if len(self.far):
+            return WithDifferences(X, rows, self.centre, self.far, dtype, self.kind)
+        return self.kind(X, rows, self.centre, self.distances, dtype)
 
 
 def find_centre(X: Any, rows: Array, kernel: Kernel) -> Array:

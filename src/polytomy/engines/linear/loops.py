@@ -178,36 +178,36 @@ def update_residual(
 
 
 @compiled
-def next_direction(
-    penalty: Array,
-    spreads: Array,
-    masses: Array,
-    factors: Array,
-    residual: Array,
-    work: Array,
-    direction: Array,
-    progress: Array,
-) -> None:
-    """Precondition the residual and make it conjugate to `direction`; `progress` is r' M^-1 r.
+def divide(penalty: Array, spreads: Array, masses: Array, vectors: Array, out: Array) -> None:
+    """out = vectors / (penalty + masses * spreads). One row of spreads may serve all problems."""
+    for p in range(len(vectors)):
+        vector, result = vectors[p], out[p]
+        mass, spread = like(out, masses[p]), spreads[p if len(spreads) > 1 else 0]
+        for t in range(len(vector)):
+            result[t] = vector[t] / (penalty[t] + mass * spread[t])
 
-    M is L L' for each L in `factors` if there are any, or else penalty + mass * spreads.
-    A single factor, or a single row of spreads, serves all problems.
-    """
+
+@compiled
+def solve_factored(factors: Array, vectors: Array, out: Array) -> None:
+    """Solve L L' out = vectors, for each L in `factors`. One L may serve all problems."""
+    for p in range(len(vectors)):
+        lower, x = factors[p if len(factors) > 1 else 0], out[p]
+        for t in range(len(x)):
+            x[t] = (vectors[p, t] - _dot(lower[t, :t], x)) / lower[t, t]
+        for t in range(len(x) - 1, -1, -1):
+            x[t] /= lower[t, t]
+            _add(x[:t], -np.float64(x[t]), lower[t, :t])
+
+
+@compiled
+def next_direction(
+    residual: Array, preconditioned: Array, direction: Array, progress: Array
+) -> None:
+    """Make the preconditioned residual conjugate to `direction`. `progress` is their product."""
     for p in range(len(residual)):
-        r, d = residual[p], direction[p]
-        if len(factors):
-            lower = factors[p if len(factors) > 1 else 0]
-            for t in range(len(r)):
-                work[t] = (r[t] - _dot(lower[t, :t], work)) / lower[t, t]
-            for t in range(len(r) - 1, -1, -1):
-                work[t] /= lower[t, t]
-                _add(work[:t], -np.float64(work[t]), lower[t, :t])
-        else:
-            mass, spread = like(work, masses[p]), spreads[p if len(spreads) > 1 else 0]
-            for t in range(len(r)):
-                work[t] = r[t] / (penalty[t] + mass * spread[t])
-        latest = _dot(r, work)
-        keep = like(work, latest / progress[p] if progress[p] > 0 else 0.0)
+        new, d = preconditioned[p], direction[p]
+        latest = _dot(residual[p], new)
+        keep = like(d, latest / progress[p] if progress[p] > 0 else 0.0)
         progress[p] = latest
-        for t in range(len(r)):
-            d[t] = work[t] + keep * d[t]
+        for t in range(len(d)):
+            d[t] = new[t] + keep * d[t]

@@ -8,19 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from polytomy._threads import Crew
+from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.linear import loops
 from polytomy.engines.linear.matrices import Matrices
 from polytomy.engines.linear.objective import Objective
+from polytomy.engines.linear.preconditioner import Preconditioner
 
-_FACTOR_BYTES = 2**28
 _FLOAT32_STEPS = 30
-# The diagonal preconditioner takes only this share of the data's term. That still evens out
-# unscaled features, without spreading the many eigenvalues that sit at the penalty.
-_DAMPING = 0.01
+_FLOAT32_ITERATIONS = 150  # in one solve; more show that float32 is too coarse
 _FLOAT32_CONDITION = 1e7
 
 
@@ -68,12 +65,16 @@ class Newton:
         self.z = matrices.forward(w) if w[:, 1:].any() else self._constant_z()
         self.slopes, self.curvatures = np.empty_like(costs), np.empty_like(costs)
         self.values = np.empty(len(w))
-        self.factors = np.empty((0, 1, 1), w.dtype)
+        self.has_given_up = self.is_crowded = False
         self.move(np.zeros_like(w), np.zeros_like(costs), np.zeros(len(w)))
-        self.has_one_hessian = (
+        has_one_hessian = (
             objective.loss == loops.SQUARED
             and len(matrices.rows) == 1
             and bool(np.all(self.curvatures == self.curvatures[0]))
+        )
+        is_logistic = objective.loss == loops.LOGISTIC
+        self.preconditioner = Preconditioner(
+            self.penalty, costs.shape[1], is_logistic, has_one_hessian
         )
 
     def _constant_z(self) -> Array:
@@ -90,10 +91,11 @@ class Newton:
             done |= bounds <= accuracy * self.values
             progress.converged[problems] = done
             go_on = ~done & (progress.steps[problems] < limits[problems]) & np.isfinite(bounds)
+            go_on &= not self.has_given_up
             if np.count_nonzero(go_on) <= 0.8 * len(problems):
                 progress.w[problems] = self.w
                 if not go_on.any():
-                    return
+                    return self._in_smaller_batches(accuracy, progress, problems, crew)
                 problems, residual, bounds = problems[go_on], residual[go_on], bounds[go_on]
                 done, last_gains = done[go_on], last_gains[go_on]
                 self.keep(np.flatnonzero(go_on))
@@ -102,6 +104,18 @@ class Newton:
             is_minimal, last_gains = self.take_step(residual, bounds, accuracy, last_gains, crew)
             done |= go_on & is_minimal
             progress.steps[problems] += go_on
+
+    def _in_smaller_batches(
+        self, accuracy: float, progress: Progress, problems: Array, crew: Crew
+    ) -> None:
+        """Go on with problems that need their factors, if those didn't all fit in memory."""
+        waiting = np.flatnonzero(~progress.converged[problems] & self.is_crowded)
+        for span in spans(len(waiting), self.preconditioner.room()):
+            batch = waiting[span]
+            part = progress.take(problems[batch], self.w.dtype)
+            arguments = self.matrices.take(batch), self.costs[batch], self.objective, self.w[batch]
+            Newton(*arguments, self.anchors[batch], self.sharpness).minimise(accuracy, part, crew)
+            progress.put(problems[batch], part)
 
     def take_step(
         self, residual: Array, bounds: Array, accuracy: float, last_gains: Array, crew: Crew
@@ -143,24 +157,24 @@ class Newton:
         the model has been minimised to within `allowed`.
         """
         step, step_z = np.zeros_like(self.w), np.zeros_like(self.z)
-        direction, work = np.zeros_like(self.w), np.empty_like(self.penalty)
+        direction, work = np.zeros_like(self.w), np.empty_like(self.w)
         progress, lengths, gains = np.zeros((3, len(step)))
         is_open = bounds > 0
         # Far from the minimum the model is too rough to be worth solving well.
         rough = np.inf if self.objective.loss == loops.SQUARED else np.sqrt(allowed * self.values)
-        solved, patience = ~is_open, self.patience()
+        solved, patience = ~is_open, self.preconditioner.patience(self.matrices, len(step))
         for count in range(1, 10 * min(self.z.shape[1], step.shape[1]) + 100):
             crew.check()
-            if count == patience:
-                self.factorise(crew)
+            if count == patience and len(step) > self.preconditioner.room():
+                self.has_given_up = self.is_crowded = True
+            elif count == patience:
+                self.preconditioner.factorise(self.matrices, self.curvatures, crew)
                 progress[:] = 0
-            preconditioner = (
-                self.penalty,
-                self.matrices.spreads,
-                _DAMPING * self.masses,
-                self.factors,
-            )
-            loops.next_direction(*preconditioner, residual, work, direction, progress)
+            self.has_given_up |= count > _FLOAT32_ITERATIONS and step.dtype == np.float32
+            if self.has_given_up:
+                break
+            self.preconditioner.apply(self.matrices, self.masses, residual, work)
+            loops.next_direction(residual, work, direction, progress)
             image = self.matrices.forward(direction)
             arguments = self.penalty, self.curvatures, direction, image, progress
             loops.take_step(*arguments, step, step_z, lengths)
@@ -182,34 +196,6 @@ class Newton:
         """Stragglers don't hold the others up: they get more Newton steps instead."""
         return bool(np.count_nonzero(is_open & ~finished) <= np.count_nonzero(is_open) // 5)
 
-    def patience(self) -> int | None:
-        """The iteration at which a solve has cost enough to be worth factoring the Hessians."""
-        n_problems, width = self.w.shape
-        n_factors = 1 if self.has_one_hessian else n_problems
-        if n_factors * width**2 * self.w.itemsize > _FACTOR_BYTES:
-            return None
-        if self.has_one_hessian and len(self.factors):
-            return None
-        share = 1.0 if self.objective.loss == loops.SQUARED else 0.3  # of rows that have curvature
-        cost = (share * self.z.shape[1] * width**2 + 1.5 * width**3 + 1e7) * n_factors / n_problems
-        return (1 if self.has_one_hessian else 3) + int(
-            0.8 * cost / (2 * self.matrices.cost(n_problems) + 3e6 / n_problems)
-        )
-
-    def factorise(self, crew: Crew) -> None:
-        def factor(problem: int) -> None:
-            curvatures = self.curvatures[problem]
-            is_even = self.objective.loss != loops.LOGISTIC
-            rows = np.flatnonzero(curvatures > (0 if is_even else 0.2 * curvatures.mean()))
-            matrix = self.matrices.matrix(problem, rows) * np.sqrt(curvatures[rows, None])
-            hessian = matrix.T @ matrix
-            hessian = hessian.toarray() if sparse.issparse(hessian) else hessian
-            self.factors[problem] = _cholesky(hessian, self.penalty)
-
-        n_factors, width = 1 if self.has_one_hessian else len(self.w), self.w.shape[1]
-        self.factors = np.empty((n_factors, width, width), self.w.dtype)
-        crew.map(factor, range(n_factors), limit=1 if width < 100 else None)
-
     def move(self, step: Array, step_z: Array, gains: Array) -> None:
         loops.line_search(
             *(self.objective.loss, self.costs, self.anchors, self.sharpness, self.penalty),
@@ -220,17 +206,4 @@ class Newton:
         self.matrices = self.matrices.take(problems)
         for name in ("costs", "anchors", "w", "z", "slopes", "curvatures", "values", "masses"):
             setattr(self, name, getattr(self, name)[problems])
-        if len(self.factors) > 1:
-            self.factors = self.factors[problems]
-
-
-def _cholesky(hessian: Array, penalty: Array) -> Array:
-    """It only preconditions, so the diagonal can be raised until rounding no longer breaks it."""
-    diagonal = hessian.diagonal() + penalty + 1e-20
-    for boost in np.finfo(hessian.dtype).eps * np.array([8, 1e3, 1e6]):
-        np.fill_diagonal(hessian, diagonal * (1 + boost))
-        try:
-            return np.linalg.cholesky(hessian)
-        except np.linalg.LinAlgError:
-            continue
-    return np.diag(np.sqrt(diagonal))
+        self.preconditioner.keep(problems)

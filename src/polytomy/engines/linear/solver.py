@@ -29,13 +29,10 @@ def starting_point(costs: Array, width: int, objective: Objective) -> Progress:
 def minimise(
     matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
 ) -> None:
-    is_fresh = objective.loss != loops.SQUARED and not progress.steps.any()
-    if (
-        is_fresh
-        and isinstance(matrices, CommonSparse)
-        and objective.cost * matrices.spreads.sum() < _STIFFEST
-    ):
-        _descend_dual(matrices, costs, objective, progress, crew)
+    if isinstance(matrices, CommonSparse) and not progress.steps.any():
+        n_sweeps = min(_useful_sweeps(matrices, objective), objective.max_steps)
+        if n_sweeps:
+            _descend_dual(matrices, costs, objective, n_sweeps, progress, crew)
     problems = np.flatnonzero(~progress.converged)
     if not len(problems):
         return
@@ -49,8 +46,22 @@ def minimise(
     progress.put(problems, rest)
 
 
+def _useful_sweeps(matrices: CommonSparse, objective: Objective) -> int:
+    n_rows, n_features = matrices.X.shape
+    if objective.is_svm and n_rows < n_features:  # the dual is then the better conditioned
+        return 3 * _SWEEPS
+    if objective.loss == loops.SQUARED or objective.cost * matrices.spreads.sum() > _STIFFEST:
+        return 0
+    return _SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
+
+
 def _descend_dual(
-    matrices: CommonSparse, costs: Array, objective: Objective, progress: Progress, crew: Crew
+    matrices: CommonSparse,
+    costs: Array,
+    objective: Objective,
+    n_sweeps: int,
+    progress: Progress,
+    crew: Crew,
 ) -> None:
     """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
     logistic regression.
@@ -61,7 +72,6 @@ def _descend_dual(
     by_row[:, :n_problems] = costs.T
     w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
     rng = np.random.default_rng(0)
-    n_sweeps = min(_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS, objective.max_steps)
     for sweep in range(1, n_sweeps + 1):
         crew.check()
         work[:] = 0
@@ -99,6 +109,7 @@ def _sharpen_hinge(
     the last one's dual solution. A smoothing's minimum is below the hinge's, which bounds the gap.
     """
     problems, anchors, sharpness = np.arange(len(costs)), np.zeros_like(costs), 1.0
+    best, lowest = progress.w.copy(), np.full(len(costs), np.inf)
     accuracy, gaps = max(objective.accuracy, 1e-13), np.ones(1)
     while len(problems):
         part = progress.take(problems, costs.dtype)
@@ -109,6 +120,11 @@ def _sharpen_hinge(
         reached = Newton(matrices, costs, objective, part.w, anchors, sharpness)
         shortfalls = 1 - np.sign(costs) * reached.z
         values = np.vecdot(part.w, part.w) / 2 + np.vecdot(np.abs(costs), np.maximum(shortfalls, 0))
+        is_better = values < lowest[problems]
+        best[problems[is_better]], lowest[problems[is_better]] = (
+            part.w[is_better],
+            values[is_better],
+        )
         gaps = 1 - (1 - inner) * reached.values / values
         go_on = part.converged & (gaps > accuracy) & (part.steps < objective.max_steps)
         part.converged &= gaps <= accuracy
@@ -119,3 +135,4 @@ def _sharpen_hinge(
         if go_on.any() and not go_on.all():
             matrices = matrices.take(np.flatnonzero(go_on))
         problems, costs, gaps = problems[go_on], costs[go_on], gaps[go_on]
+    progress.w[:] = best
