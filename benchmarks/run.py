@@ -23,10 +23,10 @@ import psutil
 from workloads import TABLES
 
 
-def seconds(call, budget=1.0):
-    """The median time of `call`, and its result. A first run under 3 s is only a warm-up."""
+def seconds(call, budget=0.7):
+    """The median time of `call`, and its result. A first run under 2 s is only a warm-up."""
     times = []
-    while not times or (times[0] < 3 and (len(times) < 2 or sum(times[1:]) < budget)):
+    while not times or (times[0] < 2 and (len(times) < 2 or sum(times[1:]) < budget)):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)
@@ -110,7 +110,7 @@ def race(workload, data_dir):
         best = min(
             (figures[stage] for figures in results.values() if stage in figures), default=None
         )
-        return best and 1.5 * best + 3
+        return best and (1.5 * best + 5 if workload.waits else 1.1 * best + 1)
 
     ours = measure(workload, workload.ours, data, lambda stage: None)
     print(f"{workload.name}\n  polytomy: {ours}", file=sys.stderr, flush=True)

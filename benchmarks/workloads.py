@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import peers
 from sklearn import multiclass
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -24,6 +25,7 @@ class Workload:
     peers: dict[str, Callable]
     scaled: bool = False
     method: str = "predict"
+    waits: bool = True  # a peer that fits more slowly might still predict faster
     objective: Callable | None = field(default=None, repr=False)
 
     @property
@@ -39,43 +41,41 @@ def _wrapper(design, learner, n_jobs):
     return lambda: getattr(multiclass, _PRESETS[design])(learner, n_jobs=n_jobs)
 
 
-def _wrappers(design, learner):
-    return {
-        "wrapper": _wrapper(design, learner, 1),
-        "wrapper, all cores": _wrapper(design, learner, -1),
-    }
-
-
 def _kernel(data, design="ovo", scaled=False, only_svc=False, **parameters):
     svc = SVC(cache_size=1000, **parameters)
-    rivals = {"SVC": lambda: SVC(**svc.get_params())} if design == "ovo" else {}
-    if not only_svc:
-        rivals["wrapper, all cores"] = _wrapper(design, svc, -1)
-        rivals["intelex"] = lambda: (
-            peers.intelex_svc(svc)
-            if design == "ovo"
-            else _wrapper(design, peers.intelex_svc(svc), 1)()
-        )
+
+    def intelex():
+        fast = peers.intelex_svc(svc)
+        return fast if design == "ovo" else _wrapper(design, fast, 1)()
+
+    rivals = {} if only_svc else {"intelex": intelex}
+    if only_svc or data != "fashion60k":  # there the others need many minutes
+        rivals |= {"SVC": lambda: SVC(**svc.get_params())} if design == "ovo" else {}
+        rivals |= {} if only_svc else {"wrapper": _wrapper(design, svc, -1)}
     label = ", ".join([design, *(f"{name}={value}" for name, value in parameters.items())])
     return Workload(data, label, _reduction(design, svc), rivals, scaled)
 
 
 def _linear(data, learner, design="ovr", scaled=False):
-    rivals = _wrappers(design, learner)
+    """The likely winners come first, so that the others need not be waited for."""
+    is_text, rivals = data in ("banking77", "clinc150"), {}
+    liblinear = {"liblinear-multicore": lambda: peers.Liblinear(learner)}
+    if design == "ovo" or isinstance(learner, RidgeClassifier):
+        liblinear = {}
+    if design == "ovr" and not isinstance(learner, LogisticRegression):
+        rivals[type(learner).__name__] = lambda: clone(learner)  # one-vs-rest by itself
+    rivals = liblinear | rivals if is_text else rivals
     if isinstance(learner, LogisticRegression):
-        for solver in ("newton-cg", "newton-cholesky", "liblinear"):
-            if solver != "newton-cholesky" or data in ("letter", "iris", "digits"):
-                other = LogisticRegression(C=learner.C, solver=solver)
-                rivals[f"wrapper, {solver}"] = _wrapper(design, other, -1)
-    if isinstance(learner, RidgeClassifier):
-        rivals |= {"RidgeClassifier": RidgeClassifier} if design == "ovr" else {}
-    elif design == "ovr":
-        rivals["liblinear-multicore"] = lambda: peers.Liblinear(learner)
-    if isinstance(learner, LinearSVC) and design == "ovr":
-        rivals["LinearSVC"] = lambda: LinearSVC(**learner.get_params())
-    label = f"{design}, {learner!r}"
-    objective = peers.objective(learner, design)
-    return Workload(data, label, _reduction(design, learner), rivals, scaled, objective=objective)
+        solvers = ["liblinear", "newton-cg"] if is_text else ["newton-cg", "newton-cholesky"]
+        for solver in solvers:
+            other = LogisticRegression(C=learner.C, solver=solver)
+            rivals[f"wrapper, {solver}"] = _wrapper(design, other, -1)
+    rivals |= {"wrapper": _wrapper(design, learner, -1), **liblinear}
+    rivals["wrapper, 1 job"] = _wrapper(design, learner, 1)
+    label, objective = f"{design}, {learner!r}", peers.objective(learner, design)
+    return Workload(
+        data, label, _reduction(design, learner), rivals, scaled, waits=False, objective=objective
+    )
 
 
 def _probability(data, scaled=True, **parameters):
