@@ -33,6 +33,7 @@ def load(name, data_dir):
     if "text" in table:
         tfidf = TfidfVectorizer(ngram_range=(1, 2))
         X_train, X_test = tfidf.fit_transform(train["text"]), tfidf.transform(test["text"])
+        X_train.sort_indices()  # or some peers fail in parallel
     else:
         X_train, X_test = (
             np.ascontiguousarray(part.drop(columns=["label", "split"]), dtype=float)

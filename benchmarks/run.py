@@ -7,7 +7,9 @@ shared. A time is the median of warm runs, repeated for about a second.
 """
 
 import argparse
+import bisect
 import contextlib
+import functools
 import multiprocessing
 import os
 import signal
@@ -20,6 +22,7 @@ import warnings
 import datasets
 import numpy as np
 import psutil
+from sklearn.base import clone
 from workloads import TABLES
 
 
@@ -101,45 +104,69 @@ def measure(workload, make, data, patience):
     return figures
 
 
-def race(workload, data_dir):
+def race(workload, data):
     """Our figures, and each peer's. A peer far behind the best one so far is not waited for."""
-    data = (datasets.load_scaled if workload.scaled else datasets.load)(workload.data, data_dir)
     results = {}
 
     def patience(stage):
-        best = min(
-            (figures[stage] for figures in results.values() if stage in figures), default=None
-        )
-        return best and (1.5 * best + 5 if workload.waits else 1.1 * best + 1)
+        times = [peer[stage] for peer in results.values() if stage in peer and "predict" in peer]
+        factor, grace = (1.5, 5) if workload.waits else (1.1, 1)
+        return factor * min(times) + grace if times else None
 
     ours = measure(workload, workload.ours, data, lambda stage: None)
     print(f"{workload.name}\n  polytomy: {ours}", file=sys.stderr, flush=True)
     for name, make in workload.peers.items():
-        results[name] = measure(workload, make, data, patience)
-        print(f"  {name}: {results[name]}", file=sys.stderr, flush=True)
+        results[name] = figures = measure(workload, make, data, patience)
+        if name == "liblinear-multicore":  # our adapter does its predicting
+            results[name] = {key: figures[key] for key in figures.keys() - {"predict", "one row"}}
+        print(f"  {name}: {figures}", file=sys.stderr, flush=True)
     return ours, results
+
+
+def objective_cell(workload, data, ours, peer):
+    """The peer's objective over ours; if it is over 2% higher, also our time to reach it."""
+    if "objective" not in peer:
+        return "-"
+    excess = peer["objective"] / ours["objective"]
+    if excess < 1.02:
+        return f"{excess:.4f}"
+
+    @functools.cache
+    def stopped_at(steps):
+        def make():
+            return workload.ours().set_params(estimator=clone(learner).set_params(max_iter=steps))
+
+        return measure(workload, make, data, lambda stage: None)
+
+    learner = workload.ours().estimator
+    steps = 1 + bisect.bisect(
+        range(1, 15), False, key=lambda k: stopped_at(k)["objective"] <= peer["objective"]
+    )
+    return f"{excess:.3f}, reached in {stopped_at(steps)['fit']:.2g} s"
 
 
 def print_table(title, workloads, data_dir):
     stages = {"fit": [], "predict": [], "one row": []}
     print(f"\n### {title}\n")
-    print("| Workload | Fit, s | Fastest peer | Ratio | Predict, s | Ratio | One row, ms | Ratio "
-          "| Accuracy, ours / peer | Peer's objective / ours | Peak MB |")  # fmt: skip
+    print(
+        "| Workload | Fit, s | Fastest peer | Ratio | Predict, s | Ratio | One row, ms | Ratio "
+        "| Accuracy, ours / peer | Peer's objective / ours | Peak MB |"
+    )
     print("|---" * 11 + "|")
     for workload in workloads:
-        ours, results = race(workload, data_dir)
+        data = (datasets.load_scaled if workload.scaled else datasets.load)(workload.data, data_dir)
+        ours, results = race(workload, data)
         for stage, ratios in stages.items():
             ratios.append(min(peer.get(stage, np.inf) for peer in results.values()) / ours[stage])
         name = min(results, key=lambda name: results[name].get("fit", np.inf))
         peer = results[name]
-        excess = f"{peer['objective'] / ours['objective']:.4f}" if "objective" in peer else "-"
         print(
             f"| {workload.name} | {ours['fit']:.3g} | {peer['fit']:.3g} ({name}) "
             f"| **{stages['fit'][-1]:.1f}** | {ours['predict']:.2g} "
             f"| **{stages['predict'][-1]:.1f}** "
             f"| {1000 * ours['one row']:.2g} | {stages['one row'][-1]:.1f} "
-            f"| {ours['accuracy']:.4f} / {peer.get('accuracy', np.nan):.4f} | {excess} "
-            f"| {ours['MB']:.0f} |",
+            f"| {ours['accuracy']:.4f} / {peer.get('accuracy', np.nan):.4f} "
+            f"| {objective_cell(workload, data, ours, peer)} | {ours['MB']:.0f} |",
             flush=True,
         )
     fit, predict, row = map(statistics.geometric_mean, stages.values())

@@ -61,20 +61,21 @@ def run(name, model, make_data, size):
     X, y, X_test, y_test = make_data(*size)
     model.fit(X[y < 12], y[y < 12]).predict(X_test[:100])
     _, fit = timed(lambda: model.fit(X, y))
-    predicted, predict = timed(lambda: model.predict(X_test))
+    share = 1 if isinstance(model, CodebookClassifier) else 20  # SVC would take minutes
+    predicted, predict = timed(lambda: model.predict(X_test[::share]))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
         _, save = timed(lambda: polytomy.save(model, path))
         _, load = timed(lambda: polytomy.load(path))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-    figures = f"{fit:.3g} | {predict:.2g} | {save + load:.2g} | {peak:.0f}"
-    print(f"| {name} | {figures} | {np.mean(predicted == y_test):.3f} |", flush=True)
+    figures = f"{fit:.3g} | {share * predict:.3g} | {save + load:.2g} | {peak:.0f}"
+    print(f"| {name} | {figures} | {np.mean(predicted == y_test[::share]):.3f} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", help="only the lines whose name contains this")
-    parser.add_argument("--svc", action="store_true", help="also scikit-learn's SVC, for minutes")
+    parser.add_argument("--svc", action="store_true", help="also scikit-learn's SVC")
     arguments = parser.parse_args()
     print(
         "| Model | Classes x rows | Fit, s | Predict 10,000, s | Save and load, s "

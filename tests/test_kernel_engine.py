@@ -61,7 +61,7 @@ def test_every_kernel_is_optimal(kernel, C, form):
 
 
 @pytest.mark.parametrize("codebook", ["ovo", "ovr", "sparse_random"])
-@pytest.mark.parametrize("features", [4, 60])
+@pytest.mark.parametrize("features", [5, 60])
 @pytest.mark.parametrize("cache_size", [0.3, 4, None])
 def test_every_memory_budget_reaches_the_optimum(codebook, features, cache_size):
     X, y = blobs(3, rows=200, features=features, spread=features**0.5)

@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
 from polytomy._threads import hire
+from polytomy.engines.identity import digest
 from polytomy.engines.kernel_svm import loops
 
 ENGINES = pytest.mark.parametrize(
@@ -156,7 +157,7 @@ class DiesOnce(Recorder):
 
 def test_a_killed_fit_resumes_from_its_finished_blocks(tmp_path):
     X, y = blobs(5)
-    model = OneVsOneClassifier(DiesOnce(), memory=str(tmp_path))
+    model = OneVsOneClassifier(DiesOnce(), memory=tmp_path)
     DiesOnce.fits, DiesOnce.dies_at = 0, 7
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
@@ -165,12 +166,13 @@ def test_a_killed_fit_resumes_from_its_finished_blocks(tmp_path):
     assert DiesOnce.fits == 10
 
 
-def test_an_edited_function_never_hits_the_cache(tmp_path):
-    X, y = blobs()
-    for kernel in (lambda A, B: A @ B.T, lambda A, B: (A @ B.T + 1) ** 2):
-        cached = OneVsOneClassifier(SVC(kernel=kernel), memory=tmp_path)
-        fresh = OneVsOneClassifier(SVC(kernel=kernel)).fit(X, y)
-        np.testing.assert_array_equal(cached.fit(X, y).column_scores(X), fresh.column_scores(X))
+def test_the_cache_tells_an_edited_function_from_its_namesake():
+    linear, again, squared = (
+        (lambda A, B: A @ B.T),
+        (lambda A, B: A @ B.T),
+        (lambda A, B: (A @ B.T) ** 2),
+    )
+    assert digest(SVC(kernel=linear)) == digest(SVC(kernel=again)) != digest(SVC(kernel=squared))
 
 
 @ENGINES

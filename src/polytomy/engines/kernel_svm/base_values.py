@@ -16,11 +16,17 @@ _SUM_WIDTH = 2048
 
 
 class Square(NamedTuple):
-    """Points s and t have the base value base[rows[s], columns[t]]."""
+    """The base values among some points, in either of the forms that `loops.smo` takes."""
 
     base: Array
+    factors: Array
     rows: Array
     columns: Array
+
+    @classmethod
+    def stored(cls, base: Array, rows: Array, columns: Array) -> "Square":
+        no_factors = np.empty((0, 0), base.dtype)
+        return cls(base, no_factors, rows.astype(np.uint32), columns.astype(np.uint32))
 
 
 class BaseValues(Protocol):
@@ -86,8 +92,7 @@ class Whole:
         self.base, self.crew = base, crew
 
     def square(self, points: Array) -> Square:
-        points = points.astype(np.uint32)
-        return Square(self.base, points, points)
+        return Square.stored(self.base, points, points)
 
     def subtract(
         self, points: Array, coefs: Array, form: loops.Form, gamma: float, residual: Array
@@ -114,19 +119,19 @@ class Streamed:
     def square(self, points: Array) -> Square:
         n, slots = len(points), self.slots[points]
         stored, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        numbers = np.arange(n, dtype=np.uint32)
+        numbers = np.arange(n)
         if not len(missing):
-            return Square(self.store, slots.astype(np.uint32), points.astype(np.uint32))
+            return Square.stored(self.store, slots, points)
         base = self.scratch.get("square", n * n, self.space.dtype).reshape(n, n)
         if len(missing) > n // 2:
-            return Square(
+            return Square.stored(
                 fill_square(self.space, self.rows[points], base, self.crew), numbers, numbers
             )
         queries = self.space.queries(self.rows[points[missing]])
         self.space.products(queries, self.space.targets(self.rows[points]), base[: len(missing)])
         loops.gather_rows(self.store, slots[stored], points.astype(np.uint32), base[len(missing) :])
-        places = np.argsort(np.concatenate([missing, stored])).astype(np.uint32)
-        return Square(base, places, numbers)
+        places = np.argsort(np.concatenate([missing, stored]))
+        return Square.stored(base, places, numbers)
 
     def subtract(
         self, points: Array, coefs: Array, form: loops.Form, gamma: float, residual: Array
@@ -166,6 +171,17 @@ class Streamed:
         self.owners[slots], self.last_used[slots] = points[: len(slots)], self.clock
         self.slots[points[: len(slots)]] = slots
         return slots
+
+
+class Factored(Streamed):
+    """For so few dense features that multiplying them out costs no more than fetching a result."""
+
+    def __init__(self, space: Space, rows: Array, scratch: Scratch, crew: Crew) -> None:
+        super().__init__(space, rows, 0, scratch, crew)
+
+    def square(self, points: Array) -> Square:
+        rows, numbers = self.rows[points], np.arange(len(points), dtype=np.uint32)
+        return Square(self.space.queries(rows), self.space.targets(rows), numbers, numbers)
 
 
 def _run(rows: Array) -> Rows:

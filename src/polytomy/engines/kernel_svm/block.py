@@ -7,7 +7,7 @@ import numpy as np
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.bank import Duals
-from polytomy.engines.kernel_svm.base_values import BaseValues, Whole
+from polytomy.engines.kernel_svm.base_values import BaseValues, Square, Streamed
 from polytomy.engines.kernel_svm.loops import (
     CONVERGED,
     COUNT,
@@ -65,20 +65,21 @@ class Block:
 
     def solve(self, points: Points) -> bool:
         """Work on the unsettled problems, and say whether this precision settled them all."""
-        if self.is_small and isinstance(points.values, Whole):
-            self._solve_small(points, points.values.base)
+        is_cached = type(points.values) is Streamed  # and so for one problem at a time
+        if self.is_small and not is_cached:
+            self._solve_small(points, points.values.square(np.arange(len(points.rows))))
         trusted = self.solver.trusts(points.dtype, *self._sizes)
         # A column's folds follow it, while its rows are still cached.
         problems = np.argwhere((trusted & ~self.settled).T)[:, ::-1]
         solutions = self.crew.map(
             lambda problem: self._solve_large(points, *problem),
             problems.tolist(),
-            limit=None if isinstance(points.values, Whole) else 1,
+            limit=1 if is_cached else None,
         )
         self._record(points, problems, solutions)
         return bool(self.settled.all())
 
-    def _solve_small(self, points: Points, base: Array) -> None:
+    def _solve_small(self, points: Points, square: Square) -> None:
         largest = int(((points.signs != 0) @ np.diff(points.starts)).max())
         batches = [
             (subset, columns[span])
@@ -89,7 +90,7 @@ class Block:
         def solve(batch: tuple[int, Array]) -> tuple[Array, Array, Array]:
             subset, columns = batch
             support, coefs, summary = self.solver.solve_batch(
-                *(base, points.starts, -points.signs[columns], points.weights[subset]),
+                *(square, points.starts, -points.signs[columns], points.weights[subset]),
                 *(points.norms, self.costs[subset, columns], self.gammas[subset, columns]),
                 self.scratch,
             )

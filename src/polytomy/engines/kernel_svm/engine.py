@@ -12,13 +12,14 @@ from polytomy._threads import Crew, Memo
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.bank import Duals, KernelBank
-from polytomy.engines.kernel_svm.base_values import Streamed, Whole, fill_square
+from polytomy.engines.kernel_svm.base_values import Factored, Streamed, Whole, fill_square
 from polytomy.engines.kernel_svm.block import Block, Points
 from polytomy.engines.kernel_svm.kernel import Kernel, gammas
 from polytomy.engines.kernel_svm.layout import Layout
 from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.solver import Solver
 from polytomy.engines.kernel_svm.space import (
+    DenseSpace,
     Evaluated,
     Frame,
     PrecomputedSpace,
@@ -108,7 +109,9 @@ class KernelEngine(Engine):
             classes = np.flatnonzero(signs.any(axis=0))
         rows, starts = self.problems.targets.places(classes)
         values: Whole | Streamed
-        if groups:
+        if isinstance(space, DenseSpace) and layout.multiplies_out(in_tile=bool(groups)):
+            values = Factored(space, rows, self.scratch, crew)
+        elif groups:
             values = Whole(self._tile(groups, space, crew), crew)
         elif layout.is_whole(dtype):
             values = Whole(self._own_values(slice(0, len(rows)), space, crew), crew)

@@ -5,6 +5,8 @@
 - Columns of many classes share the *whole* matrix, if it fits and is worth keeping.
 - The rest are *streamed*: only the rows of points that move are computed, and they are cached
   for the column's folds, and for the next columns if those have the same rows.
+
+With few features, a pair's values are *multiplied out* when they are needed instead.
 """
 
 import math
@@ -24,13 +26,14 @@ class Layout:
     def __init__(self, problems: Problems) -> None:
         targets, self.budget = problems.targets, problems.budget
         self.splits, self.starts = targets.splits, targets.starts
-        self.n_rows, self.is_narrow = len(targets.order), problems.X.shape[1] < _NARROW
+        self.n_rows, self.n_features = len(targets.order), problems.X.shape[1]
+        self.n_subsets = len(problems.subsets)
         self.sizes = np.add(*self.splits.side_totals(np.diff(self.starts))).astype(np.intp)
         # Half of the budget is for shared values, and half for two threads' squares and kernel
         # rows in float64.
         self.largest_set = min(max(math.isqrt(self.budget // 64), 64), LARGEST_PROBLEM)
         self.small = min(self.largest_set, _LARGEST_SMALL_PROBLEM)
-        self.n_problems = len(problems.subsets) * self.splits.n_columns
+        self.n_problems = self.n_subsets * self.splits.n_columns
         self.groups = self._group_classes()
 
     def _group_classes(self) -> Array:
@@ -68,9 +71,13 @@ class Layout:
         fits = self.n_rows**2 * (4 if dtype == np.float32 else 12) < 0.9 * self.budget
         return fits and self.n_problems > 3
 
+    def multiplies_out(self, in_tile: bool) -> bool:
+        """Whether there are too few features for keeping base values to pay."""
+        if in_tile:  # which all the folds would share
+            return self.n_features * math.sqrt(self.n_subsets) < _NARROW
+        return self.n_features < _NARROW and not self.is_whole(np.float32)
+
     def cached_rows(self, n_points: int, dtype: type) -> int:
-        if self.is_narrow:
-            return 0
         return min(n_points, int(0.35 * self.budget) // (n_points * np.dtype(dtype).itemsize))
 
     def concurrency(self) -> int:

@@ -22,7 +22,7 @@ LANES = 8  # problems are padded to a multiple of this, to spare each loop its s
 SUMMARY = COUNT, INTERCEPT, STEPS, CONVERGED, SIZE, WEIGHTED_SIZE = range(6)
 
 Form = tuple[int, int, float]  # one of the four kinds, degree, coef0
-Scratch = tuple[Array, Array, Array]  # 5 x rows floats, rows * rows floats, rows integers
+Scratch = tuple[Array, Array, Array]  # 5 + features by rows; rows * rows; rows integers
 
 
 @compiled
@@ -80,6 +80,7 @@ def evaluate_in_place(values: Array, stride: int, form: Form, gamma: float, scra
 @compiled
 def smo(
     base: Array,
+    factors: Array,
     base_rows: Array,
     base_columns: Array,
     form: Form,
@@ -91,15 +92,16 @@ def smo(
 ) -> tuple[int, bool]:
     """Second-order SMO (Fan, Chen and Lin 2005). Returns its steps and whether it converged.
 
-    Points s and t have the base value base[base_rows[s], base_columns[t]]. The rows of `state`
-    are residual, beta, lower and upper; the first two are updated.
+    Points s and t have the base value base[base_rows[s], base_columns[t]], or if `factors` has any
+    columns, base[base_rows[s]] @ factors[base_columns[t]]. The rows of `state` are residual, beta,
+    lower and upper; the first two are updated.
     """
     n = len(base_rows)
     width = -(-n // LANES) * LANES
     work, kernel_rows, places = scratch
     # Adding `stuck_up` or `stuck_down` to a residual rules a point out without a branch.
     residual, stuck_up, stuck_down = work[0, :width], work[1, :width], work[2, :width]
-    diagonal, gathered = work[3, :width], work[4, :width]
+    diagonal, gathered, features = work[3, :width], work[4, :width], work[5:]
     beta, lower, upper = state[1], state[2], state[3]
     zero, two, tau = like(work, 0), like(work, 2), like(work, 1e-12)
     for t in range(width):
@@ -107,7 +109,10 @@ def smo(
         residual[t] = state[0, t] if real else 0.0
         stuck_up[t] = 0.0 if real and beta[t] < upper[t] else -np.inf
         stuck_down[t] = 0.0 if real and beta[t] > lower[t] else np.inf
-        gathered[t] = base[base_rows[t], base_columns[t]] if real else 0.0
+        gathered[t] = base[base_rows[t], base_columns[t]] if real and not len(features) else 0.0
+        for k in range(len(features)):
+            features[k, t] = factors[base_columns[t], k] if real else 0.0
+            gathered[t] += features[k, t] * base[base_rows[t if real else 0], k]
         places[t] = -1
     evaluate(gathered, form, gamma, diagonal)
 
@@ -128,7 +133,7 @@ def smo(
             break
         if places[i] < 0:
             places[i], n_rows = n_rows * width, n_rows + 1
-            _gather(base[base_rows[i]], base_columns, gathered)
+            _fetch(base[base_rows[i]], base_columns, features, gathered)
             evaluate(gathered, form, gamma, kernel_rows[places[i] : places[i] + width])
         row_i = kernel_rows[places[i] : places[i] + width]
 
@@ -147,7 +152,7 @@ def smo(
             break
         if places[j] < 0:
             places[j], n_rows = n_rows * width, n_rows + 1
-            _gather(base[base_rows[j]], base_columns, gathered)
+            _fetch(base[base_rows[j]], base_columns, features, gathered)
             evaluate(gathered, form, gamma, kernel_rows[places[j] : places[j] + width])
         row_j = kernel_rows[places[j] : places[j] + width]
 
@@ -170,6 +175,30 @@ def smo(
 def _gather(values: Array, places: Array, out: Array) -> None:
     for t in range(len(places)):
         out[t] = values[places[t]]
+
+
+@compiled
+def _fetch(row: Array, places: Array, features: Array, out: Array) -> None:
+    """One point's base values: gathered from its row, or its row times `features`."""
+    if not len(features):
+        _gather(row, places, out)
+        return
+    for t in range(len(out)):
+        out[t] = 0
+    for k in range(0, len(features) - 3, 4):  # four at a time, as stores are the bottleneck
+        a, b, c, d = row[k], row[k + 1], row[k + 2], row[k + 3]
+        first, second, third, fourth = (
+            features[k],
+            features[k + 1],
+            features[k + 2],
+            features[k + 3],
+        )
+        for t in range(len(out)):
+            out[t] += a * first[t] + b * second[t] + c * third[t] + d * fourth[t]
+    for k in range(len(features) // 4 * 4, len(features)):
+        a, first = row[k], features[k]
+        for t in range(len(out)):
+            out[t] += a * first[t]
 
 
 @compiled
@@ -198,6 +227,7 @@ def offset(state: Array, n: int) -> float:
 @compiled
 def solve_many(
     base: Array,
+    factors: Array,
     starts: Array,
     signs: Array,
     weights: Array,
@@ -214,7 +244,7 @@ def solve_many(
     coefs: Array,
     summary: Array,
 ) -> int:
-    """Solve small problems on one square block of base values, whose rows are sorted by class.
+    """Solve small problems on one square of base values, whose points are sorted by class.
 
     Class c has the rows starts[c]:starts[c + 1], and the sign signs[p, c] in problem p. A row's
     bound is its weight times its side's cost. Non-zero betas are appended to `support` and
@@ -233,7 +263,7 @@ def solve_many(
                     state[2, n], state[3, n] = (0.0, bound) if sign > 0 else (-bound, 0.0)
                     n += 1
         steps, converged = smo(
-            base, members[:n], members[:n], form, gammas[p], state, tol, max_steps, scratch
+            base, factors, members[:n], members[:n], form, gammas[p], state, tol, max_steps, scratch
         )
         first, size, weighted_size = used, 0.0, 0.0
         for t in range(n):

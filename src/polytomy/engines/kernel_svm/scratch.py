@@ -22,9 +22,10 @@ class Scratch(threading.local):
             self._buffers[name] = aligned((n_bytes + n_bytes // 4,), np.uint8)
         return self._buffers[name][:n_bytes].view(dtype)
 
-    def for_smo(self, n_points: int, dtype: Any) -> loops.Scratch:
+    def for_smo(self, n_points: int, factors: Array) -> loops.Scratch:
+        height, dtype = 5 + factors.shape[1], factors.dtype
         width = (n_points // loops.LANES + 1) * loops.LANES
-        work = self.get("work", 5 * width, dtype).reshape(5, width)
+        work = self.get("work", height * width, dtype).reshape(height, width)
         return work, self.get("kernel rows", n_points * width, dtype), np.empty(width, np.int64)
 
     def __reduce__(self) -> tuple[Any, ...]:

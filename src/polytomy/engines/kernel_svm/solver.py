@@ -8,7 +8,7 @@ import numpy as np
 from polytomy._threads import Crew
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.kernel_svm.base_values import BaseValues
+from polytomy.engines.kernel_svm.base_values import BaseValues, Square
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.scratch import Scratch
 
@@ -56,7 +56,7 @@ class Solver:
 
     def solve_batch(
         self,
-        base: Array,
+        square: Square,
         starts: Array,
         signs: Array,
         weights: Array,
@@ -71,8 +71,8 @@ class Solver:
         support, coefs = np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum())
         summary = np.empty((len(signs), len(loops.SUMMARY)))
         used = loops.solve_many(
-            *(base, starts, signs, weights, norms, costs, self.form, gammas),
-            *(_SOLVER_SHARE * self.tol, self.first_steps(n), scratch.for_smo(n, base.dtype)),
+            *(square.base, square.factors, starts, signs, weights, norms, costs, self.form, gammas),
+            *(_SOLVER_SHARE * self.tol, self.first_steps(n), scratch.for_smo(n, square.factors)),
             *(np.empty(n, np.uint32), np.empty((4, n)), support, coefs, summary),
         )
         return support[:used], coefs[:used], summary
@@ -102,25 +102,28 @@ class Solver:
             beta[start.points] = start.coefs
             values.subtract(start.points.astype(np.intp), start.coefs, form, gamma, residual)
         jitter = np.arange(len(bounds)) * 0.6180339887 % 1 * (1e-6 * self.tol)
+        is_hard = steps > 5 * np.count_nonzero(bounds)
         while True:
             crew.check()
             sizes = beta @ beta, beta**2 @ norms
             # Below the rounding of the residuals, more steps would only chase noise.
             tol = max(_SOLVER_SHARE * self.tol, float(self.rounding(np.float64, gamma, *sizes)))
-            points, level, gap = self._working_set(state, jitter)
+            points, level, gap = self._working_set(state, jitter, is_hard)
             if not gap >= tol or steps >= self.max_steps or not self.trusts(dtype, gamma, *sizes):
                 break
             inner = np.ascontiguousarray(state[:, points])
             inner[0] -= level
             allowed = min(self.max_steps - steps, _WORK_PER_CALL // max(len(points), 100))
+            square = values.square(points)
             taken, _ = loops.smo(
-                *(*values.square(points), form, gamma, inner, max(0.05 * gap, 0.5 * tol), allowed),
-                scratch.for_smo(len(points), dtype),
+                *(*square, form, gamma, inner, max(0.05 * gap, 0.5 * tol), allowed),
+                scratch.for_smo(len(points), square.factors),
             )
             moves = inner[1] - beta[points]
             if not moves.any():
                 break
             steps += taken
+            is_hard = taken * len(points) > 2 * np.count_nonzero(moves) * len(bounds)
             beta[points] = inner[1]
             values.subtract(points[moves != 0], moves[moves != 0], form, gamma, residual)
         support = np.flatnonzero(beta)
@@ -131,10 +134,13 @@ class Solver:
         intercept = np.nan if overflowed else loops.offset(state, len(beta))
         return Solution(support, beta[support], intercept, steps, converged)
 
-    def _working_set(self, state: Array, jitter: Array) -> tuple[Array, float, float]:
+    def _working_set(
+        self, state: Array, jitter: Array, is_hard: bool
+    ) -> tuple[Array, float, float]:
         """The free points and the worst violators; the middle and the width of the largest gap.
 
         The jitter spreads a choice among equal residuals, as at the start, over all the classes.
+        Where steps cost more than updating the residuals does, a smaller set makes them cheaper.
         """
         residual, beta, lower, upper = state
         can_rise, can_fall = beta < upper, beta > lower
@@ -144,6 +150,7 @@ class Solver:
         chosen = can_rise & can_fall
         n_free = int(np.count_nonzero(chosen))
         n_new = max(_NEW_POINTS, n_free // 2, int(np.count_nonzero(beta)) // 8)
+        n_new //= 6 if is_hard else 1
         if n_free > self.largest_set * 3 // 4:
             chosen[:], n_free = False, self.largest_set // 2
         n_new = min(n_new, (self.largest_set - n_free) // 2)
