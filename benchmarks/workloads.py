@@ -48,10 +48,11 @@ def _kernel(data, design="ovo", scaled=False, only_svc=False, **parameters):
         fast = peers.intelex_svc(svc)
         return fast if design == "ovo" else _wrapper(design, fast, 1)()
 
-    rivals = {} if only_svc else {"intelex": intelex}
-    if only_svc or data != "fashion60k":  # there the others need many minutes
-        rivals |= {"SVC": lambda: SVC(**svc.get_params())} if design == "ovo" else {}
-        rivals |= {} if only_svc else {"wrapper": _wrapper(design, svc, -1)}
+    rivals = {"SVC": lambda: SVC(**svc.get_params())} if design == "ovo" else {}
+    if not only_svc:
+        rivals |= {"intelex": intelex, "wrapper": _wrapper(design, svc, -1)}
+        if data == "fashion60k":  # the others need many minutes
+            rivals = {"intelex": intelex}
     label = ", ".join([design, *(f"{name}={value}" for name, value in parameters.items())])
     return Workload(data, label, _reduction(design, svc), rivals, scaled)
 

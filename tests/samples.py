@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import SVC, LinearSVC
@@ -28,6 +29,13 @@ def blobs(n_classes=4, rows=20, features=3, spread=1.0, seed=0):
     y = rng.permutation(np.repeat(np.arange(n_classes), rows + np.arange(n_classes) % 5))
     centres = 2 * rng.normal(size=(n_classes, features))
     return centres[y] + spread * rng.normal(size=(len(y), features)), y
+
+
+def import_lightgbm():
+    try:
+        return pytest.importorskip("lightgbm")
+    except OSError:
+        pytest.skip("LightGBM needs the system's OpenMP library")
 
 
 def name_of(value):

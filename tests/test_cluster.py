@@ -16,7 +16,6 @@ from sklearn.svm import SVC
 from polytomy import CodebookClassifier, OneVsOneClassifier
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.xdist_group("cluster")
 
 
 @pytest.fixture(scope="module")

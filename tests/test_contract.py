@@ -7,7 +7,16 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from samples import ALL_DESIGNS, LabelsOnly, Recorder, Troubled, blobs, name_of, shared_learners
+from samples import (
+    ALL_DESIGNS,
+    LabelsOnly,
+    Recorder,
+    Troubled,
+    blobs,
+    import_lightgbm,
+    name_of,
+    shared_learners,
+)
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_multilabel_classification
@@ -268,7 +277,7 @@ def test_fit_arguments_are_cut_and_validation_sets_recoded():
 
 @pytest.mark.filterwarnings("ignore:.*eval_set")
 def test_boosters_stop_early():
-    lightgbm = pytest.importorskip("lightgbm")
+    lightgbm = import_lightgbm()
     X, y = blobs(3, rows=100, spread=3)
     booster = lightgbm.LGBMClassifier(
         n_estimators=300, early_stopping_round=3, verbose=-1, n_jobs=1
@@ -302,6 +311,12 @@ def test_warnings_and_errors_name_their_classes_and_a_failed_fit_changes_nothing
     with pytest.raises(FloatingPointError, match=r"too large.*'CAT vs (ANT|BEE)'"):
         model.fit(X[:, :2] + 1000 * (y == 2)[:, None], np.char.upper(names)[y])
     assert pickle.dumps(model) == before
+
+
+def test_a_job_past_the_limit_is_refused_with_its_size_and_a_smaller_design():
+    X = np.broadcast_to(np.float32(0), (1000, 5000))
+    with pytest.raises(ValueError, match=r"2,497,500,000 coefficients.*'ovr' has 1,000 columns"):
+        OneVsOneClassifier(LogisticRegression()).fit(X, np.arange(1000))
 
 
 def test_a_nan_score_is_an_error():

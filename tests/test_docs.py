@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import sklearn
 from matplotlib import pyplot
+from samples import import_lightgbm
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
@@ -48,6 +49,8 @@ def test_only_python_blocks_are_found(tmp_path):
 def test_page_runs(page):
     namespace = {"__name__": "__main__"}
     for source in python_blocks(page):
+        if "import lightgbm" in source:
+            import_lightgbm()
         exec(compile(source, page, "exec"), namespace)
 
 

@@ -160,6 +160,18 @@ def test_estimators_are_working_svcs(kernel, form):
         assert not hasattr(model, "coef_")
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_many_classes_are_scored_alike_by_dense_blocks_and_row_by_row(kernel, dtype):
+    X, y = blobs(60, rows=50, spread=5)
+    X = (np.exp(-cdist(X, X)) if kernel == "precomputed" else X).astype(dtype)
+    model = OneVsOneClassifier(SVC(kernel=kernel, gamma=0.3)).fit(X, y)
+    one_by_one = np.vstack([model.column_scores(row[None]) for row in X[:20]])
+    np.testing.assert_allclose(
+        model.column_scores(X[:20]), one_by_one, atol=1e3 * np.finfo(dtype).eps
+    )
+
+
 def test_max_iter_warns_once_and_is_kept():
     X, y = blobs()
     with pytest.warns(ConvergenceWarning, match="max_iter=3.*6 of 6") as caught:

@@ -116,6 +116,8 @@ class Codebook:
 
         An ordered pandas categorical, or its dtype, gives its categories.
 
+        Examples
+        --------
         >>> Codebook.ordinal(["low", "medium", "high"]).matrix.tolist()
         [[-1, -1], [1, -1], [1, 1]]
         """
@@ -167,6 +169,8 @@ class Codebook:
 
         A group of more than two is halved, so a flat list or a number gives a balanced tree.
 
+        Examples
+        --------
         >>> Codebook.tree([["cat", "dog"], ["car", "bus"]]).column_names
         ('car, bus vs cat, dog', 'dog vs cat', 'bus vs car')
         """
@@ -272,6 +276,8 @@ class Codebook:
 
         The others may also be matrices or DataFrames, of as little as one column.
 
+        Examples
+        --------
         >>> Codebook.one_vs_rest(["a", "b", "c"]).join(Codebook.one_vs_one(["c", "b", "a"])).shape
         (3, 6)
         """

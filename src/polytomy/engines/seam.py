@@ -3,6 +3,7 @@
 An engine takes `Problems` and gives one `Bank` of fitted columns for each subset of the rows.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -14,6 +15,8 @@ import numpy as np
 from polytomy._threads import Crew
 from polytomy._types import Array, ScoreKind
 from polytomy.codebooks import Codebook, Splits
+
+MOST_COEFFICIENTS = 2**31
 
 
 class Record:
@@ -96,6 +99,20 @@ class Problems(Record):
 
     def name(self, column: int) -> str:
         return self.codebook.column_name(int(self.columns[column]))
+
+    def check_size(self, size: float, limit: int, what: str) -> None:
+        """Refuse a job that would hold over `limit` of something, given its size on all rows."""
+        total, (n_classes, n_columns) = int(size) * len(self.subsets), self.codebook.shape
+        if total <= limit:
+            return
+        design = "ovr" if n_columns > n_classes else "dense_random"
+        length = n_classes if design == "ovr" else math.ceil(10 * math.log2(n_classes))
+        folds = f" and {len(self.subsets) - 1} folds" if len(self.subsets) > 1 else ""
+        advice = f"codebook={design!r} has {length:,} columns." if length < n_columns else ""
+        raise ValueError(
+            f"{n_columns:,} columns{folds} could need {total:,} {what}, above the limit of "
+            f"{limit:,}. {advice}".strip()
+        )
 
 
 class Complaint(NamedTuple):

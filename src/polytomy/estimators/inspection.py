@@ -99,8 +99,8 @@ def explain(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
         others = ranking.copy()
         others[rows, winners] = -np.inf
         seconds = predictor.winners(others)
-        if predictor.is_probabilistic and not fitted.bank.is_stacked:  # type: ignore[union-attr]
-            scores = live_scores(fitted, block) if fitted.has_probabilities else scores
+        if predictor.is_probabilistic and fitted.has_probabilities:  # these were log-odds
+            scores = live_scores(fitted, block)
         opposed = class_rows(winners) * class_rows(seconds) < 0
         deciders = [
             {

@@ -1,5 +1,7 @@
 """Pictures of codebooks, models and studies. Each draws on `ax`, or on new axes, and returns it.
 
+Examples
+--------
 >>> from polytomy import Codebook, plot
 >>> plot.codebook(Codebook.one_vs_one(["cat", "dog", "eel"])).get_title()
 '3 classes, 3 binary problems'

@@ -108,6 +108,8 @@ def growth_exponents(study: "DataFrame") -> "DataFrame":
 
     It is the least-squares slope on logarithmic axes. Pass some of the rows for a local slope.
 
+    Examples
+    --------
     >>> study = scaling_study(n_classes=[3, 6], n_samples=60, engines="generic", repeats=1)
     >>> growth_exponents(study)["learners_exponent"].round(2).to_dict()
     {('generic', 'ovr'): 1.0, ('generic', 'ovo'): 2.32}

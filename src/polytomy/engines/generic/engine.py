@@ -17,6 +17,8 @@ from polytomy.engines.generic import arguments
 from polytomy.engines.generic.bank import GenericBank, has_logistic_link
 from polytomy.engines.seam import Complaint, Engine, Problems, Solved
 
+_MOST_MODELS = 3_000_000
+
 
 class GenericEngine(Engine):
     name = "generic"
@@ -24,6 +26,7 @@ class GenericEngine(Engine):
 
     def __init__(self, problems: Problems) -> None:
         super().__init__(problems)
+        problems.check_size(problems.targets.splits.n_columns, _MOST_MODELS, "fitted learners")
         tags = tags_of(problems.learner)
         self.pairwise = tags.input_tags.pairwise
         self.regresses = tags.estimator_type == "regressor"

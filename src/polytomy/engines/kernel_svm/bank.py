@@ -10,19 +10,15 @@ from scipy import sparse
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
-from polytomy._compiled import aligned
-from polytomy._threads import Memo, spans
+from polytomy._threads import Memo
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.kernel import Kernel
+from polytomy.engines.kernel_svm.scorer import Pool, Scorer
 from polytomy.engines.kernel_svm.space import DenseSpace, Frame
 from polytomy.engines.linear.bank import LinearBank
-from polytomy.engines.seam import Bank
-from polytomy.engines.sparse_product import compressed
+from polytomy.engines.seam import Bank, Targets
 
 _FLOAT32_ERROR = 2.5e-4  # in a margin, beyond which float32 input is scored in float64
-_VECTORS_AT_ONCE = 1024
-_ROWS_TO_VECTORISE = 6
 _PER_COLUMN = ("intercepts", "gammas", "n_iter", "rounding")
 
 
@@ -43,6 +39,7 @@ class Duals:
 class KernelBank(Bank):
     kernel: Kernel
     rows: Array  # each support vector's training row, sorted by class
+    classes: Array  # a number that the vectors of one class share
     vectors: Any  # as they were given; None for a precomputed kernel
     centre: Array  # subtracted from the vectors and from X
     coef: sparse.csr_array  # vectors x columns
@@ -58,7 +55,7 @@ class KernelBank(Bank):
         places: Array,
         kernel: Kernel,
         X: Any,
-        order: Array,
+        targets: Targets,
         centre: Array,
     ) -> Self:
         def joined(name: str) -> Array:
@@ -67,7 +64,7 @@ class KernelBank(Bank):
         rows = joined("rows")
         is_support = np.zeros(X.shape[0], dtype=bool)
         is_support[rows] = True
-        pool = order[is_support[order]]
+        pool = targets.order[is_support[targets.order]]
         numbers = np.zeros(X.shape[0], dtype=np.int32)
         numbers[pool] = np.arange(len(pool))
         starts = np.concatenate([[0], np.cumsum(joined("counts"))])
@@ -78,7 +75,8 @@ class KernelBank(Bank):
         coef.has_sorted_indices = False
         vectors = None if kernel.name == "precomputed" else X[pool]
         by_place = np.argsort(places)
-        return cls(kernel, pool, vectors, centre, coef, *(joined(n)[by_place] for n in _PER_COLUMN))
+        per_column = (joined(name)[by_place] for name in _PER_COLUMN)
+        return cls(kernel, pool, targets.labels[pool], vectors, centre, coef, *per_column)
 
     @property
     def n_columns(self) -> int:
@@ -93,15 +91,6 @@ class KernelBank(Bank):
     @cached_property
     def _shared(self) -> Memo:
         return Memo()
-
-    @cached_property
-    def _entries(self) -> tuple[Array, Array, Array]:
-        return compressed(self.coef)
-
-    @cached_property
-    def _entry_gammas(self) -> Array:
-        is_uniform = np.all(self.gammas == self.gammas[0]) or not self.coef.nnz
-        return self.gammas[:1].copy() if is_uniform else self.gammas[self.coef.indices]
 
     @cached_property
     def _suits_float32(self) -> bool:
@@ -127,50 +116,15 @@ class KernelBank(Bank):
         return self._scores(X, np.float64)
 
     def _scores(self, X: Any, dtype: type) -> Array:
-        n_rows = X.shape[0]
         if self._is_one_product:
             points = self._lift(X, dtype).points
             return (self._weights.astype(dtype, copy=False) @ points.T).T + self.intercepts
-        if n_rows < _ROWS_TO_VECTORISE:
-            return self._score_few_rows(X, dtype)
-        scores = aligned((self.n_columns, n_rows), dtype)
-        scores[:] = self.intercepts[:, None]
-        (starts, columns, coefs), values = self._entries, aligned((n_rows,), dtype)
-        for vectors, base in self._base_values(X, dtype, _VECTORS_AT_ONCE):
-            arguments = base, starts[vectors.start :], columns, coefs, self.kernel.form
-            loops.score_many_rows(*arguments, self._entry_gammas, values, scores)
-        return scores.T
+        return self._shared.get(dtype, lambda: Scorer(self._pool(), dtype))(X)
 
-    def _score_few_rows(self, X: Any, dtype: type) -> Array:
-        scores = np.repeat(self.intercepts[None], X.shape[0], axis=0)
-        work: Array = np.empty((2, max(len(self.rows), self.n_columns)), dtype)
-        for _, base in self._base_values(X, dtype, len(self.rows)):
-            for row, total in zip(np.ascontiguousarray(base.T), scores, strict=True):
-                form = self.kernel.form
-                loops.score_one_row(row, *self._entries, form, self._entry_gammas, work, total)
-        return scores
-
-    def _base_values(self, X: Any, dtype: type, at_once: int) -> Any:
-        """Yields spans of the pool, with their base values against X (vectors x rows)."""
-        pieces = spans(len(self.rows), at_once)
-        if self.vectors is None:
-            if sparse.issparse(X):
-                raise TypeError("Sparse precomputed kernels are not supported.")
-            for span in pieces:
-                yield span, np.ascontiguousarray(X[:, self.rows[span]].T, dtype=dtype)
-            return
-
-        def prepare() -> list[Any]:
-            vectors = self._lift(self.vectors, dtype)
-            return [vectors.queries(span) for span in pieces]
-
-        queries, space = self._shared.get((dtype, at_once), prepare), self._lift(X, dtype)
-        targets = space.targets(slice(None))
-        buffer = np.empty((min(at_once, len(self.rows)), X.shape[0]), dtype)
-        for span, vectors in zip(pieces, queries, strict=True):
-            base = buffer[: span.stop - span.start]
-            space.products(vectors, targets, base)
-            yield span, base
+    def _pool(self) -> Pool:
+        frame = None if self.vectors is None else self._frame
+        vectors = self.rows, self.classes, self.vectors
+        return Pool(self.kernel.form, frame, *vectors, self.coef, self.intercepts, self.gammas)
 
     @cached_property
     def _frame(self) -> Frame:
@@ -185,6 +139,7 @@ class KernelBank(Bank):
         return replace(
             self,
             rows=self.rows[used],
+            classes=self.classes[used],
             vectors=None if self.vectors is None else self.vectors[used],
             coef=coef[used],
             **{name: getattr(self, name)[columns] for name in _PER_COLUMN},
@@ -242,6 +197,7 @@ class KernelBank(Bank):
     def validate(self) -> None:
         expect(isinstance(self.kernel, Kernel), "kernel")
         expect_array(self.rows, "support vectors", (None,), "i")
+        expect_array(self.classes, "support vectors", self.rows.shape, "i")
         expect_array(self.centre, "centre", (None,), "f")
         expect((self.vectors is None) == (self.kernel.name == "precomputed"), "support vectors")
         if self.vectors is not None:

@@ -26,7 +26,7 @@ from polytomy.engines.kernel_svm.space import (
     Space,
     find_centre,
 )
-from polytomy.engines.seam import Complaint, Engine, Problems, Solved, side_costs
+from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
 
 
 class KernelEngine(Engine):
@@ -38,12 +38,13 @@ class KernelEngine(Engine):
         self.kernel = Kernel.of(svc)
         if self.kernel.name == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
+        self.layout = Layout(problems)
+        problems.check_size(self.layout.sizes.sum(), MOST_COEFFICIENTS, "dual coefficients")
         self.centre = find_centre(X, self.order, self.kernel)
         self.gammas = gammas(problems)
         self.costs = min(svc.C, 1e100) * side_costs(problems, by_weight=False)  # C may be inf
         weights = 1.0 if problems.weights is None else problems.weights[self.order]
         self.weights = np.ascontiguousarray(problems.subsets[:, self.order] * weights)
-        self.layout = Layout(problems)
         self.concurrency = self.layout.concurrency()
         max_steps = svc.max_iter if svc.max_iter >= 0 else 2**62
         is_reused = self.layout.is_whole(np.float32) and np.all(self.gammas == self.gammas[0, 0])
@@ -163,4 +164,6 @@ class KernelEngine(Engine):
         return replace(duals, rows=rows[duals.rows])
 
     def assemble(self, parts: Sequence[Any], places: Array) -> KernelBank:
-        return KernelBank.of(parts, places, self.kernel, self.problems.X, self.order, self.centre)
+        return KernelBank.of(
+            parts, places, self.kernel, self.problems.X, self.problems.targets, self.centre
+        )

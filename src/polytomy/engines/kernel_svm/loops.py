@@ -335,6 +335,15 @@ def score_many_rows(
 
 
 @compiled
+def add_rows(terms: Array, columns: Array, scores: Array) -> None:
+    """scores[columns] += terms."""
+    for k in range(len(columns)):
+        total, term = scores[columns[k]], terms[k]
+        for row in range(len(total)):
+            total[row] += term[row]
+
+
+@compiled
 def score_one_row(
     base: Array,
     starts: Array,

@@ -22,7 +22,7 @@ from polytomy.engines.linear.matrices import (
 from polytomy.engines.linear.newton import Progress
 from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.solver import minimise, starting_point
-from polytomy.engines.seam import Complaint, Engine, Problems, Solved, side_costs
+from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
 
 
 class LinearEngine(Engine):
@@ -37,6 +37,10 @@ class LinearEngine(Engine):
         self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
         self.basis = Basis(X, targets.order, self.objective)
         self.layout = Layout(problems, self.basis.is_dense)
+        widths = np.full(len(self.layout.sizes), float(self.basis.width))
+        if not self.basis.is_dense:  # a column has no more features than its rows have entries
+            widths = np.minimum(widths, self.layout.sizes * X.nnz / X.shape[0])
+        problems.check_size(widths.sum(), MOST_COEFFICIENTS, "coefficients")
         self.concurrency = self.layout.concurrency()
         self.shared = Memo()
 

@@ -36,6 +36,10 @@ class Basis:
                 means = np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
                 self.centre = np.where(counts > 0.9 * X.shape[0], means, 0.0)
 
+    @property
+    def width(self) -> int:
+        return self.n_features if self.used is None else len(self.used)
+
     def apply(self, X: Any, rows: Array, dtype: type, crew: Crew) -> Any:
         """Rows x (1 + features). The first is the constant, or 0 for no intercept."""
         with np.errstate(
