@@ -68,7 +68,7 @@ def lazy_vote(data):
     X_test = np.resize(X_test, (20_000, 64)) * np.random.default_rng(0).normal(
         1, 0.05, (20_000, 64)
     )
-    forest = RandomForestClassifier(10, random_state=0)
+    forest = RandomForestClassifier(5, random_state=0)
     ours = OneVsOneClassifier(forest, n_jobs=-1).fit(X, y)
     theirs = multiclass.OneVsOneClassifier(forest).fit(
         X[y < np.unique(y)[3]], y[y < np.unique(y)[3]]
@@ -77,7 +77,7 @@ def lazy_vote(data):
     lazy, predicted = seconds(lambda: ours.predict(X_test))
     full, scores = seconds(lambda: ours.decision_function(X_test))
     assert np.array_equal(predicted, ours.classes_[scores.argmax(axis=1)])
-    what = "lazy vote, 4,950 forests, 20,000 rows"
+    what = "lazy vote, 4,950 forests of 5 trees, 20,000 rows"
     line(what, lazy, "our full vote", full)
     line(what, lazy, "scikit-learn's wrapper", seconds(lambda: theirs.predict(X_test))[0])
 

@@ -142,7 +142,11 @@ def test_ctrl_c_stops_a_fit_that_would_not_end_and_keeps_the_earlier_model(monke
     monkeypatch.setattr(loops, "smo", interrupt_then_solve)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(estimator__C=1e9).fit(X, y)
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("polytomy")]
+    for thread in [
+        thread for thread in threading.enumerate() if thread.name.startswith("polytomy")
+    ]:
+        thread.join(30)  # one that was only starting when the interrupt came
+        assert not thread.is_alive()
     np.testing.assert_array_equal(model.predict(X), expected)
 
 

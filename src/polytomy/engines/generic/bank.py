@@ -105,7 +105,8 @@ class GenericBank(Bank):
 
     def column_log_odds(self, column: int, X: Any) -> Array:
         probabilities = self.ask(column, "predict_proba", X)
-        log_odds = np.diff(np.log(np.maximum(probabilities, _TINY)), axis=1).ravel()
+        against, favour = np.maximum(probabilities, _TINY).T
+        log_odds = np.log(favour / against)
         if self.kind != "margin":
             return log_odds
         # Where the margin is the log-odds it is the sharper of the two. Elsewhere a trace of it

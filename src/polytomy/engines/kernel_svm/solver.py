@@ -102,7 +102,7 @@ class Solver:
             beta[start.points] = start.coefs
             values.subtract(start.points.astype(np.intp), start.coefs, form, gamma, residual)
         jitter = np.arange(len(bounds)) * 0.6180339887 % 1 * (1e-6 * self.tol)
-        is_hard = steps > 5 * np.count_nonzero(bounds)
+        is_hard = steps > 5 * int(np.count_nonzero(bounds))
         while True:
             crew.check()
             sizes = beta @ beta, beta**2 @ norms
@@ -123,7 +123,7 @@ class Solver:
             if not moves.any():
                 break
             steps += taken
-            is_hard = taken * len(points) > 2 * np.count_nonzero(moves) * len(bounds)
+            is_hard = taken * len(points) > 2 * int(np.count_nonzero(moves)) * len(bounds)
             beta[points] = inner[1]
             values.subtract(points[moves != 0], moves[moves != 0], form, gamma, residual)
         support = np.flatnonzero(beta)
