@@ -7,6 +7,7 @@ import _thread
 import argparse
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -160,6 +161,7 @@ def processes(data):
 
 
 def interrupts(data):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     X, y, _, _ = datasets.load("fashion60k", data)
     for model in (
         OneVsOneClassifier(SVC()),
@@ -190,11 +192,10 @@ def products(data):
     with threadpool_limits(1):
         peak = 54 / seconds(lambda: square @ square)[0]
     for name, svc in (
-        ("letter", SVC(C=16, gamma=4)),
         ("banking77_minilm", SVC(C=10, gamma=1)),
         ("fashion10k", SVC(C=10, gamma=0.0102)),
     ):
-        X, y, _, _ = (datasets.load_scaled if name == "letter" else datasets.load)(name, data)
+        X, y, _, _ = datasets.load(name, data)
         model = OneVsOneClassifier(svc, n_jobs=1).fit(X, y)
         DenseSpace.products, totals[:], start = counted, 0, time.perf_counter()
         model.fit(X, y)

@@ -15,20 +15,10 @@ from polytomy import couple
 from polytomy.codebooks.splits import Splits
 from polytomy.probability import Recipe, recipe
 
-# scikit-learn 1.6, the reference here, passes SciPy options that are deprecated.
-OLD_LBFGS = pytest.mark.filterwarnings("ignore:.*`iprint` options:DeprecationWarning")
-pytestmark = pytest.mark.filterwarnings("error")
-PAIR = np.array([[-1], [1]])
-RECIPES = [
-    *[(design, "auto", "auto") for design in DESIGNS],
-    ("ovo", "hastie_tibshirani", None),
-    ("ovo", "wu_lin_weng", "temperature"),
-    ("ovo", "price", "multinomial"),
-    ("ovo", None, "multinomial"),
-    ("ovr", None, "multinomial"),
-    ("ovr", "normalize", None),
-    ("tree", "bradley_terry", "temperature"),
-]
+pytestmark = pytest.mark.filterwarnings(
+    "error",
+    "ignore:.*`iprint` options:DeprecationWarning",  # from scikit-learn 1.6, as the reference
+)
 
 
 def simulate(matrix, n_rows, seed=0):
@@ -131,7 +121,6 @@ class TestEveryRecipe:
         assert_allclose(np.vstack([copy.log_proba(row[None]) for row in evidence]), together, 1e-7)
 
 
-@OLD_LBFGS
 def test_with_many_rows_two_classes_get_platts_sigmoid():
     _, labels, log_odds = simulate(PAIR, 20_000)
     margins = 0.3 * log_odds + 0.4
@@ -139,7 +128,6 @@ def test_with_many_rows_two_classes_get_platts_sigmoid():
     assert_allclose(np.exp(fit(PAIR, margins, labels).log_proba(margins)), expected, atol=0.005)
 
 
-@OLD_LBFGS
 def test_with_many_rows_the_textbook_form_is_a_logistic_regression_on_the_scores():
     random = np.random.default_rng(0)
     p, labels, _ = simulate(one_vs_rest(3), 20_000)

@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -129,6 +130,15 @@ def test_one_progress_bar(learner, n_jobs, capsys):
     assert shown.count("\n") == 1
 
 
+@pytest.fixture
+def _ctrl_c_works():
+    """A process started in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_ctrl_c_works")
 def test_ctrl_c_stops_a_fit_that_would_not_end_and_keeps_the_earlier_model(monkeypatch):
     X, y = blobs(rows=200, spread=5)
     model = OneVsOneClassifier(SVC(kernel="linear"), n_jobs=2).fit(X, y)

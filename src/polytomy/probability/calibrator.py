@@ -50,7 +50,7 @@ class Calibrator:
         blocks = row_blocks(
             len(evidence),
             self.splits.n_columns,
-            at_least=32 if self.splits.n_columns < 2**16 else 16,
+            at_least=32 if self.splits.n_columns < 2**16 else 8,
         )
         parts = [self._features(self.sigmoids.log_odds(evidence[block])) for block in blocks]
         views, inputs, strength = (np.concatenate(part, -1) for part in zip(*parts, strict=True))

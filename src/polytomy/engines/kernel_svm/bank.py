@@ -71,6 +71,7 @@ class KernelBank(Bank):
         starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
         shape = len(pool), len(places)
         coef = sparse.csc_array((joined("coefs"), numbers[rows], starts), shape=shape).tocsr()
+        coef.data = coef.data.astype(np.float64, copy=False)
         coef.indices = places.astype(coef.indices.dtype)[coef.indices]
         coef.has_sorted_indices = False
         vectors = None if kernel.name == "precomputed" else X[pool]

@@ -150,11 +150,13 @@ class Block:
 
     def duals(self) -> list[Duals]:
         rounding = self.solver.rounding(np.float32, *self._sizes)
+        # The folds' coefficients are most of the memory, and serve only for calibration.
+        is_rough = rounding.max(axis=1) < 0.1 * self.solver.tol
         return [
             Duals(
                 counts=self.summary[subset, :, COUNT].astype(np.intp),
                 rows=rows.astype(np.int32),
-                coefs=-coefs,
+                coefs=-coefs.astype(np.float32 if subset and is_rough[subset] else np.float64),
                 intercepts=-self.summary[subset, :, INTERCEPT],
                 gammas=self.gammas[subset],
                 n_iter=self.summary[subset, :, STEPS].astype(np.int64),
