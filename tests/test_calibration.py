@@ -19,6 +19,17 @@ pytestmark = pytest.mark.filterwarnings(
     "error",
     "ignore:.*`iprint` options:DeprecationWarning",  # from scikit-learn 1.6, as the reference
 )
+PAIR = np.array([[-1], [1]])
+RECIPES = [
+    *[(design, "auto", "auto") for design in DESIGNS],
+    ("ovo", "hastie_tibshirani", None),
+    ("ovo", "wu_lin_weng", "temperature"),
+    ("ovo", "price", "multinomial"),
+    ("ovo", None, "multinomial"),
+    ("ovr", None, "multinomial"),
+    ("ovr", "normalize", None),
+    ("tree", "bradley_terry", "temperature"),
+]
 
 
 def simulate(matrix, n_rows, seed=0):

@@ -156,7 +156,7 @@ class Block:
             Duals(
                 counts=self.summary[subset, :, COUNT].astype(np.intp),
                 rows=rows.astype(np.int32),
-                coefs=-coefs.astype(np.float32 if subset and is_rough[subset] else np.float64),
+                coefs=(-coefs).astype(np.float32 if subset and is_rough[subset] else np.float64),
                 intercepts=-self.summary[subset, :, INTERCEPT],
                 gammas=self.gammas[subset],
                 n_iter=self.summary[subset, :, STEPS].astype(np.int64),
