@@ -126,6 +126,7 @@ def test_the_compact_form_agrees_with_the_matrix(seed, monkeypatch):
     matrix = random_matrix(seed)
     splits, (g, length) = Splits.from_dense(matrix), matrix.shape
     assert np.array_equal([splits.row(i) for i in range(g)], matrix)
+    assert np.array_equal(splits.rows(np.arange(g)[::-1]), matrix[::-1])
     assert np.array_equal(splits.dense(), matrix)
     varying, common = splits.weighted(plus=0, minus=1)
     assert np.array_equal(varying + common, matrix < 0)

@@ -255,3 +255,25 @@ def test_a_tree_is_learned_from_a_batch_that_lacks_classes():
 def test_a_tree_is_not_learned_from_what_is_not_numbers(X, pairwise, message):
     with pytest.raises(ValueError, match=message):
         Codebook.learn_tree(X, [0, 1, 2], pairwise=pairwise)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [["a", np.nan, "b"], pd.Series(["a", None, "b"]), pd.array([1, None, 2]), [1.0, np.nan, 2.0]],
+)
+def test_a_missing_label_is_refused_and_never_becomes_a_class(y):
+    with pytest.raises(ValueError, match="label is missing"):
+        Codebook.learn_tree(np.eye(3), y)
+    with pytest.raises(ValueError, match="label is missing"):
+        Codebook.ordinal(y)
+
+
+def test_a_tree_is_not_learned_from_text_mixed_with_numbers():
+    with pytest.raises(ValueError, match="y mixes labels"):
+        Codebook.learn_tree(np.eye(3), pd.Series(["a", 1, "b"]))
+
+
+def test_dates_match_in_any_unit():
+    days = np.arange(3).astype("datetime64[D]")
+    codebook = Codebook.ordinal(days[::-1].astype("datetime64[ns]"))
+    assert np.array_equal(codebook.reorder(days).matrix, codebook.matrix[::-1])

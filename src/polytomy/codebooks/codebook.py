@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from polytomy._checks import expect, listing
+from polytomy._checks import listing
 from polytomy._extras import require
 from polytomy._types import Array
 from polytomy.codebooks import csv_files, designs, display, distances, naming, trees, validation
-from polytomy.codebooks.labels import as_labels, count_and_labels, positions, require_two_classes
+from polytomy.codebooks.labels import as_labels, count_and_labels, number_labels, positions
 from polytomy.codebooks.random_codes import random_code
+from polytomy.codebooks.reading import read_table
+from polytomy.codebooks.similarity import learned_tree
 from polytomy.codebooks.splits import Splits
 
 _MAX_DENSE_ENTRIES = 1_000_000_000
@@ -46,59 +48,30 @@ class Codebook:
     _names: tuple[str, ...] | None  # only where the user chose them
 
     def __init__(self, matrix: Any, classes: Any = None) -> None:
-        self._read(*validation.unpack(matrix, classes))
+        self._hold(*read_table(matrix, classes))
 
-    def _read(
-        self, matrix: Any, classes: Any, names: Any, *, two_sided: bool = True, whole: bool = True
+    @classmethod
+    def from_splits(
+        cls, splits: Splits, classes: Array | None = None, names: tuple[str, ...] | None = None
     ) -> Self:
-        matrix = validation.as_matrix(matrix)
-        labels = None if classes is None else as_labels(classes)
-        if labels is not None and len(labels) != len(matrix):
-            raise ValueError(f"The codebook has {len(matrix)} rows but {len(labels)} classes.")
-        classes = np.arange(len(matrix)) if labels is None else labels
-        validation.check_entries(matrix, classes, names)
-        splits = Splits.from_dense(matrix)
-        if two_sided:
-            validation.check_sides(splits, names)
-        if whole:  # columns that join a codebook needn't tell every class apart themselves
-            validation.check_separable(splits, classes)
-        names = naming.own_names(names, splits, classes)
-        self.__setstate__({"splits": splits, "labels": labels, "names": names})
-        return self
-
-    @classmethod
-    def from_splits(cls, splits: Splits, classes: Array | None = None) -> Self:
         """Wrap a compact matrix, without checking it."""
-        return cls._of(splits, None if classes is None else np.array(classes))
-
-    @classmethod
-    def _of(cls, splits: Splits, labels: Array | None, names: Any = None) -> Self:
         codebook = cls.__new__(cls)
-        codebook.__setstate__({"splits": splits, "labels": labels, "names": names})
+        codebook._hold(splits, None if classes is None else np.array(classes), names)
         return codebook
+
+    def _hold(self, splits: Splits, labels: Array | None, names: tuple[str, ...] | None) -> None:
+        vars(self).update(_splits=splits, _labels=labels, _names=names)
 
     def validate(self) -> None:
         """Raise ValueError unless this is a sound codebook, for one restored from a file."""
-        splits, labels, names = self._splits, self._labels, self._names
-        expect(isinstance(splits, Splits), "codebook")
-        splits.validate()
-        require_two_classes(splits.n_classes)
-        if labels is not None:
-            expect(isinstance(labels, np.ndarray), "codebook classes")
-            expect(as_labels(labels).shape == (splits.n_classes,), "codebook classes")
-        if names is not None:
-            expect(isinstance(names, tuple) and len(names) == splits.n_columns, "column names")
-            expect(all(isinstance(name, str) for name in names), "column names")
-        expect(splits.n_classes <= splits.listed.nnz + 1, "codebook")  # or two rows are all filler
-        validation.check_sides(splits, names)
-        validation.check_separable(splits, self.classes)
+        validation.check_restored(self._splits, self._labels, self._names)
 
     # Designs. Each takes the classes, or their number.
 
     @classmethod
     def _design(cls, build: Callable[[int], Splits], classes: Any) -> Self:
         count, labels = count_and_labels(classes)
-        return cls._of(build(count), labels)
+        return cls.from_splits(build(count), labels)
 
     @classmethod
     def one_vs_rest(cls, classes: Any) -> Self:
@@ -177,7 +150,7 @@ class Codebook:
         if isinstance(classes, Integral):
             return cls._design(trees.balanced_tree, classes)
         splits, leaves = trees.nested_tree(classes)
-        return cls._of(splits, as_labels(leaves))
+        return cls.from_splits(splits, as_labels(leaves))
 
     @classmethod
     def learn_tree(cls, X: Any, y: Any, *, pairwise: bool = False) -> Self:
@@ -191,11 +164,7 @@ class Codebook:
         pairwise : bool
             Whether X is a precomputed kernel or distance matrix.
         """
-        from polytomy.codebooks.similarity import learned_tree  # SciPy's clustering loads slowly
-
-        if np.ndim(y) != 1:
-            raise ValueError(f"y must hold one label per row, but its shape is {np.shape(y)}.")
-        classes, labels = np.unique(y, return_inverse=True)
+        classes, labels = number_labels(y)
         return cls._design(lambda g: learned_tree(X, labels, g, pairwise=pairwise), classes)
 
     # Contents
@@ -252,7 +221,7 @@ class Codebook:
 
     def __neg__(self) -> Self:
         """Swap the sides of every column. Names given to the old sides are dropped."""
-        return self._of(-self._splits, self._labels)
+        return self.from_splits(-self._splits, self._labels)
 
     def reorder(self, classes: Any) -> Self:
         """The same codebook with its rows in another order. Rows without labels take these."""
@@ -269,7 +238,7 @@ class Codebook:
                 f"The codebook has {splits.n_classes} rows, but {source} has {len(classes)} "
                 f"classes: {listing(classes)}."
             )
-        return self._of(splits, classes.copy(), self._names)
+        return self.from_splits(splits, classes, self._names)
 
     def join(self, *others: Any) -> Self:
         """This codebook's columns followed by the others', with their rows matched by class.
@@ -281,19 +250,14 @@ class Codebook:
         >>> Codebook.one_vs_rest(["a", "b", "c"]).join(Codebook.one_vs_one(["c", "b", "a"])).shape
         (3, 6)
         """
-        parts = [self, *map(self._as_part, others)]
+        parts = [_as_part(table) for table in (self, *others)]
         first = next((part for part in parts if part.has_labels), self)
         parts = [part._aligned(first.classes, source="the codebook it joins") for part in parts]
         names = None
         if any(part._names for part in parts):
             names = tuple(name for part in parts for name in part.column_names)
-        return self._of(Splits.side_by_side([part.splits for part in parts]), first._labels, names)
-
-    @classmethod
-    def _as_part(cls, table: Any) -> Self:
-        if isinstance(table, cls):
-            return table
-        return cls.__new__(cls)._read(*validation.unpack(table, None), whole=False)
+        splits = Splits.side_by_side([part.splits for part in parts])
+        return self.from_splits(splits, first._labels, names)
 
     # Tables
 
@@ -315,7 +279,7 @@ class Codebook:
         The header and the first column of labels are both optional. Cells may be separated by
         commas, semicolons or tabs.
         """
-        return cls.__new__(cls)._read(*csv_files.read_csv(file, encoding))
+        return cls.from_splits(*read_table(*csv_files.read_csv(file, encoding)))
 
     def to_csv(self, file: csv_files.File) -> None:
         """Write to a path or an open text file, in a form that `from_csv` reads."""
@@ -343,13 +307,19 @@ class Codebook:
         return {"splits": self._splits, "labels": self._labels, "names": self._names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_splits=state["splits"], _labels=state["labels"], _names=state["names"])
+        self._hold(state["splits"], state["labels"], state["names"])
 
     def __repr__(self) -> str:
         return display.as_text(self)
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+
+def _as_part(table: Any) -> Codebook:
+    if isinstance(table, Codebook):
+        return table
+    return Codebook.from_splits(*read_table(table, separable=False))
 
 
 def _read_only(array: Array) -> Array:

@@ -17,14 +17,37 @@ def as_labels(classes: Any) -> Array:
     if labels.ndim != 1:
         raise ValueError(f"classes must be a flat list of labels, not {classes!r:.80}.")
     values = labels.tolist()
-    if any(_is_missing(value) for value in values):
-        raise ValueError("A class label is missing (None or NaN).")
+    _refuse_missing(classes, labels)
     if labels.dtype == object and not all(isinstance(value, Hashable) for value in values):
         raise ValueError(f"Each class label must be a single value, but got {classes!r:.80}.")
     if len(set(values)) < len(values):
         repeated = [value for value, count in Counter(values).items() if count > 1]
         raise ValueError(f"Each class must be given once. Repeated: {listing(repeated)}.")
     return labels
+
+
+def number_labels(y: Any) -> tuple[Array, Array]:
+    """The sorted classes of y, and each row's place among them."""
+    labels = np.asarray(y)
+    if labels.ndim != 1:
+        raise ValueError(f"y must hold one label per row, but its shape is {labels.shape}.")
+    _refuse_missing(y, labels)
+    try:
+        return np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"y mixes labels that can't be sorted together: {error}") from error
+
+
+def _refuse_missing(given: Any, labels: Array) -> None:
+    # NumPy turns a NaN in a list of text into "nan", so a list is searched as it was given.
+    if isinstance(given, list | tuple):
+        has_missing = any(map(is_missing, given))
+    elif labels.dtype == object:
+        has_missing = any(map(is_missing, labels))
+    else:
+        has_missing = bool((labels != labels).any())
+    if has_missing:
+        raise ValueError("A class label is missing (None or NaN).")
 
 
 def count_and_labels(classes: Any) -> tuple[int, Array | None]:
@@ -50,6 +73,9 @@ def positions(labels: Array, wanted: Array, *, source: str) -> Array:
     >>> positions(np.array(["10", "2"]), np.array([2, 10]), source="y").tolist()
     [1, 0]
     """
+    if labels.dtype.kind == wanted.dtype.kind and labels.dtype.kind in "mM":
+        unit = np.result_type(labels, wanted)  # one moment lists differently in different units
+        labels, wanted = labels.astype(unit), wanted.astype(unit)
     have, want = labels.tolist(), wanted.tolist()
     keys: list[Callable[[Any], Hashable]] = [lambda label: label]
     if isinstance(have[0], str) != isinstance(want[0], str):
@@ -90,6 +116,6 @@ def _as_number(label: Any) -> Hashable:
         return label
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     same = label == label  # False for NaN; pandas.NA answers with itself
     return label is None or not (isinstance(same, bool | np.bool_) and same)

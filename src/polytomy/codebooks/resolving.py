@@ -12,8 +12,9 @@ from polytomy.codebooks import designs
 from polytomy.codebooks.codebook import Codebook
 from polytomy.codebooks.labels import require_two_classes
 from polytomy.codebooks.random_codes import random_code
+from polytomy.codebooks.reading import read_table
+from polytomy.codebooks.similarity import learned_tree
 from polytomy.codebooks.splits import Splits
-from polytomy.codebooks.validation import unpack
 
 _FIXED = {
     "ovr": designs.one_vs_rest,
@@ -54,8 +55,6 @@ def resolve(
     elif codebook == "ordinal":
         splits = _ordinal(classes, order)
     elif codebook == "tree":
-        from polytomy.codebooks.similarity import learned_tree  # SciPy's clustering loads slowly
-
         splits = learned_tree(X, labels, g, pairwise=pairwise)
     else:
         splits = random_code(g, None, random_state, zeros=codebook == "sparse_random")
@@ -86,7 +85,7 @@ def _given(codebook: Any, two_sided: bool = True) -> Codebook:
         )
     if isinstance(codebook, Codebook):
         return codebook
-    return Codebook.__new__(Codebook)._read(*unpack(codebook, None), two_sided=two_sided)
+    return Codebook.from_splits(*read_table(codebook, two_sided=two_sided))
 
 
 def _check_name(name: str) -> None:

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
 
 from polytomy._types import Array
 from polytomy.codebooks.designs import TWO_CLASSES
@@ -24,18 +22,20 @@ def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> Splits:
     norms = products.diagonal()
     # Precomputed distances in place of a kernel give the energy distance, with a minus sign.
     distances = np.sqrt(np.abs(norms[:, None] + norms - products - products.T))
-    merges = linkage(squareform(distances, checks=False), "ward")
-    splits, leaves = nested_tree(_nested(merges))
+    splits, leaves = nested_tree(_clustered(distances))
     return splits.take_classes(np.argsort(leaves))
 
 
-def _nested(merges: Array) -> list[Any]:
+def _clustered(distances: Array) -> list[Any]:
     """The clustering as a nested list, or just its order, to be halved, if it is near a chain.
 
     Means that are all about equally far apart, as those of texts are, join one at a time. A class
     then has to win dozens of lopsided problems, and accuracy collapses.
     """
-    g = len(merges) + 1
+    from scipy.cluster.hierarchy import leaves_list, linkage  # only now, as it loads slowly
+    from scipy.spatial.distance import squareform
+
+    g, merges = len(distances), linkage(squareform(distances, checks=False), "ward")
     nodes: list[Any] = list(range(g))
     depths = [0] * g
     for left, right in merges[:, :2].astype(int).tolist():

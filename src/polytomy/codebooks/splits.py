@@ -64,6 +64,14 @@ class Splits:
     def n_columns(self) -> int:
         return self.listed.shape[1]
 
+    @cached_property
+    def _counts(self) -> Array:
+        """How many classes each column lists."""
+        return np.diff(self.listed.indptr)
+
+    def _entry_columns(self) -> Array:
+        return np.arange(self.n_columns).repeat(self._counts)
+
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the cached properties."""
         return {"listed": self.listed, "filler": self.filler}
@@ -103,6 +111,11 @@ class Splits:
         signs[self.by_class.indices[start:stop]] = self.by_class.data[start:stop]
         return signs
 
+    def rows(self, classes: Array) -> Array:
+        """Several classes' signs, as classes x columns."""
+        listed = self.by_class[classes].toarray()
+        return np.where(listed != 0, listed, self.filler)
+
     @cached_property
     def by_class(self) -> sparse.csr_array:
         """The listed entries of each class, in column order."""
@@ -111,8 +124,7 @@ class Splits:
     def dense(self, dtype: DTypeLike = np.int8) -> Array:
         matrix = np.empty(self.listed.shape, dtype=dtype)
         matrix[:] = self.filler
-        columns = np.repeat(np.arange(self.n_columns), np.diff(self.listed.indptr))
-        matrix[self.listed.indices, columns] = self.listed.data
+        matrix[self.listed.indices, self._entry_columns()] = self.listed.data
         return matrix
 
     def weighted(self, *, plus: int, minus: int) -> tuple[Array | sparse.csc_array, Array]:
@@ -126,7 +138,7 @@ class Splits:
         def weigh(signs: Array) -> Array:
             return (signs > 0) * np.int8(plus) + (signs < 0) * np.int8(minus)
 
-        counts, filled = np.diff(self.listed.indptr), weigh(self.filler)
+        counts, filled = self._counts, weigh(self.filler)
         common = filled * (counts == 1)
         spread = filled - common
         n_stored = self.listed.nnz + self.n_classes * np.count_nonzero(spread)
@@ -150,8 +162,9 @@ class Splits:
     def side_totals(self, values: Array) -> tuple[Array, Array]:
         """Add up one number per class over each column's +1 side and its -1 side."""
         values = np.asarray(values, dtype=np.float64)
-        columns = np.repeat(np.arange(self.n_columns), np.diff(self.listed.indptr))
-        cells = 2 * columns + (self.listed.data < 0)
+        if self.pairs is not None:
+            return values[self.pairs[0]], values[self.pairs[1]]
+        cells = 2 * self._entry_columns() + (self.listed.data < 0)
         totals = np.bincount(cells, values[self.listed.indices], minlength=2 * self.n_columns)
         plus, minus = totals[0::2], totals[1::2]
         unlisted = values.sum() - plus - minus
@@ -166,7 +179,7 @@ class Splits:
     def pairs(self) -> tuple[Array, Array] | None:
         """Each column's +1 class and -1 class, if every column is one class against another."""
         classes, signs = self.listed.indices, self.listed.data
-        if self.filler.any() or np.any(np.diff(self.listed.indptr) != 2):
+        if self.filler.any() or np.any(self._counts != 2):
             return None
         if np.any(signs[0::2] == signs[1::2]):
             return None
@@ -190,8 +203,8 @@ class Splits:
         plus, minus = self.side_sizes
         if np.any(np.minimum(plus, minus) != 1):
             return None
-        listed = self.listed if self.listed.nnz == self.n_columns else None
-        if listed is None:  # a filler that stands for the lone class, left by `take_classes`
+        listed = self.listed
+        if listed.nnz != self.n_columns:  # `take_classes` left a filler that is the lone class
             listed = Splits.from_dense(self.dense()).listed
         if len(np.unique(listed.indices)) != self.n_classes:
             return None
@@ -208,5 +221,5 @@ class Splits:
         expect(self.listed.has_canonical_format, "codebook")
         expect(np.isin(self.listed.data, (-1, 1)).all(), "codebook")
         expect(np.isin(self.filler, (-1, 0, 1)).all(), "codebook")
-        fillers = np.repeat(self.filler, np.diff(self.listed.indptr))
+        fillers = np.repeat(self.filler, self._counts)
         expect(np.all(self.listed.data != fillers), "codebook")

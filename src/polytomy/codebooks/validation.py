@@ -4,51 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from polytomy._checks import listing
+from polytomy._checks import expect, listing
 from polytomy._types import Array
 from polytomy.codebooks.distances import inseparable_pairs
-from polytomy.codebooks.labels import require_two_classes
+from polytomy.codebooks.labels import as_labels, require_two_classes
 from polytomy.codebooks.splits import Splits
-
-
-def unpack(table: Any, classes: Any) -> tuple[Any, Any, Sequence[str] | None]:
-    """The entries, labels and column names of whatever holds a matrix."""
-    if sparse.issparse(table):
-        return table.toarray(), classes, None
-    if not hasattr(table, "columns"):
-        return table, classes, None
-    index = getattr(table, "index", range(0))  # polars has none
-    if (getattr(index, "start", None), getattr(index, "step", None)) != (0, 1):  # not the default
-        if classes is not None:
-            raise ValueError(
-                "The DataFrame's index names the classes already, so leave out `classes`. To "
-                "change their order, use Codebook(frame).reorder(classes)."
-            )
-        classes = index
-    names = list(table.columns)
-    return table, classes, names if all(isinstance(name, str) for name in names) else None
-
-
-def as_matrix(matrix: Any) -> Array:
-    """A user's table as a two-dimensional array of numbers."""
-    try:
-        array = np.asarray(matrix)
-        array = array if array.dtype.kind in "iuf" else array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            "A codebook must be a table of +1, -1 and 0 with one row per class (in a DataFrame, "
-            "the classes go in the index). A list of classes goes through Codebook.ordinal or "
-            f"Codebook.tree. Reading it as numbers failed: {error}"
-        ) from error
-    if array.ndim != 2:
-        raise ValueError(
-            f"A codebook must have one row per class and one column per binary problem, but its "
-            f"shape is {array.shape}."
-        )
-    require_two_classes(len(array))
-    return array
 
 
 def check_entries(matrix: Array, classes: Array, names: Sequence[str] | None) -> None:
@@ -79,13 +40,27 @@ def check_sides(splits: Splits, names: Sequence[str] | None) -> None:
 def check_separable(splits: Splits, classes: Array) -> None:
     pairs = inseparable_pairs(splits)
     if len(pairs):
-        named = "; ".join(
-            f"{listing(classes[[a]])} and {listing(classes[[b]])}" for a, b in pairs[:6]
-        )
+        named = [f"{listing(classes[[a]])} and {listing(classes[[b]])}" for a, b in pairs[:6]]
         raise ValueError(
             "The codebook can't tell some classes apart, as no column gives them opposite signs: "
-            f"{named}{'; and more' if len(pairs) > 6 else ''}."
+            f"{'; '.join(named)}{'; and more' if len(pairs) > 6 else ''}."
         )
+
+
+def check_restored(splits: Any, labels: Any, names: Any) -> None:
+    """Check the parts of a codebook that come from a file, and so could be anything."""
+    expect(isinstance(splits, Splits), "codebook")
+    splits.validate()
+    require_two_classes(splits.n_classes)
+    if labels is not None:
+        expect(isinstance(labels, np.ndarray), "codebook classes")
+        expect(as_labels(labels).shape == (splits.n_classes,), "codebook classes")
+    if names is not None:
+        expect(isinstance(names, tuple) and len(names) == splits.n_columns, "column names")
+        expect(all(isinstance(name, str) for name in names), "column names")
+    expect(splits.n_classes <= splits.listed.nnz + 1, "codebook")  # or two rows are all filler
+    check_sides(splits, names)
+    check_separable(splits, np.arange(splits.n_classes) if labels is None else labels)
 
 
 def _columns(columns: Any, names: Sequence[str] | None) -> str:
