@@ -199,3 +199,52 @@ def test_column_report(design):
         assert line["error"] == np.mean(
             (scores[rows, column] > 0) != np.isin(y[rows], line["positive"])
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "for_classes"),
+    [("codebook", Codebook.one_vs_rest), ("costs", lambda g: 1 - np.eye(g))],
+)
+def test_a_parameter_written_for_the_old_classes_says_to_set_it_first(name, for_classes):
+    X, y = blobs(4)
+    model = CodebookClassifier(GaussianNB(), codebook="ovr", probability=True, cv=2)
+    model.set_params(**{name: for_classes(3)}).fit(X[y < 3], y[y < 3])
+    with pytest.raises(ValueError, match=rf"set_params\({name}="):
+        model.add_classes(X, y)
+    assert model.set_params(**{name: for_classes(4)}).add_classes(X, y).n_classes_ == 4
+    with pytest.raises(ValueError, match=rf"set_params\({name}="):
+        model.remove_classes(3, X, y)
+    assert model.set_params(**{name: for_classes(3)}).remove_classes(3, X, y).n_classes_ == 3
+
+
+def test_a_weight_for_a_removed_class_says_to_set_it_first():
+    X, y = blobs(4)
+    model = OneVsRestClassifier(GaussianNB(), class_weight={3: 2}).fit(X, y)
+    with pytest.raises(ValueError, match=r"names 3.*set_params\(class_weight="):
+        model.remove_classes(3, X, y)
+
+
+def test_removing_one_class_never_loses_another():
+    X, y = blobs(4)
+    model = OneVsRestClassifier(GaussianNB()).fit(X, y)
+    with pytest.raises(ValueError, match="no row of 0"):
+        model.remove_classes(3, X[y > 0], y[y > 0])
+    assert model.remove_classes(3, X[y < 3], y[y < 3]).classes_.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_date_can_be_removed(unit):
+    X, y = blobs(4)
+    days = pd.date_range("2020-01-01", periods=4, unit=unit)
+    model = OneVsOneClassifier(GaussianNB()).fit(X, days[y])
+    model.remove_classes(days[0]).remove_classes(model.classes_[:1])
+    assert np.array_equal(model.classes_, days[2:])
+
+
+def test_a_multilabel_report_needs_every_label():
+    X, y = blobs(4)
+    indicator = np.eye(4)[y]
+    model = OneVsRestClassifier(GaussianNB()).fit(X, indicator)
+    for wrong in (y, indicator[:, :3]):
+        with pytest.raises(ValueError, match="indicator matrix with 4 columns"):
+            model.column_report(X, wrong)

@@ -1,6 +1,7 @@
 """Questions for a fitted model: its binary models, its reasons, and its hardest problems."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from polytomy._types import Array
 from polytomy.codebooks import Splits
 from polytomy.engines import Targets
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.labels import class_numbers
+from polytomy.estimators.labels import class_numbers, read_indicator
 from polytomy.estimators.prediction import Predictor
 from polytomy.estimators.scoring import all_scores, live_scores, map_rows
 
@@ -67,29 +68,18 @@ def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
     return spread @ linear.coef, spread @ linear.intercept + constants
 
 
-class _ClassRows:
-    """Rows of a codebook, without building all of it."""
-
-    def __init__(self, splits: Splits) -> None:
-        self._listed, self._filler = splits.listed.tocsr(), splits.filler
-
-    def __call__(self, classes: Any) -> Array:
-        listed = self._listed[classes].toarray()
-        return np.where(listed != 0, listed, self._filler)
-
-
 def explain(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
     pandas = require("pandas", extra="tables", purpose="explain")
     fitted = predictor.fitted
     if fitted.multilabel or len(fitted.present) < 2:
         raise ValueError("explain needs a model that chooses one class out of several.")
-    class_rows = _ClassRows(fitted.splits)
-    names: dict[int, str] = {}
 
+    @cache
     def name(column: int) -> str:
-        if column not in names:
-            names[column] = fitted.codebook.column_name(int(fitted.live[column]))
-        return names[column]
+        return fitted.codebook.column_name(int(fitted.live[column]))
+
+    def named_scores(scores: Array, opposed: Array) -> dict[str, float]:
+        return {name(column): float(scores[column]) for column in np.flatnonzero(opposed).tolist()}
 
     def explain_block(block: Any, _: slice) -> tuple[Array, Array, Array, list[Any]]:
         scores = predictor.scores(block)
@@ -101,50 +91,30 @@ def explain(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
         seconds = predictor.winners(others)
         if predictor.is_probabilistic and fitted.has_probabilities:  # these were log-odds
             scores = live_scores(fitted, block)
-        opposed = class_rows(winners) * class_rows(seconds) < 0
-        deciders = [
-            {
-                name(column): float(scores[row, column])
-                for column in np.flatnonzero(opposed[row]).tolist()
-            }
-            for row in rows
-        ]
+        opposed = fitted.splits.rows(winners) * fitted.splits.rows(seconds) < 0
+        deciders = list(map(named_scores, scores, opposed))
         return winners, seconds, ranking[rows, winners] - ranking[rows, seconds], deciders
 
-    winners, seconds, leads, deciders = map(
-        np.concatenate, zip(*map_rows(explain_block, fitted, X, n_jobs), strict=True)
-    )
+    winners, seconds, leads, deciders = _joined(map_rows(explain_block, fitted, X, n_jobs))
     classes = fitted.codebook.classes[fitted.present]
-    return pandas.DataFrame(
-        {
-            "winner": classes[winners],
-            "runner_up": classes[seconds],
-            "lead": leads,
-            "deciders": deciders,
-        }
-    )
+    pair = {"winner": classes[winners], "runner_up": classes[seconds]}
+    return pandas.DataFrame(pair | {"lead": leads, "deciders": deciders})
 
 
 def column_report(fitted: Fitted, X: Any, y: Any, n_jobs: int | None) -> Any:
     pandas = require("pandas", extra="tables", purpose="column_report")
     codebook = fitted.codebook
-    if fitted.multilabel:
-        labels, splits = np.arange(count_rows(y)), Splits.against_rest(sparse.csc_array(y) > 0)
-    else:
-        labels, splits = class_numbers(y, codebook.classes), codebook.splits
+    labels, splits = _true_sides(fitted, y)
     if len(labels) != count_rows(X):
         raise ValueError(f"X has {count_rows(X)} rows and y has {len(labels)}.")
-    class_rows = _ClassRows(splits)
 
     def count_errors(block: Any, rows: slice) -> Any:
-        signs, scores = class_rows(labels[rows]), all_scores(fitted, block)
+        signs, scores = splits.rows(labels[rows]), all_scores(fitted, block)
         # An undecided score is half an error. Sparse, as a block's rows reach few pairs.
         errors = (signs * scores < 0).sum(axis=0) + ((signs != 0) & (scores == 0)).sum(axis=0) / 2
         return np.flatnonzero(errors), errors[errors > 0]
 
-    columns, counts = map(
-        np.concatenate, zip(*map_rows(count_errors, fitted, X, n_jobs), strict=True)
-    )
+    columns, counts = _joined(map_rows(count_errors, fitted, X, n_jobs))
     errors = np.bincount(columns, counts, minlength=splits.n_columns)
     plus, minus = Targets(labels, splits).side_totals(np.ones(len(labels)))
     n_rows = plus + minus
@@ -159,6 +129,24 @@ def column_report(fitted: Fitted, X: Any, y: Any, n_jobs: int | None) -> Any:
         }
     )
     return table.rename_axis("column").sort_values("error", ascending=False, kind="stable")
+
+
+def _true_sides(fitted: Fitted, y: Any) -> tuple[Array, Splits]:
+    """Each row's class, and each class's sides. A multilabel row is a class of its own."""
+    if not fitted.multilabel:
+        return class_numbers(y, fitted.codebook.classes), fitted.codebook.splits
+    indicator, n_labels = read_indicator(y), fitted.codebook.shape[1]
+    if indicator is None or indicator.shape[1] != n_labels:
+        raise ValueError(
+            f"This model is multilabel, so y must be an indicator matrix with {n_labels} columns; "
+            f"its shape is {np.shape(y)}."
+        )
+    return np.arange(indicator.shape[0]), Splits.against_rest(indicator)
+
+
+def _joined(blocks: Iterable[tuple[Any, ...]]) -> list[Array]:
+    """Each of the blocks' results, over all rows."""
+    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
 
 def _side(splits: Splits, classes: Array, sign: int) -> list[tuple[Any, ...]]:

@@ -1,5 +1,6 @@
 """Which columns of an earlier fit a new fit can keep."""
 
+import itertools
 import pickle
 import zlib
 from typing import Any
@@ -26,15 +27,16 @@ def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | 
         return None
     X = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
     pairwise = tags_of(problems.learner).input_tags.pairwise
+    weights, order, starts = problems.weights, targets.order, targets.starts.tolist()
     checksums = np.zeros(n_classes, dtype=np.int64)
-    for number, label in enumerate(present):
-        rows = targets.order[targets.starts[number] : targets.starts[number + 1]]
+    for label, (start, stop) in zip(present.tolist(), itertools.pairwise(starts), strict=True):
+        rows = order[start:stop]
         block = take_rows(X, rows)
         pieces = _bytes_of(take_columns(block, rows) if pairwise else block)
         if pieces is None:
             return None
-        if problems.weights is not None and np.any(problems.weights[rows] != 1):
-            pieces.append(problems.weights[rows])
+        if weights is not None and (weights[rows] != 1).any():
+            pieces.append(weights[rows])
         checksum = len(rows)
         for piece in pieces:
             checksum = zlib.crc32(piece, checksum)
@@ -61,17 +63,13 @@ def kept_columns(earlier: Fitted, new: Fitted) -> Kept | None:
     """The earlier columns whose problems are unchanged."""
     if earlier.fingerprints is None or new.fingerprints is None or earlier.bank is None:
         return None
-    same_features = new.is_pairwise or (
-        earlier.n_features == new.n_features
-        and np.array_equal(earlier.feature_names, new.feature_names)  # type: ignore[arg-type]
-    )
+    same_names = np.array_equal(earlier.feature_names, new.feature_names)  # type: ignore[arg-type]
+    same_features = new.is_pairwise or (earlier.n_features == new.n_features and same_names)
     if not same_features or earlier.engine != new.engine:
         return None
     if digest(earlier.learner) != digest(new.learner):
         return None
-    _, old_classes, new_classes = np.intersect1d(
-        earlier.codebook.classes, new.codebook.classes, return_indices=True
-    )
+    old_classes, new_classes = _matches(earlier.codebook.classes, new.codebook.classes)
     unchanged = earlier.fingerprints[old_classes] == new.fingerprints[new_classes]
     old_classes, new_classes = old_classes[unchanged], new_classes[unchanged]
     old_places, new_places = _equal_columns(earlier, new, old_classes, new_classes)
@@ -98,7 +96,12 @@ def _equal_columns(
         plus, minus = fit.codebook.splits.side_totals(ids * (fit.class_totals > 0))
         return (plus + 1j * minus)[fit.columns]
 
-    return np.intersect1d(keys(earlier, old_ids), keys(new, new_ids), return_indices=True)[1:]
+    return _matches(keys(earlier, old_ids), keys(new, new_ids))
+
+
+def _matches(old: Array, new: Array) -> tuple[Array, Array]:
+    """Where the values that both arrays hold stand in each."""
+    return np.intersect1d(old, new, return_indices=True)[1:]
 
 
 def _rows_of(labels: Array, classes: Array) -> Array:

@@ -1,17 +1,19 @@
 """Changing a fitted model: another batch, more classes, fewer classes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from polytomy._checks import listing
-from polytomy._rows import take_columns, take_rows
+from polytomy._rows import count_rows, take_columns, take_rows
 from polytomy._sklearn import check_feature_names
 from polytomy._types import Array
-from polytomy.codebooks import Codebook
+from polytomy.codebooks import Codebook, resolve
 from polytomy.engines import Targets
-from polytomy.engines.generic.arguments import is_per_row
+from polytomy.engines.generic.arguments import take_argument_rows
 from polytomy.engines.generic.bank import GenericBank
 from polytomy.engines.generic.engine import IncrementalEngine
 from polytomy.estimators import fitting
@@ -114,13 +116,9 @@ def _check_same_features(model: "Reduction", earlier: Fitted, data: Training) ->
 
 def add_classes(model: "Reduction", earlier: Fitted, data: Training, y: Any) -> Fitted:
     _refuse_multilabel(earlier, "add_classes")
-    given = set(read_labels(y).classes.tolist())
-    missing = [label for label in earlier.codebook.classes.tolist() if label not in given]
-    if missing:
-        raise ValueError(
-            f"add_classes takes the whole training set, old classes included, but y has no row of "
-            f"{listing(missing)}. To drop a class, call remove_classes."
-        )
+    classes = read_labels(y).classes
+    _require_classes(earlier.codebook.classes, classes, "add_classes")
+    _check_parameters_suit(model, classes)
     return fitting.fit(model, data, y, earlier)
 
 
@@ -129,29 +127,81 @@ def remove_classes(
 ) -> Fitted:
     _refuse_multilabel(earlier, "remove_classes")
     classes = earlier.codebook.classes
-    labels = [labels] if np.isscalar(labels) else list(labels)
-    removed = class_numbers(np.array(labels, dtype=object), classes, "The list to remove")
-    remaining = np.delete(np.arange(len(classes)), removed)
-    if np.count_nonzero(earlier.class_totals[remaining]) < 2:
-        raise ValueError(f"Removing {listing(labels)} would leave fewer than two classes.")
+    remaining = _remaining(earlier, labels)
     if data is None:
         return _drop_pairs(model, earlier, remaining)
     numbers = class_numbers(y, classes)
     data.check_rows(len(numbers), earlier.learner)
     rows = np.flatnonzero(np.isin(numbers, remaining))
+    given = classes[np.unique(numbers[rows])]
+    _require_classes(classes[np.intersect1d(remaining, earlier.present)], given, "remove_classes")
+    _check_parameters_suit(model, given)
+    return fitting.fit(model, _take(data, rows, earlier.is_pairwise), take_rows(y, rows), earlier)
+
+
+def _remaining(earlier: Fitted, labels: Any) -> Array:
+    """The numbers of the classes that are left without one label, or several."""
+    classes = earlier.codebook.classes
+    is_several = np.iterable(labels) and not isinstance(labels, str | bytes)
+    labels = list(labels) if is_several else [np.asarray(labels)[()]]
+    # As objects, labels keep their own types. Times match only in the unit of the classes.
+    listed = np.array(labels, dtype=classes.dtype if classes.dtype.kind in "mM" else object)
+    removed = class_numbers(listed, classes, "The list to remove")
+    remaining = np.delete(np.arange(len(classes)), removed)
+    if np.count_nonzero(earlier.class_totals[remaining]) < 2:
+        raise ValueError(f"Removing {listing(labels)} would leave fewer than two classes.")
+    return remaining
+
+
+def _take(data: Training, rows: Array, pairwise: bool) -> Training:
     X = take_rows(data.X, rows)
-    data = replace(
+    return replace(
         data,
-        X=take_columns(X, rows) if earlier.is_pairwise else X,
+        X=take_columns(X, rows) if pairwise else X,
         weights=None if data.weights is None else data.weights[rows],
         groups=None if data.groups is None else take_rows(data.groups, rows),
-        params={
-            name: take_rows(value, rows) if is_per_row(value, len(numbers)) else value
-            for name, value in data.params.items()
-        },
-        n_features=len(rows) if earlier.is_pairwise else data.n_features,
+        params=take_argument_rows(data.params, rows, count_rows(data.X)),
+        n_features=len(rows) if pairwise else data.n_features,
     )
-    return fitting.fit(model, data, take_rows(y, rows), earlier)
+
+
+def _require_classes(needed: Array, given: Array, method: str) -> None:
+    """A refit would silently lose any class that its data lacks."""
+    known = set(given.tolist())
+    if missing := [label for label in needed.tolist() if label not in known]:
+        raise ValueError(
+            f"{method} takes the whole training set, old classes included, but y has no row of "
+            f"{listing(missing)}. To drop a class, name it in remove_classes."
+        )
+
+
+def _check_parameters_suit(model: "Reduction", classes: Array) -> None:
+    """Refuse the parameters that were written for the old classes, with the way out."""
+    one_of_each = Labels(classes, np.arange(len(classes)), None)
+    codebook = getattr(model, "codebook", "")  # the presets make their own
+    if not isinstance(codebook, str):
+        with _advising("codebook"):
+            resolve(codebook, classes, X=None, labels=one_of_each.numbers)
+    with _advising("class_weight"):
+        apply_class_weight(model.class_weight, one_of_each, None)
+    _check_costs_suit(model, classes)
+
+
+def _check_costs_suit(model: "Reduction", classes: Array) -> None:
+    if model.costs is not None:
+        with _advising("costs"):
+            cost_matrix(model.costs, classes)
+
+
+@contextmanager
+def _advising(parameter: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(
+            f"{error} First call set_params({parameter}=...) with a value for the classes that the "
+            "model will have."
+        ) from None
 
 
 def _drop_pairs(model: "Reduction", earlier: Fitted, remaining: Array) -> Fitted:
@@ -170,8 +220,7 @@ def _drop_pairs(model: "Reduction", earlier: Fitted, remaining: Array) -> Fitted
     assert splits.pairs is not None
     assert earlier.bank is not None
     classes = earlier.codebook.classes[remaining]
-    if model.costs is not None:
-        cost_matrix(model.costs, classes)
+    _check_costs_suit(model, classes)
     kept = np.flatnonzero(np.isin(splits.pairs, remaining).all(axis=0))
     places = np.flatnonzero(np.isin(earlier.columns, kept))
     renumber = np.full(splits.n_classes + 1, -1)

@@ -81,6 +81,8 @@ def _mark_companion(value: Any, sets: list[Targets]) -> Any:
 def cut_arguments(
     params: dict[str, Any], column: int, rows: Array, n_rows: int, recode: Callable[[Array], Array]
 ) -> dict[str, Any]:
+    """The arguments for one column, whose training rows are `rows`."""
+
     def cut_validation(value: Any) -> Any:
         if isinstance(value, Validation):
             return value.cut(column, recode)
@@ -88,13 +90,23 @@ def cut_arguments(
             return type(value)(map(cut_validation, value))
         return value
 
+    return take_argument_rows(params, rows, n_rows, otherwise=cut_validation)
+
+
+def take_argument_rows(
+    params: dict[str, Any],
+    rows: Array,
+    n_rows: int,
+    otherwise: Callable[[Any], Any] = lambda value: value,
+) -> dict[str, Any]:
+    """Cut the arguments that have a value for each of `n_rows` training rows."""
     return {
-        key: take_rows(value, rows) if is_per_row(value, n_rows) else cut_validation(value)
+        key: take_rows(value, rows) if _is_per_row(value, n_rows) else otherwise(value)
         for key, value in params.items()
     }
 
 
-def is_per_row(value: Any, n_rows: int) -> bool:
+def _is_per_row(value: Any, n_rows: int) -> bool:
     if isinstance(value, list | tuple):
         return len(value) == n_rows and not isinstance(value[0], Validation | tuple)
     return len(getattr(value, "shape", ())) > 0 and count_rows(value) == n_rows
@@ -111,10 +123,9 @@ def weight_arguments(learner: Any, method: str) -> list[str]:
             if hasattr(step, "fit") and "sample_weight" in inspect.signature(step.fit).parameters
         ]
         return names + [f"{last}__{name}" for name in weight_arguments(model, method)]
-    parameters = inspect.signature(getattr(learner, method)).parameters.values()
-    if not any(
-        item.name == "sample_weight" or item.kind is item.VAR_KEYWORD for item in parameters
-    ):
+    parameters = inspect.signature(getattr(learner, method)).parameters
+    takes_any = any(item.kind is item.VAR_KEYWORD for item in parameters.values())
+    if not (takes_any or "sample_weight" in parameters):
         raise ValueError(
             f"{type(learner).__name__}.{method} takes no sample_weight, so it can't be fitted "
             "with sample_weight or class_weight."
