@@ -47,11 +47,8 @@ class Calibrator:
 
     def features(self, evidence: Array) -> tuple[Array, Array, Array]:
         """Views (views, classes, rows), inputs (inputs, rows) and strengths (rows,)."""
-        blocks = row_blocks(
-            len(evidence),
-            self.splits.n_columns,
-            at_least=32 if self.splits.n_columns < 2**16 else 8,
-        )
+        n_columns = self.splits.n_columns
+        blocks = row_blocks(len(evidence), n_columns, at_least=32 if n_columns < 2**16 else 8)
         parts = [self._features(self.sigmoids.log_odds(evidence[block])) for block in blocks]
         views, inputs, strength = (np.concatenate(part, -1) for part in zip(*parts, strict=True))
         return views, inputs, strength
@@ -66,9 +63,8 @@ class Calibrator:
         return views, views[0], row_strength(log_odds)
 
     def validate(self) -> None:
-        expect(
-            isinstance(self.splits, Splits) and isinstance(self.sigmoids, Sigmoids), "calibrator"
-        )
+        expect(isinstance(self.splits, Splits), "calibrator")
+        expect(isinstance(self.sigmoids, Sigmoids), "calibrator")
         self.splits.validate()
         n_classes, n_columns = self.splits.n_classes, self.splits.n_columns
         expect(n_classes >= 2 and n_columns >= 1 and np.all(self.splits.side_sizes), "calibrator")

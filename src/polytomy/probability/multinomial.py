@@ -42,9 +42,8 @@ class Multinomial:
     def log_proba(self, views: Array, inputs: Array) -> Array:
         """(classes, rows) from views (views, classes, rows) and inputs (inputs, rows)."""
         logits = _blend(self.temperatures, views) + self.mixing @ (self.basis @ inputs)
-        return log_normalize(
-            logits + self.own_slopes[:, None] * views[0] + self.intercepts[:, None]
-        )
+        logits += self.own_slopes[:, None] * views[0]
+        return log_normalize(logits + self.intercepts[:, None])
 
     def validate(self, n_views: int, n_classes: int, n_inputs: int) -> None:
         expect_array(self.temperatures, "second stage", (n_views,), "f")
@@ -85,9 +84,8 @@ def fit_temperatures(start: Multinomial, sample: Sample) -> Multinomial:
     centre = start.temperatures
     curvature = _temperature_curvature(sample, np.exp(start.log_proba(sample.views, sample.inputs)))
     lower = _LEAST_TEMPERATURE * centre
-    return replace(
-        start, temperatures=_ridge(loss, centre, _TEMPERATURE_PRECISION, curvature, lower)
-    )
+    temperatures = _ridge(loss, centre, _TEMPERATURE_PRECISION, curvature, lower)
+    return replace(start, temperatures=temperatures)
 
 
 def fit_corrections(start: Multinomial, sample: Sample, n_components: int) -> Multinomial:

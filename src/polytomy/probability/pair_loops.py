@@ -61,9 +61,8 @@ def second_sweep(
             loses[0, row] = rarer if z[row] > 0 else likelier
             loses[1, row] = likelier if z[row] > 0 else rarer
         for side in range(2):
-            label, other = (
-                (plus[column], minus[column]) if side == 0 else (minus[column], plus[column])
-            )
+            label = plus[column] if side == 0 else minus[column]
+            other = minus[column] if side == 0 else plus[column]
             lose, win, opponent = loses[side], loses[1 - side], p[other]
             supported, defeated = support[label], defeats[label]
             for row in range(len(z)):

@@ -103,9 +103,8 @@ class Recipe:
         return fit_sigmoids(evidence, positive, weights, self.own_probabilities)
 
     def _with_second_stage(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
-        (views, inputs, strength), labels, weights = rows.collect(
-            lambda _, evidence: calibrator.features(evidence)
-        )
+        features, labels, weights = rows.collect(lambda _, evidence: calibrator.features(evidence))
+        views, inputs, strength = features
         model = Multinomial.plain(np.eye(len(views))[0], self.splits.n_classes, len(inputs))
         if not len(labels):
             return replace(calibrator, second_stage=model)
