@@ -157,6 +157,16 @@ def test_a_footnote_below_the_target_is_no_class(tmp_path):
     assert data.labels.tolist() == [row[3] for row in ROWS]
 
 
+def test_taking_text_for_windows_1252_is_never_silent(tmp_path):
+    with pytest.warns(TableNote, match="Windows-1252.*--encoding"):
+        read(tmp_path, text().encode("mac_roman"), "kind")
+
+
+def test_skipped_lines_of_a_libsvm_file_keep_their_numbers(tmp_path):
+    data = read(tmp_path, "My export\n1 1:1 2:1\n\n2 1:3\n", skip=1)
+    assert data.features.index.tolist() == [2, 4]
+
+
 def test_skipping_is_never_silent(tmp_path):
     with pytest.warns(TableNote, match="skipped 1 row above the table, from 'Field report"):
         read(tmp_path, SAVED_AS["title"], "kind")

@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from typing import Any
 
 from polytomy._checks import expect
-from polytomy._extras import require
 from polytomy.storage import objects, values
 
 # Modules are imported only when a model needs them, because some bring in Numba or pandas.
@@ -85,8 +84,6 @@ def recipe(name: str) -> values.Recipe:
         return values.RECIPES[name]
     expect(name in _CLASSES, f"type {name!r}")
     home, make_recipe = _CLASSES[name]
-    if home.startswith("polytomy.tables:"):
-        require("pandas", extra="tables", purpose="A model from `polytomy fit`")
     return make_recipe(resolve_name(home))
 
 

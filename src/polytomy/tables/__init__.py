@@ -4,6 +4,11 @@ What is named here needs only pandas. Reading files, in `polytomy.tables.files`,
 extra.
 """
 
+# ruff: noqa: E402
+from polytomy._extras import require
+
+require("pandas", extra="tables", purpose="polytomy.tables, which holds the command's models,")
+
 from polytomy.tables.encoding import Encoding, TableEncoder
 from polytomy.tables.model import TableModel
 from polytomy.tables.notes import TableNote

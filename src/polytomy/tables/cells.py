@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -50,6 +50,12 @@ def spell(value: Any) -> str:
     return str(value)
 
 
+def text_of(cell: Any, missing: Container[str] = MISSING) -> str:
+    """A cell's text, or "" if its value is missing."""
+    text = spell(cell)
+    return "" if text in missing else text
+
+
 def per_cell(column: pd.Series, convert: Callable[[Any], Any], dtype: Any) -> Array:
     """Convert a column, with one call for each distinct value."""
     codes, values = pd.factorize(column)
@@ -57,10 +63,9 @@ def per_cell(column: pd.Series, convert: Callable[[Any], Any], dtype: Any) -> Ar
     return np.array(converted, dtype=dtype)[codes]
 
 
-def as_text(column: pd.Series, missing: Iterable[str] = MISSING) -> Array:
+def as_text(column: pd.Series, missing: Container[str] = MISSING) -> Array:
     """A column as strings, with "" where a value is missing."""
-    missing = frozenset(missing)
-    return per_cell(column, lambda cell: "" if (text := spell(cell)) in missing else text, object)
+    return per_cell(column, lambda cell: text_of(cell, missing), object)
 
 
 def readings(text: str) -> dict[str, float]:
@@ -148,9 +153,9 @@ def _read_number(cell: Any, decimal: str | None) -> float:
     if (text := spell(cell)) in NO_NUMBER:
         return math.nan
     found = readings(text)
-    if decimal is None:  # "1.234" is taken at face value; "1,234" could be either
-        decimal = "." if "," not in text else next(iter(found)) if len(found) == 1 else ""
-    return found.get(decimal, math.inf)
+    if decimal is None and "," in text:  # "1,234" could be either; "1.234" is taken at face value
+        return found.popitem()[1] if len(found) == 1 else math.inf
+    return found.get(decimal or ".", math.inf)
 
 
 def _why_no_number(cell: Any, decimal: str | None) -> str:

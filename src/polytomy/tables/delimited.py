@@ -50,7 +50,10 @@ def open_delimited(path: Path, encoding: str, head: list[str], options: ReadOpti
 
 
 def _find_separator(head: list[str], options: ReadOptions) -> str:
-    """The separator that gives the most rows the same number of cells."""
+    """The separator that gives the most rows the same number of cells.
+
+    `csv.Sniffer` gives up on a title above the table, on blank rows and on runs of spaces.
+    """
     if fold(head[0].strip().strip('"')) in map(fold, options.known_names):
         return _NONE
     text = "".join(head)
@@ -60,13 +63,14 @@ def _find_separator(head: list[str], options: ReadOptions) -> str:
 
 
 def _fit(records: Sequence[Record], separator: str) -> float:
-    width, share = usual_width([record for record in records if len(record.cells) > 1])
-    share *= sum(len(record.cells) > 1 for record in records) / max(len(records), 1)
+    """The share of rows that split into the usual number of cells, or 0 if too few do."""
+    split = [record for record in records if len(record.cells) > 1]
+    share = usual_width(split)[1] * (len(split) / max(len(records), 1))
     if separator != _SPACES:
         return share if share > 0.3 else 0
     # Spaces also come between words, and after other separators.
     padding = sum(row.cells[0].endswith(tuple(_SEPARATORS)) for row in records)
-    return share - 0.01 if width and share > 0.7 and padding < len(records) / 2 else 0
+    return share - 0.01 if share > 0.7 and padding < len(records) / 2 else 0
 
 
 def _find_decimal(records: Sequence[Record], separator: str) -> str | None:
@@ -114,16 +118,15 @@ def _records(
 
 def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Iterator[pd.DataFrame]:
     line, n_empty = layout.first_line, 0
-    with open_text(path, encoding) as file:
-        for _ in islice(file, line - 1):
-            pass
+    with open_text(path, encoding, skip=line - 1) as file:
         while lines := file.readlines(BATCH_CHARACTERS):
+            last_line = line + len(lines) - 1
             cells = _split_regular(lines, separator, layout.columns)
             if cells is not None:
-                numbers, last_line = pd.Index(range(line, line + len(lines))), line + len(lines) - 1
+                numbers = pd.RangeIndex(line, last_line + 1)
             else:
                 records = _records(chain(lines, file), separator, line)
-                cells, numbers, last_line = _gather(records, line + len(lines) - 1, layout.columns)
+                cells, numbers, last_line = _gather(records, last_line, layout.columns)
             frame, line = _filled_rows(cells, numbers), last_line + 1
             n_empty += len(cells) - len(frame)
             if len(frame):

@@ -13,6 +13,7 @@ from polytomy._checks import expect
 from polytomy._types import Array
 from polytomy.tables.parts import Categories, Numbers, Pairs, Words
 
+Part = Numbers | Categories | Words | Pairs
 _SINGLE_COLUMN_PARTS: dict[str, type[Categories | Words | Pairs]] = {
     "category": Categories,
     "text": Words,
@@ -24,7 +25,7 @@ _SINGLE_COLUMN_PARTS: dict[str, type[Categories | Words | Pairs]] = {
 class Encoding:
     """The fitted preprocessing of a table: its parts' features, side by side."""
 
-    parts: tuple[Numbers | Categories | Words | Pairs, ...]
+    parts: tuple[Part, ...]
     is_sparse: bool
 
     @classmethod
@@ -33,15 +34,11 @@ class Encoding:
     ) -> Self:
         """Learn from the columns in `kinds`, of which dates must be numbers already."""
         numeric = [name for name, kind in kinds.items() if kind in ("number", "date")]
-        parts = (
-            *([Numbers.learn(frame[numeric])] if numeric else []),
-            *(
-                _SINGLE_COLUMN_PARTS[kind].learn(frame[name])
-                for name, kind in kinds.items()
-                if kind in _SINGLE_COLUMN_PARTS
-            ),
-        )
-        return cls(parts, _is_mostly_zeros(parts, frame) if is_sparse is None else is_sparse)
+        parts: list[Part] = [Numbers.learn(frame[numeric])] if numeric else []
+        for name, kind in kinds.items():
+            if kind in _SINGLE_COLUMN_PARTS:
+                parts.append(_SINGLE_COLUMN_PARTS[kind].learn(frame[name]))
+        return cls(tuple(parts), _is_mostly_zeros(parts, frame) if is_sparse is None else is_sparse)
 
     @property
     def names(self) -> set[str]:
@@ -63,7 +60,7 @@ class Encoding:
         expect(isinstance(self.is_sparse, bool), "preprocessing")
         expect(isinstance(self.parts, tuple) and self.parts, "preprocessing")
         for part in self.parts:
-            expect(isinstance(part, Numbers | Categories | Words | Pairs), "preprocessing")
+            expect(isinstance(part, Part), "preprocessing")
             part.validate()
 
 
@@ -98,10 +95,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self.encoding_.encode(X)
 
 
-def _is_mostly_zeros(parts: Sequence[Any], frame: pd.DataFrame) -> bool:
-    sample = frame.iloc[:: len(frame) // 200 + 1]
+def _is_mostly_zeros(parts: Sequence[Part], frame: pd.DataFrame) -> bool:
     width = sum(part.width for part in parts)
+    if width <= 200:
+        return False
+    sample = frame.iloc[:: len(frame) // 200 + 1]
     # The size of a sparse matrix is its number of stored values.
-    return (
-        width > 200 and sum(part.encode(sample).size for part in parts) < len(sample) * width / 10
-    )
+    n_stored = sum(part.encode(sample).size for part in parts)
+    return n_stored < len(sample) * width / 10

@@ -56,10 +56,8 @@ def _open_example(name: str) -> Table:
 
 
 def _open_text(path: Path, options: ReadOptions) -> Table:
-    encoding = options.encoding or find_encoding(path)
-    with open_text(path, encoding) as file:
-        for _ in islice(file, options.skip or 0):
-            pass
+    encoding, skip = options.encoding or find_encoding(path), options.skip or 0
+    with open_text(path, encoding, skip) as file:
         head = (file.readlines(_HEAD_CHARACTERS) + list(islice(file, 20)))[:_HEAD_LINES]
     if not any(map(str.strip, head)):
         raise ValueError("the file has no rows")
@@ -68,7 +66,7 @@ def _open_text(path: Path, options: ReadOptions) -> Table:
     if head[0].startswith(("{", "[{", "[\n", "<?xml")):
         raise ValueError("this is not delimited text, Parquet, a workbook or a LIBSVM file")
     if options.separator is None and is_libsvm(head):
-        return open_libsvm(path, encoding, options.skip or 0)
+        return open_libsvm(path, encoding, skip)
     return open_delimited(path, encoding, head, options)
 
 
@@ -125,9 +123,8 @@ def _read_sheet(path: Path, wanted: str | None) -> tuple[str, Any]:
         with path.open("rb") as file:
             book = python_calamine.load_workbook(file)
         names = book.sheet_names
-        chosen = (
-            names if wanted is None else [names[i] for i in match_names([wanted], names).values()]
-        )
+        places = range(len(names)) if wanted is None else match_names([wanted], names).values()
+        chosen = [names[place] for place in places]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
     except python_calamine.CalamineError as error:
         raise ValueError(f"this is not a workbook that can be read ({error})") from error

@@ -34,11 +34,11 @@ def _split(line: str) -> tuple[str, str]:
 
 
 def _batches(path: Path, encoding: str, skip: int) -> Iterator[pd.DataFrame]:
-    line = 1
-    with open_text(path, encoding) as file:
+    line = skip + 1
+    with open_text(path, encoding, skip) as file:
         while lines := file.readlines(BATCH_CHARACTERS):
             numbered = enumerate(map(_split, lines), line)
-            rows = {number: row for number, row in numbered if any(row) and number > skip}
+            rows = {number: row for number, row in numbered if any(row)}
             line += len(lines)
             if rows:
                 yield pd.DataFrame(list(rows.values()), pd.Index(rows, name="line"), _COLUMNS)

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polytomy._checks import expect
 from polytomy._types import Array
+from polytomy.estimators import CodebookClassifier
 from polytomy.tables.encoding import Encoding
 from polytomy.tables.names import column_names
 from polytomy.tables.schema import Schema
-
-if TYPE_CHECKING:
-    from polytomy.estimators import CodebookClassifier
 
 _BLOCK_CELLS = 1 << 21
 
@@ -38,7 +36,7 @@ class TableModel:
 
     schema: Schema
     encoding: Encoding
-    classifier: "CodebookClassifier"
+    classifier: CodebookClassifier
 
     @property
     def classes_(self) -> Array:
@@ -76,14 +74,11 @@ class TableModel:
         return np.concatenate([method(self.encoding.encode(b)) for b in self.blocks(features)])
 
     def validate(self) -> None:
-        from polytomy.estimators import CodebookClassifier
-
         expect(isinstance(self.schema, Schema) and isinstance(self.encoding, Encoding), "model")
         self.schema.validate()
         self.encoding.validate()
         expect(self.encoding.names == set(self.schema.kinds), "preprocessing")
         expect(isinstance(self.classifier, CodebookClassifier), "classifier")
-        expect(
-            getattr(self.classifier, "n_features_in_", None) == self.encoding.width, "classifier"
-        )
+        n_features = getattr(self.classifier, "n_features_in_", None)
+        expect(n_features == self.encoding.width, "classifier")
         expect(all(isinstance(label, str) for label in self.classes_), "class labels")

@@ -90,7 +90,7 @@ class Categories:
         return sparse.csr_array((ones, codes[is_known], starts), shape=(len(frame), self.width))
 
     def _code(self, cell: Any) -> int:
-        text = "" if (text := cells.spell(cell)) in cells.MISSING else text
+        text = cells.text_of(cell)
         code = self._codes.get(text, self._codes.get(text.casefold(), -1))
         if code < 0 and text:
             note(f"{self.name!r} has values that weren't in training; they count as none of those")

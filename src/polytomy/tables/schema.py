@@ -98,6 +98,5 @@ class Schema:
         expect(all(kind in KINDS for kind in self.kinds.values()), "column kinds")
         dates = {name for name, kind in self.kinds.items() if kind == "date"}
         expect(set(self.date_layouts) == dates, "date columns")
-        expect(
-            all(isinstance(layout, str) for layout in self.date_layouts.values()), "date columns"
-        )
+        layouts = self.date_layouts.values()
+        expect(all(isinstance(layout, str) for layout in layouts), "date columns")

@@ -40,6 +40,10 @@ class Table:
     target: str | None = None
     kinds: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def description(self) -> str:
+        return self.format if self.has_header else f"{self.format}, no header"
+
     def read(self) -> pd.DataFrame:
         """All rows at once."""
         frames = list(self.batches())

@@ -3,11 +3,14 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 import charset_normalizer
 import pyarrow as pa
+
+from polytomy.tables.notes import note
 
 BATCH_CHARACTERS = 4 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -31,13 +34,18 @@ def find_encoding(path: Path) -> str:
     ).best()
     if match is None:
         raise ValueError("this is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
+    if match.encoding == "cp1252":  # nearly any bytes pass for it
+        note("took the text for Windows-1252; if its letters look wrong, give its --encoding")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str, skip: int = 0) -> Iterator[TextIO]:
+    """The text after the first `skip` lines."""
     try:
         with io.TextIOWrapper(_open_bytes(path), encoding) as file:
+            for _ in islice(file, skip):
+                pass
             yield file
     except UnicodeError as error:
         raise ValueError(f"not all of the file is {encoding} text; give its --encoding") from error
