@@ -32,6 +32,7 @@ from sklearn.tree import DecisionTreeClassifier
 from polytomy import (
     Codebook,
     CodebookClassifier,
+    ModelFileError,
     OneVsOneClassifier,
     OneVsRestClassifier,
     OutputCodeClassifier,
@@ -39,7 +40,6 @@ from polytomy import (
     save,
 )
 from polytomy.estimators.labels import read_labels
-from polytomy.storage import ModelFileError
 from polytomy.storage.objects import with_penalty, without_penalty
 
 X, y = load_iris(return_X_y=True)

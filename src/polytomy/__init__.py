@@ -13,13 +13,14 @@ if TYPE_CHECKING:
         OutputCodeClassifier,
     )
     from polytomy.probability import couple
-    from polytomy.storage import load, save
+    from polytomy.storage import ModelFileError, load, save
     from polytomy.studies import compare, scaling_study
 
 __version__ = "0.1.0"
 __all__ = [
     "Codebook",
     "CodebookClassifier",
+    "ModelFileError",
     "OneVsOneClassifier",
     "OneVsRestClassifier",
     "OutputCodeClassifier",
@@ -35,6 +36,7 @@ __all__ = [
 _HOMES = {
     "Codebook": "codebooks",
     "CodebookClassifier": "estimators",
+    "ModelFileError": "storage",
     "OneVsOneClassifier": "estimators",
     "OneVsRestClassifier": "estimators",
     "OutputCodeClassifier": "estimators",

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from polytomy._extras import require
 from polytomy.cli.messages import say
-from polytomy.storage.archive import replacing
+from polytomy.storage.atomic import replacing
 
 _FIGURES = (".png", ".svg", ".pdf")
 

@@ -5,12 +5,7 @@ size, whatever its headers claim. ZIP's checksums catch damage.
 """
 
 import math
-import os
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 from typing import IO
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
@@ -29,30 +24,9 @@ class ModelFileError(ValueError):
     `untrusted` lists the names of those types, and is empty in the other cases.
     """
 
-    def __init__(self, message: str, untrusted: tuple[str, ...] = ()) -> None:
+    def __init__(self, message: str, untrusted: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.untrusted = list(untrusted)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once it is complete and on disk."""
-    target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Can't save to {path}: its folder doesn't exist.")
-    if target.exists() and not target.is_file():
-        raise OSError(f"Can't save to {path}: it exists and isn't a regular file.")
-    draft = target.with_name(f".polytomy-{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class ArchiveWriter:

@@ -13,7 +13,8 @@ import sklearn
 import polytomy
 from polytomy._checks import expect
 from polytomy.storage import foreign
-from polytomy.storage.archive import ArchiveReader, ArchiveWriter, ModelFileError, replacing
+from polytomy.storage.archive import ArchiveReader, ArchiveWriter, ModelFileError
+from polytomy.storage.atomic import replacing
 from polytomy.storage.tree import Decoder, Encoder
 
 FORMAT = 1
@@ -97,7 +98,7 @@ def load(
         try:
             return _read(file, list(trusted), max_bytes)
         except ModelFileError as error:
-            raise ModelFileError(f"Can't load {path}: {error}", tuple(error.untrusted)) from None
+            raise ModelFileError(f"Can't load {path}: {error}", error.untrusted) from None
         except ImportError as error:
             raise ModelFileError(f"Can't load {path}: {error}") from error
         except Exception as error:  # bad bytes can surface as almost any error of any parser

@@ -79,7 +79,7 @@ def _check_trust(batches: list[bytes], trusted: list[str]) -> None:
         raise ModelFileError(
             "it holds types that could run code or crash if the file is hostile. If you trust "
             f"its source, load it with trusted={untrusted}.",
-            tuple(untrusted),
+            untrusted,
         )
 
 
