@@ -64,10 +64,9 @@ def codebook(
 
 
 def _chosen(columns: slice | Sequence[int] | None, n_columns: int, default: int) -> Array:
+    wanted = slice(default) if columns is None else columns
     try:
-        chosen = np.arange(n_columns)[
-            slice(default) if columns is None else np.s_[columns,]
-        ].ravel()
+        chosen = np.arange(n_columns)[wanted,].ravel()  # the comma makes a tuple one index
     except IndexError:
         chosen = np.empty(0, dtype=int)
     if len(chosen) == 0:
@@ -82,9 +81,9 @@ def _problems_shown(shown: int, total: int) -> str:
 
 def _grid_size(classes: Array, n_columns: int) -> tuple[float, float]:
     names = 0.08 * max(len(style.text(name)) for name in classes)
-    return min(3 + (0.35 + names) * n_columns, 10) + names, min(
-        2 + 0.3 * len(classes), 8
-    ) + names / 2
+    width = min(3 + (0.35 + names) * n_columns, 10) + names
+    height = min(2 + 0.3 * len(classes), 8) + names / 2
+    return width, height
 
 
 def _write_signs(ax: "Axes", signs: Array) -> None:
@@ -138,9 +137,8 @@ def binary_problems(
     if ax is None:
         figure = axes[0].figure
         figure.suptitle(_problems_shown(len(shown), book.splits.n_columns), fontsize=11)
-        figure.legend(
-            handles=style.swatches(SIDES), loc="outside lower center", ncols=3, frameon=False
-        )
+        handles = style.swatches(SIDES)
+        figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     return axes
 
 

@@ -102,20 +102,19 @@ def pair_difficulty(
         With more classes than this, show those of the hardest pairs. None shows all.
     ax : Axes, optional
     """
+    if max_classes is not None:
+        check_scalar(max_classes, "max_classes", int, min_val=2)
     truth = class_numbers(model, X, y)
     errors = _pair_errors(_class_scores(model, X), truth)
     shown = np.arange(len(errors))
-    if max_classes is not None and len(errors) > check_scalar(
-        max_classes, "max_classes", int, min_val=2
-    ):
+    if max_classes is not None and len(errors) > max_classes:
         shown = _hardest_classes(errors, max_classes)
     names = np.asarray(model.classes_)[shown]
     side = min(3.6 + 0.14 * len(shown), 9) + 0.06 * max(len(style.text(name)) for name in names)
     ax = style.one_axes(ax, (side + 1, side))
     _draw_percentages(ax, 100 * errors[np.ix_(shown, shown)], names)
-    which = (
-        "" if len(shown) == len(errors) else f": the hardest {len(shown)} of {len(errors)} classes"
-    )
+    is_part = len(shown) < len(errors)
+    which = f": the hardest {len(shown)} of {len(errors)} classes" if is_part else ""
     ax.set_title(f"Difficulty of pairs{which}", fontsize=11)
     return ax
 
@@ -158,6 +157,5 @@ def _draw_percentages(ax: "Axes", cells: Array, names: Array) -> None:
         for row, column in np.argwhere(cells >= (0 if digits else 0.5)):
             value = cells[row, column]
             colour = "white" if value > 0.6 * top else "black"
-            ax.text(
-                column, row, f"{value:.{digits}f}", c=colour, size=size, ha="center", va="center"
-            )
+            shown = f"{value:.{digits}f}"
+            ax.text(column, row, shown, c=colour, size=size, ha="center", va="center")

@@ -9,18 +9,12 @@ import numpy as np
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.plot import style
+from polytomy.studies.measures import MEASURES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-MEASURES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "log_loss": "log loss",
-    "fit_time": "fit time (s)",
-    "predict_time": "predict time (s)",
-}
 VERDICT_COLOURS = {
     "best": style.PALETTE[0],
     "within noise": style.PALETTE[5],
@@ -46,19 +40,16 @@ def scaling(study: "DataFrame", *, log: bool = False, ax: "Axes | None" = None) 
     for (name, design), colour in zip(study.groupby("codebook", sort=False), cycle(style.PALETTE)):
         for engine, curve in design.groupby("engine", sort=False):
             label = f"{style.text(name)}: time, {engine} engine"
-            marker: dict[str, Any] = (
-                {"marker": "o"} if engine == "generic" else {"marker": "s", "mfc": "white"}
-            )
-            times += ax.plot(
-                curve["n_classes"], curve["fit_time"], c=colour, label=label, ms=5, **marker
-            )
+            marker, face = ("o", colour) if engine == "generic" else ("s", "white")
+            points = curve["n_classes"], curve["fit_time"]
+            times += ax.plot(*points, c=colour, label=label, marker=marker, mfc=face, ms=5)
         learners = design.groupby("n_classes")["learners"].first()
         label = f"{style.text(name)}: learners"
         counts += right.plot(learners.index, learners, c=colour, ls="--", label=label)
     _scale_axes(ax, right, np.unique(study["n_classes"]), log)
     ax.set(xlabel="number of classes", ylabel="training time in seconds (solid)")
     right.set_ylabel("number of learners (dashed)")
-    _legend_above(ax, [*times, *counts], columns=2)
+    _legend_above(ax, [*times, *counts])
     return ax
 
 
@@ -81,12 +72,12 @@ def _scale_axes(left: "Axes", right: "Axes", class_counts: Array, log: bool) -> 
     left.grid(alpha=0.25)
 
 
-def _legend_above(ax: "Axes", handles: list[Any], columns: int) -> None:
+def _legend_above(ax: "Axes", handles: list[Any]) -> None:
     ax.legend(
         handles=handles,
         loc="lower center",
         bbox_to_anchor=(0.5, 1.0),
-        ncols=columns,
+        ncols=2,
         frameon=False,
         fontsize=9,
     )

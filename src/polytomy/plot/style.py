@@ -25,12 +25,12 @@ def pandas() -> Any:
     return require("pandas", extra="plot", purpose="Plotting")
 
 
+def _new_figure(size: tuple[float, float]) -> Any:
+    return matplotlib("pyplot").figure(figsize=size, layout="constrained")
+
+
 def one_axes(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
-    return (
-        ax
-        if ax is not None
-        else matplotlib("pyplot").figure(None, size, layout="constrained").gca()
-    )
+    return _new_figure(size).gca() if ax is None else ax
 
 
 def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Array:
@@ -40,9 +40,7 @@ def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Arra
             raise ValueError(f"This picture needs {count} axes, and ax has {np.size(ax)}.")
         return np.ravel(ax)[:count]
     rows, columns = math.ceil(count / per_row), min(count, per_row)
-    figure = matplotlib("pyplot").figure(
-        None, (size[0] * columns, size[1] * rows), layout="constrained"
-    )
+    figure = _new_figure((size[0] * columns, size[1] * rows))
     return np.array([figure.add_subplot(rows, columns, place + 1) for place in range(count)])
 
 

@@ -18,13 +18,12 @@ from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
 from polytomy.estimators.fitted import live_columns, restrict
 from polytomy.estimators.labels import Labels, read_labels, read_weights
-from polytomy.studies import noise
+from polytomy.studies.measures import SCORES, accuracies, log_loss
+from polytomy.studies.ranking import summary
 from polytomy.studies.trials import (
     Holdout,
     Rows,
     classifier_for,
-    count_learners,
-    engine_of,
     import_pandas,
     named_designs,
     takes_kernel,
@@ -32,9 +31,6 @@ from polytomy.studies.trials import (
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-SCORES = ("accuracy", "balanced_accuracy", "log_loss")
-TIMES = ("fit_time", "predict_time")
 
 
 def compare(
@@ -116,7 +112,7 @@ def compare(
     folds = contest.folds(data, splits, preprocessor)
     fits = tqdm(contest.run(folds), "compare", len(splits) * len(models), disable=not verbose)
     records = list(fits)
-    table = _summary(import_pandas().DataFrame(records), splits, rank_by)
+    table = summary(import_pandas().DataFrame(records), splits, rank_by)
     table.attrs.update(folds=records, probability=probability, rank_by=rank_by)
     return table
 
@@ -143,11 +139,10 @@ def _splits(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tupl
         splitter = StratifiedKFold if data.groups is None else StratifiedGroupKFold
         cv = splitter(cv, shuffle=True, random_state=random_state)
     rows = np.arange(len(labels.numbers))
+    cv = check_cv(cv, labels.numbers, classifier=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
-        splits = list(
-            check_cv(cv, labels.numbers, classifier=True).split(data.X, labels.numbers, data.groups)
-        )
+        splits = list(cv.split(data.X, labels.numbers, data.groups))
     if not splits:
         raise ValueError("cv gave no splits.")
     return [(rows[train], rows[test]) for train, test in splits]  # a split may be a pair of masks
@@ -202,13 +197,11 @@ class _Contest:
         return model
 
     def _measure(self, name: str, fold: Holdout) -> dict[str, Any]:
-        model, fit_time = fold.fit(self._model(name, fold))
-        predicted, predict_time = fold.predict(model)
-        record = {"learners": count_learners(model), "engine": engine_of(model)}
-        record |= _accuracies(np.asarray(fold.test.y), predicted, fold.test.weight)
+        trial = fold.trial(self._model(name, fold))
+        scores = accuracies(fold.test, trial.predicted)
         if self.probability:
-            record["log_loss"] = _log_loss(model, fold)
-        return record | {"fit_time": fit_time, "predict_time": predict_time}
+            scores["log_loss"] = log_loss(fold.test, trial.model)
+        return {"learners": trial.learners, "engine": trial.engine, **scores, **trial.times}
 
 
 def _restricted(codebook: Any, classes: Array, present: Array) -> Codebook:
@@ -216,53 +209,3 @@ def _restricted(codebook: Any, classes: Array, present: Array) -> Codebook:
     splits = resolve(codebook, classes, X=None, labels=np.arange(len(classes))).splits
     kept = restrict(splits, np.flatnonzero(present), live_columns(splits, present))
     return Codebook.from_splits(kept, classes[present])
-
-
-def _accuracies(truth: Array, predicted: Array, weight: Array | None) -> dict[str, float]:
-    weight = np.ones(len(truth)) if weight is None else weight
-    codes = import_pandas().factorize(truth)[0]
-    right, total = np.bincount(codes, weight * (truth == predicted)), np.bincount(codes, weight)
-    recalls = right[total > 0] / total[total > 0]
-    return {
-        "accuracy": float(right.sum() / total.sum()),
-        "balanced_accuracy": float(recalls.mean()),
-    }
-
-
-def _log_loss(model: Any, fold: Holdout) -> float:
-    """Over the rows whose class the model has seen: for the others it would be infinite."""
-    columns = import_pandas().Index(model.classes_).get_indexer(np.asarray(fold.test.y))
-    rows = np.flatnonzero(columns >= 0)
-    if not hasattr(model, "predict_proba") or len(rows) == 0:
-        return np.nan
-    chances = model.predict_proba(fold.test.X)[rows, columns[rows]].astype(np.float64)
-    weight = None if fold.test.weight is None else fold.test.weight[rows]
-    return float(np.average(-np.log(chances.clip(np.finfo(np.float64).eps)), weights=weight))
-
-
-def _summary(folds: "DataFrame", splits: list[tuple[Array, Array]], rank_by: str) -> "DataFrame":
-    designs = folds.groupby("codebook", sort=False)
-    table = designs.agg({"learners": "max", "engine": "first"})
-    for measure in folds.columns.intersection([*SCORES, *TIMES]):
-        table[measure], table[f"{measure}_std"] = designs[measure].mean(), designs[measure].std()
-    scores = folds.pivot(index="fold", columns="codebook", values=rank_by)[table.index]
-    best = table[rank_by].idxmin() if rank_by == "log_loss" else table[rank_by].idxmax()
-    table["p_value"] = _p_values(scores, best, splits, counts_rows=rank_by != "log_loss")
-    table["verdict"] = table["p_value"].map(noise.verdict).mask(table.index == best, "best")
-    return table
-
-
-def _p_values(
-    scores: "DataFrame", best: str, splits: list[tuple[Array, Array]], counts_rows: bool
-) -> dict[str, float]:
-    """Each design against the best, with Bonferroni's correction for the number of such tests."""
-    n_train, n_test = np.mean([(len(train), len(test)) for train, test in splits], axis=0)
-    rivals = scores.columns.drop(best)
-    p_values = {best: np.nan}
-    for name in rivals:
-        gaps = (scores[best] - scores[name]).dropna().to_numpy()
-        p_value = noise.corrected_p_value(gaps, n_test / n_train)
-        if counts_rows:
-            p_value = max(p_value, noise.counting_p_value(gaps, n_test / n_train, n_test))
-        p_values[name] = np.minimum(p_value * len(rivals), 1.0)
-    return p_values

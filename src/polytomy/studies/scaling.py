@@ -1,6 +1,8 @@
 """How training time, the number of learners and error grow with the number of classes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import product
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +14,6 @@ from polytomy.studies.sources import Generated, Sampled, data_source
 from polytomy.studies.trials import (
     Holdout,
     classifier_for,
-    count_learners,
-    engine_of,
     import_pandas,
     named_designs,
     takes_kernel,
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 CURVE = ["engine", "codebook"]
-STEADY_SECONDS = 0.5  # a measurement this long isn't worth repeating
+ModelMaker = Callable[[int], Any]  # from a number of classes to an unfitted model
 
 
 def scaling_study(
@@ -136,17 +136,12 @@ def _check_counts(n_classes: Any) -> list[int]:
     return sorted({int(count) for count in counts})
 
 
-ModelMaker = Callable[[int], Any]  # from a number of classes to an unfitted model
-
-
 def _curves(
     estimator: Any, designs: dict[str, Any], engines: str | Sequence[str], options: dict[str, Any]
 ) -> list[tuple[str, ModelMaker]]:
-    def maker(design: Any, engine: str) -> ModelMaker:
-        settings = {**options, "engine": engine}
-        return lambda g: classifier_for(
-            design(g) if callable(design) else design, estimator, settings
-        )
+    def make(design: Any, engine: str, n_classes: int) -> Any:
+        codebook = design(n_classes) if callable(design) else design
+        return classifier_for(codebook, estimator, {**options, "engine": engine})
 
     engines = [engines] if isinstance(engines, str) else list(engines)
     if not engines or "engine" in options:
@@ -157,7 +152,8 @@ def _curves(
                 f"{name} has a fixed number of classes. Give a design's name, or a function from "
                 "a number of classes to a codebook."
             )
-    return [(name, maker(design, engine)) for engine in engines for name, design in designs.items()]
+    choices = product(engines, designs.items())
+    return [(name, partial(make, design, engine)) for engine, (name, design) in choices]
 
 
 def _run(
@@ -179,18 +175,13 @@ def _run(
 
 
 def _measure(name: str, unfitted: Any, fold: Holdout, count: int, repeats: int) -> dict[str, Any]:
-    times: list[float] = []
-    while len(times) < repeats and sum(times) < STEADY_SECONDS:
-        model, seconds = fold.fit(unfitted)
-        times.append(seconds)
-    predicted, predict_time = fold.predict(model)
+    trial = fold.trial(unfitted, repeats)
     return {
-        "engine": engine_of(model),
+        "engine": trial.engine,
         "codebook": name,
         "n_classes": count,
         "n_samples": len(fold.train.y),
-        "learners": count_learners(model),
-        "fit_time": np.median(times),
-        "predict_time": predict_time,
-        "error": np.mean(predicted != np.asarray(fold.test.y)),
+        "learners": trial.learners,
+        **trial.times,
+        "error": np.mean(trial.predicted != np.asarray(fold.test.y)),
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from polytomy.codebooks import Codebook
 from polytomy.estimators import CodebookClassifier
 from polytomy.estimators.reduction import Reduction
 from polytomy.studies.clock import timed
+
+STEADY_SECONDS = 0.5  # a measurement this long isn't worth repeating
 
 
 def import_pandas() -> Any:
@@ -57,15 +60,6 @@ def takes_kernel(model: Any) -> bool:
     return tags_of(model).input_tags.pairwise
 
 
-def count_learners(model: Any) -> int:
-    """A classifier that isn't one of our reductions counts as one."""
-    return model.codebook_.shape[1] if isinstance(model, Reduction) else 1
-
-
-def engine_of(model: Any) -> str:
-    return getattr(model, "engine_", "none")
-
-
 @dataclass(frozen=True)
 class Rows:
     """Labelled data. X and y keep the types that the caller gave them."""
@@ -82,9 +76,8 @@ class Rows:
         return Holdout(self._take(train, columns), self._take(test, columns), is_kernel)
 
     def _take(self, rows: Array, columns: Array | None) -> "Rows":
-        X, *others = (
-            None if part is None else take_rows(part, rows) for part in vars(self).values()
-        )
+        parts = (self.X, self.y, self.weight, self.groups)
+        X, *others = (None if part is None else take_rows(part, rows) for part in parts)
         return Rows(X if columns is None else take_columns(X, columns), *others)
 
 
@@ -100,13 +93,36 @@ class Holdout:
         train = replace(self.train, X=fitted.fit_transform(self.train.X, self.train.y))
         return Holdout(train, replace(self.test, X=fitted.transform(self.test.X)), is_kernel)
 
-    def fit(self, unfitted: Any) -> tuple[Any, float]:
-        """A clone fitted on the training rows, and the seconds that it took."""
-        groups = self.train.groups if isinstance(unfitted, Reduction) else None
+    def trial(self, unfitted: Any, repeats: int = 1) -> "Trial":
+        """Fit a clone up to `repeats` times, for the median time, and predict the test rows."""
+        fit_times: list[float] = []
+        while len(fit_times) < repeats and sum(fit_times) < STEADY_SECONDS:
+            model, seconds = timed(lambda: self._fit(clone(unfitted)))
+            fit_times.append(seconds)
+        predicted, predict_time = timed(lambda: model.predict(self.test.X))
+        times = {"fit_time": median(fit_times), "predict_time": predict_time}
+        return Trial(model, predicted, times)
+
+    def _fit(self, model: Any) -> Any:
+        groups = self.train.groups if isinstance(model, Reduction) else None
         extras = {"sample_weight": self.train.weight, "groups": groups}
         given = {name: value for name, value in extras.items() if value is not None}
-        return timed(lambda: clone(unfitted).fit(self.train.X, self.train.y, **given))
+        return model.fit(self.train.X, self.train.y, **given)
 
-    def predict(self, model: Any) -> tuple[Array, float]:
-        """The predictions for the test rows, and the seconds that they took."""
-        return timed(lambda: model.predict(self.test.X))
+
+@dataclass(frozen=True)
+class Trial:
+    """A fitted model, its predictions for the test rows, and the seconds that each took."""
+
+    model: Any
+    predicted: Array
+    times: dict[str, float]
+
+    @property
+    def learners(self) -> int:
+        """A classifier that isn't one of our reductions counts as one."""
+        return self.model.codebook_.shape[1] if isinstance(self.model, Reduction) else 1
+
+    @property
+    def engine(self) -> str:
+        return getattr(self.model, "engine_", "none")
