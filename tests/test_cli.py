@@ -80,8 +80,9 @@ def test_a_missing_part_of_the_extra_is_named_before_any_work(run, monkeypatch, 
     assert 'pip install ".[cli]"' in line
 
 
-def test_loading_a_model_without_pandas_says_what_to_install(flowers):
-    code = "import sys, polytomy; sys.modules['pandas'] = None; polytomy.load('model')"
+@pytest.mark.parametrize("use", ["polytomy.load('model')", "import polytomy.tables"])
+def test_tables_without_pandas_say_what_to_install(flowers, use):
+    code = f"import sys, polytomy; sys.modules['pandas'] = None; {use}"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[tables]"' in result.stderr.splitlines()[-1]
 
@@ -202,7 +203,8 @@ def test_a_codebook_as_a_spreadsheet_saves_it(run, encoding):
 
 
 def test_signed_labels_are_not_taken_for_formulas(run):
-    run("codebook ordinal --classes -1,0,+1,=2 -o codes.csv")
+    assert "leading '" not in run("codebook ordinal --classes a,b,c -o codes.csv").err
+    assert "leading '" in run("codebook ordinal --classes -1,0,+1,=2 -o codes.csv").err
     assert pd.read_csv("codes.csv")["class"].tolist() == ["-1", "0", "+1", "'=2"]
 
 

@@ -31,14 +31,7 @@ def polytomy(context: click.Context) -> None:
 @click.argument("data")
 @options.columns
 @options.learner
-@click.option(
-    "--codebook",
-    "codebooks",
-    multiple=True,
-    default=("ovr", "ovo"),
-    metavar="NAME|FILE",
-    help=f"A CSV file, {options.DESIGNS_HELP}. Repeatable.  [default: ovr and ovo]",
-)
+@options.codebooks("NAME|FILE", f"A CSV file, {options.DESIGNS_HELP}")
 @click.option("--folds", type=click.IntRange(2), default=5, metavar="N", help="[default: 5]")
 @click.option(
     "--probability/--no-probability",
@@ -83,14 +76,11 @@ def fit(**given: Any) -> None:
 
 
 @polytomy.command()
-@click.argument("model", type=options.FILE)
-@click.argument("data")
+@options.model_and_data
 @click.option("-o", "--output", type=options.FILE, help="[default: standard output]")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--keep", multiple=True, metavar="COL", help="Copy a column of DATA. Repeatable.")
-@options.as_json
-@options.trust
-@options.reading
+@options.applying
 def predict(**given: Any) -> None:
     """Write a CSV with a prediction for each row of DATA."""
     from polytomy.cli import predicting
@@ -99,12 +89,9 @@ def predict(**given: Any) -> None:
 
 
 @polytomy.command()
-@click.argument("model", type=options.FILE)
-@click.argument("data")
+@options.model_and_data
 @click.option("--target", metavar="COL", help="The true classes.  [default: as in training]")
-@options.as_json
-@options.trust
-@options.reading
+@options.applying
 def evaluate(**given: Any) -> None:
     """Score a model on labelled DATA."""
     from polytomy.cli import evaluating
@@ -114,14 +101,7 @@ def evaluate(**given: Any) -> None:
 
 @polytomy.command()
 @options.learner
-@click.option(
-    "--codebook",
-    "codebooks",
-    multiple=True,
-    default=("ovr", "ovo"),
-    metavar="NAME",
-    help=f"{options.DESIGNS_HELP}. Repeatable.  [default: ovr and ovo]",
-)
+@options.codebooks("NAME", options.DESIGNS_HELP)
 @click.option("--classes", metavar="N,N,...", help="[default: 4,7,...,40]")
 @click.option("--rows", type=click.IntRange(2), default=1000, metavar="N", help="[default: 1000]")
 @options.seed

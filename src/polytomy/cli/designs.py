@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
+from polytomy._formulas import is_formula
 from polytomy.cli.messages import say
 from polytomy.cli.options import DESIGNS_HELP
 from polytomy.cli.outputs import check_figure, check_output, save_figure, writing
@@ -109,6 +110,9 @@ def _write(codebook: Codebook, path: Path) -> None:
     codebook.to_csv(text := io.StringIO())
     with writing(path) as file:
         file.write(text.getvalue().encode())
+    texts = (str(name).lstrip("'") for name in (*codebook.classes, *codebook.column_names))
+    if any(map(is_formula, texts)):
+        say("note: names that a spreadsheet would run got a leading '; --codebook takes it off")
     say(f"wrote {path}")
 
 

@@ -15,6 +15,7 @@ from polytomy.cli.inputs import load_model, opened, options_for
 from polytomy.cli.messages import say
 from polytomy.cli.predicting import Predicted, predictions
 from polytomy.cli.printing import print_json, print_table
+from polytomy.studies.measures import SCORES, row_losses
 from polytomy.tables import Table, TableModel
 from polytomy.tables.cells import as_text
 from polytomy.tables.names import find_column
@@ -39,10 +40,9 @@ class Tally:
         self.n_unlabelled += int(np.count_nonzero(~labelled))
         self.pairs.update(zip(truth[labelled], part.labels[labelled].tolist(), strict=True))
         if part.probabilities is not None:
-            places = self.classes.get_indexer(truth)
-            chances = part.probabilities[places >= 0, places[places >= 0]]
-            self.loss -= float(np.log(chances.clip(np.finfo(np.float64).eps)).sum())
-            self.n_losses += len(chances)
+            losses = row_losses(part.probabilities, self.classes.get_indexer(truth))
+            self.loss += float(losses.sum())
+            self.n_losses += len(losses)
 
     def per_class(self) -> list[dict[str, Any]]:
         actual, predicted = Counter[str](), Counter[str]()
@@ -128,10 +128,7 @@ def _share(part: float, whole: int) -> float | None:
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    scores = [
-        name for name in ("accuracy", "balanced_accuracy", "log_loss") if report[name] is not None
-    ]
-    summary = {name: report[name] for name in ("rows", *scores)}
+    summary = {name: report[name] for name in ("rows", *SCORES) if report[name] is not None}
     _print_records([summary], n_left=0)
     for records, n_left in ((report["classes"], 1), (report["confusions"][:_CONFUSIONS_SHOWN], 2)):
         if records:

@@ -1,14 +1,10 @@
-"""`polytomy fit`, and what it shares with `polytomy compare`."""
+"""`polytomy fit`, and the choice of a learner that it shares with `polytomy compare`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import joblib
-
-from polytomy._extras import require
 from polytomy._sklearn import tags_of
+from polytomy.cli.cluster import cluster
 from polytomy.cli.designs import find_codebook, with_class_order
 from polytomy.cli.inputs import read_training_set, trust_options
 from polytomy.cli.learners import default_learner, make_learner
@@ -69,24 +65,6 @@ def choose_learner(
     say(f"features: {encoding.width:,}{' (sparse)' if encoding.is_sparse else ''}")
     say(f"learner: {name}, {learner!r}" + (f", {reason}" if reason else ""))
     return learner
-
-
-@contextmanager
-def cluster(address: str | None) -> Iterator[None]:
-    """Send the fits in this context to a Dask scheduler, if there is one."""
-    if address is None:
-        yield
-        return
-    distributed = require("distributed", extra="dask", purpose="--scheduler")
-    try:
-        client = distributed.Client(address)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"can't reach a Dask scheduler at {address}: {error}") from error
-    with client, joblib.parallel_config(backend="dask"):
-        n_workers = len(client.nthreads())
-        waiting = "" if n_workers else "; waiting for one to join"
-        say(f"cluster: {counted(n_workers, 'worker')} at {address}{waiting}")
-        yield
 
 
 def _report(classifier: CodebookClassifier, design: str, path: Path) -> None:

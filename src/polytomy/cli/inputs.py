@@ -53,11 +53,9 @@ def read_training_set(
 
 def _describe(name: str, table: Table, rows: TrainingSet) -> None:
     schema, n_rows = rows.schema, len(rows.labels) + rows.n_unlabelled
-    header = "" if table.has_header else ", no header"
-    width = (
-        "" if "sparse" in table.kinds.values() else f", {counted(len(schema.columns), 'column')}"
-    )
-    say(f"read {name}: {counted(n_rows, 'row')}{width} ({table.format}{header})")
+    has_columns = "sparse" not in table.kinds.values()
+    width = f", {counted(len(schema.columns), 'column')}" if has_columns else ""
+    say(f"read {name}: {counted(n_rows, 'row')}{width} ({table.description})")
     for kind, count in Counter(schema.kinds.values()).items():
         if kind != "sparse":
             names = [name for name in schema.kinds if schema.kinds[name] == kind]

@@ -53,6 +53,18 @@ def _encoding(context: Any, option: Any, value: str | None) -> str | None:
     return "utf_8_sig" if name == "utf-8" else name
 
 
+def codebooks(metavar: str, choices: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--codebook",
+        "codebooks",
+        multiple=True,
+        default=("ovr", "ovo"),
+        metavar=metavar,
+        help=f"{choices}. Repeatable.  [default: ovr and ovo]",
+    )
+
+
+model_and_data = _together(click.argument("model", type=FILE), click.argument("data"))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 plot = click.option("--plot", type=FILE, help="Draw a figure: .png, .svg or .pdf.")
 seed = click.option(
@@ -61,9 +73,6 @@ seed = click.option(
     default=0,
     metavar="N",
     help="Seeds folds, random designs and learners.  [default: 0]",
-)
-trust = click.option(
-    "--trust", multiple=True, metavar="TYPE", help="Let the model file hold this type. Repeatable."
 )
 reading = _together(
     click.option(
@@ -115,4 +124,14 @@ fitting = _together(
     seed,
     click.option("--jobs", type=int, metavar="N", help="Threads or processes; -1 is all cores."),
     click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster."),
+)
+applying = _together(
+    as_json,
+    click.option(
+        "--trust",
+        multiple=True,
+        metavar="TYPE",
+        help="Let the model file hold this type. Repeatable.",
+    ),
+    reading,
 )

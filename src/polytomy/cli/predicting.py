@@ -66,9 +66,7 @@ def predictions(model: TableModel, table: Table, proba: bool) -> Iterator[Predic
                 yield _predicted(model, cells, X, proba)
                 n_rows += len(cells)
                 bar.update(len(cells))
-    say(
-        f"read {counted(n_rows, 'row')} ({table.format}{'' if table.has_header else ', no header'})"
-    )
+    say(f"read {counted(n_rows, 'row')} ({table.description})")
 
 
 def _predicted(model: TableModel, cells: pd.DataFrame, X: Any, proba: bool) -> Predicted:

@@ -7,23 +7,18 @@ from typing import Any
 import pandas as pd
 
 from polytomy import studies
+from polytomy.cli.cluster import cluster
 from polytomy.cli.designs import design_name, find_codebook, with_class_order
-from polytomy.cli.fitting import choose_learner, cluster
+from polytomy.cli.fitting import choose_learner
 from polytomy.cli.inputs import read_training_set
 from polytomy.cli.learners import make_learner
 from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_figure, save_figure
 from polytomy.cli.printing import print_json, print_table
+from polytomy.studies.measures import MEASURES, TIMES
 from polytomy.tables import Encoding, TableEncoder, TrainingSet
 
 _LONG_JOB = 200_000  # rows times classes
-_MEASURES = {  # heading and number format
-    "accuracy": ("accuracy", ".4f"),
-    "balanced_accuracy": ("balanced accuracy", ".4f"),
-    "log_loss": ("log loss", ".4f"),
-    "fit_time": ("fit time (s)", ".3f"),
-    "predict_time": ("predict time (s)", ".3f"),
-}
 
 
 def compare(
@@ -93,14 +88,16 @@ def _check_folds(folds: int, rows: TrainingSet) -> None:
 
 def _print_comparison(table: pd.DataFrame, folds: int, rank_by: str) -> None:
     """A column for each design, because the measures side by side are wider than a terminal."""
-    rows = [
-        [heading, *map(f"{{:{form}}} ± {{:{form}}}".format, table[name], table[f"{name}_std"])]
-        for name, (heading, form) in _MEASURES.items()
-        if name in table
-    ]
+    rows = [[MEASURES[name], *_with_spread(table, name)] for name in MEASURES if name in table]
     rows += [[name, *table[name]] for name in ("learners", "engine", "verdict")]
     print_table(["", *table.index], rows)
-    say(f"mean ± standard deviation of {folds} folds; the verdict is on {_MEASURES[rank_by][0]}")
+    say(f"mean ± standard deviation of {folds} folds; the verdict is on {MEASURES[rank_by]}")
+
+
+def _with_spread(table: pd.DataFrame, measure: str) -> list[str]:
+    digits = 3 if measure in TIMES else 4
+    pairs = zip(table[measure], table[f"{measure}_std"], strict=True)
+    return [f"{mean:.{digits}f} ± {spread:.{digits}f}" for mean, spread in pairs]
 
 
 def scaling(
