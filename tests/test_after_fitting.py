@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from polytomy import Codebook, CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
+from polytomy.engines.generic import trees
 from polytomy.estimators import lazy
 
 LEARNERS = [
@@ -161,14 +162,12 @@ def test_lazy_prediction_equals_the_full_decoder(decoding, pays, monkeypatch):
     X_test = 3 * np.random.default_rng(0).normal(size=(600, 3))
     model = OneVsOneClassifier(DecisionTreeClassifier(random_state=0), decoding=decoding).fit(X, y)
     full = model.decision_function(X_test).argmax(axis=1)
-    asked, predict_proba = [], DecisionTreeClassifier.predict_proba
+    asked, predict_proba = [], trees.predict_proba
     monkeypatch.setattr(
-        DecisionTreeClassifier,
-        "predict_proba",
-        lambda tree, X: asked.append(len(X)) or predict_proba(tree, X),
+        trees, "predict_proba", lambda tree, X: asked.append(len(X)) or predict_proba(tree, X)
     )
     np.testing.assert_array_equal(model.predict(X_test), full)
-    assert sum(asked) < 0.6 * 190 * 600 if pays else sum(asked) == 190 * 600
+    assert 19 * 600 <= sum(asked) < 0.6 * 190 * 600 if pays else sum(asked) == 190 * 600
     np.testing.assert_array_equal(model.predict(X_test[:1]), full[:1])
 
 

@@ -46,6 +46,13 @@ def check_feature_names(model: Any, X: Any) -> None:
         _check_feature_names(model, X, reset=False)
 
 
+def tree_input(model: Any, X: Any) -> Any:
+    """X as a fitted tree or forest would check it and convert it before predicting."""
+    if hasattr(model, "estimators_"):
+        return model._validate_X_predict(X)
+    return model._validate_X_predict(X, check_input=True)
+
+
 def logistic_penalty_is_l2(learner: Any) -> bool:
     """`l1_ratio` replaces `penalty`, which is deprecated in 1.8 and gone in 1.10."""
     penalty = getattr(learner, "penalty", "deprecated")

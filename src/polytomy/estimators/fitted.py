@@ -74,6 +74,9 @@ class Fitted(Record):
     def is_pairwise(self) -> bool:
         return tags_of(self.learner).input_tags.pairwise
 
+    def column_name(self, live_column: int) -> str:
+        return self.codebook.column_name(int(self.live[live_column]))
+
     @cached_property
     def _decoders(self) -> dict[Any, Decoder]:
         return {}

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
 from polytomy._checks import listing
 from polytomy._types import Array
+from polytomy.codebooks.labels import is_missing
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,12 @@ def read_labels(y: Any) -> Labels:
     values = _as_vector(y)
     if values.dtype == object:  # sorting every row's text would take longer than some fits
         distinct = set(values)
-        if any(_is_missing(label) for label in distinct):
+        if any(is_missing(label) for label in distinct):
             raise ValueError("y contains NaN or another missing label. Drop those rows.")
         if len({isinstance(label, str) for label in distinct}) > 1:
             raise ValueError(f"y mixes text and other labels: {listing(distinct)}.")
+        if any(getattr(label, "tzinfo", None) for label in distinct):
+            raise ValueError("y holds times with a time zone. Convert them to text, or remove it.")
         classes = np.array(sorted(distinct), dtype=object)
         numbers = class_numbers(values, classes)
     else:
@@ -54,10 +57,6 @@ def _as_vector(y: Any) -> Array:
     if values.dtype.kind == "f":
         check_array(values, ensure_2d=False, input_name="y")
     return values
-
-
-def _is_missing(label: Any) -> bool:
-    return label is None or not isinstance(label == label, bool | np.bool_) or label != label
 
 
 def category_order(y: Any, classes: Array) -> list[Any] | None:

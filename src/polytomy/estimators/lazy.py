@@ -58,8 +58,11 @@ class _Games:
     """The pairs' scores on one block of rows, each computed when it is asked for."""
 
     def __init__(self, fitted: Fitted, X: Any) -> None:
-        self.fitted, self.X, self.n_rows = fitted, X, count_rows(X)
-        self.by_row = X.tocsr() if sparse.issparse(X) else X
+        assert isinstance(fitted.bank, GenericBank)
+        self.fitted, self.bank, self.n_rows = fitted, fitted.bank, count_rows(X)
+        self.places = np.searchsorted(fitted.columns, fitted.live).tolist()  # in the bank
+        self.X = self.bank.prepare(X)
+        self.by_row = self.X.tocsr() if sparse.issparse(self.X) else self.X
         self.first_column: Array | None = None
 
     def rank(self, decoder: Decoder) -> Array:
@@ -72,8 +75,7 @@ class _Games:
             or _vote_pays(fitted, n_rows, *self._time())
         ):
             return lazy_vote(self.ask, n_rows, fitted.splits)
-        assert fitted.bank is not None
-        blocks = spans(n_rows, fitted.bank.block_rows())
+        blocks = spans(n_rows, self.bank.block_rows())
         return np.concatenate([decoder.leaders(self._all_columns(span)) for span in blocks])
 
     def _time(self) -> tuple[float, float]:
@@ -97,9 +99,7 @@ class _Games:
     def _score(self, live_column: int, rows: Array | slice) -> Array:
         if live_column == 0 and self.first_column is not None:
             return self.first_column[rows]
-        fitted, X = self.fitted, take_rows(self.by_row, rows)
-        assert isinstance(fitted.bank, GenericBank)
-        column = int(fitted.live[live_column])
+        X = take_rows(self.by_row, rows)
         X = X.asformat(self.X.format) if sparse.issparse(X) else X
-        scores = fitted.bank.column_scores(int(np.searchsorted(fitted.columns, column)), X)
-        return checked(scores[:, None], lambda _: fitted.codebook.column_name(column))[:, 0]
+        scores = self.bank.column_scores(self.places[live_column], X)
+        return checked(scores[:, None], lambda _: self.fitted.column_name(live_column))[:, 0]

@@ -82,7 +82,7 @@ def live_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
     scores = fitted.bank.log_odds(X) if log_odds else fitted.bank.scores(X)
     if len(fitted.live) < len(fitted.columns):
         scores = scores[:, np.searchsorted(fitted.columns, fitted.live)]
-    return checked(scores, lambda column: fitted.codebook.column_name(int(fitted.live[column])))
+    return checked(scores, fitted.column_name)
 
 
 def all_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:

@@ -11,14 +11,18 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier, SGDClassifier
 from sklearn.svm import LinearSVC
 
+from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
 from polytomy._rows import count_rows, private_copy, take_columns
 from polytomy._types import Array, ScoreKind
+from polytomy.engines.generic import trees
 from polytomy.engines.linear.bank import LinearBank
 from polytomy.engines.seam import Bank
 
-# Each call to a learner has a fixed cost, so blocks are as large as memory allows.
+# Each call to a learner has a fixed cost, so blocks are as large as memory allows. Trees that we
+# walk ourselves have next to none, and do better on rows that stay in the processor's cache.
 _BLOCK_SCORES = 2**25
+_TREE_BLOCK_ROWS = 8192
 _LINEAR = (LogisticRegression, LinearSVC, Perceptron, RidgeClassifier, SGDClassifier)
 _TINY = np.finfo(np.float64).tiny
 
@@ -75,7 +79,16 @@ class GenericBank(Bank):
     def block_rows(self) -> int:
         if self.linear:
             return self.linear.block_rows()
-        return max(_BLOCK_SCORES // max(self.n_columns, 1), 1)
+        rows = max(_BLOCK_SCORES // max(self.n_columns, 1), 1)
+        return min(rows, _TREE_BLOCK_ROWS) if self._are_trees else rows
+
+    @cached_property
+    def _are_trees(self) -> bool:
+        return bool(self.models) and all(map(trees.is_plain, self.models))
+
+    def prepare(self, X: Any) -> Any:
+        """X as the methods that score a single column take it."""
+        return _sklearn.tree_input(self.models[0], X) if self._are_trees else X
 
     def scores(self, X: Any) -> Array:
         if self.linear:
@@ -86,6 +99,7 @@ class GenericBank(Bank):
         return self.scores(X) if self.logistic else self._each_column(self.column_log_odds, X)
 
     def _each_column(self, score: Callable[[int, Any], Array], X: Any) -> Array:
+        X = self.prepare(X)
         scores = np.zeros((self.n_columns, count_rows(X)))
         for column, model in enumerate(self.models):
             if model is not None:
@@ -100,11 +114,12 @@ class GenericBank(Bank):
             return margins[:, 1] - margins[:, 0] if margins.shape[1:] == (2,) else margins.ravel()
         if self.kind == "probability":
             # 2p - 1, in the form that only changes sign when the two sides swap.
-            return np.diff(self.ask(column, "predict_proba", X), axis=1).ravel()
+            against, favour = self._probabilities(column, X).T
+            return favour - against
         return 2 * self.ask(column, "predict", X).ravel() - 1
 
     def column_log_odds(self, column: int, X: Any) -> Array:
-        probabilities = self.ask(column, "predict_proba", X)
+        probabilities = self._probabilities(column, X)
         against, favour = np.maximum(probabilities, _TINY).T
         log_odds = np.log(favour / against)
         if self.kind != "margin":
@@ -114,6 +129,11 @@ class GenericBank(Bank):
         margins = self.column_scores(column, X)
         trace = 1e-10 * margins / (1 + np.abs(margins))
         return np.where(_agree(margins, probabilities[:, 1]), margins, log_odds + trace)
+
+    def _probabilities(self, column: int, X: Any) -> Array:
+        if self._are_trees:
+            return trees.predict_proba(self.models[column], X)
+        return self.ask(column, "predict_proba", X)
 
     def ask(self, column: int, method: str, X: Any) -> Array:
         """Call one model, without letting it change X."""

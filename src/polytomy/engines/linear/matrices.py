@@ -62,7 +62,7 @@ class CommonDense(Common):
     def __init__(self, X: Array, rows: Array, spreads: Array, crew: Crew) -> None:
         super().__init__(X, rows, spreads)
         self.crew, self.pieces = crew, spans(len(rows), max(2**20 // X.shape[1], 1024))
-        self.flops = 2.5 * self.X.size
+        self.flops, self.rows_of_X = 2.5 * self.X.size, np.arange(len(rows))[None]
 
     def cost(self, n_problems: int) -> float:
         return self.flops * (1 + 16 / n_problems)  # reading X takes as long as 16 problems do
@@ -157,6 +157,10 @@ class DensePairs(Pairs):
         total = np.zeros((len(r), self.X.shape[1]), r.dtype)
         pair_products.backward(*self.arguments, self.scratch, r, total)
         return total
+
+    @property
+    def rows_of_X(self) -> Array:
+        return self.rows
 
     def matrix(self, problem: int, rows: Array) -> Array:
         return self.X[self.rows[problem, rows]]

@@ -4,14 +4,11 @@ import numpy as np
 
 from polytomy._threads import Crew
 from polytomy._types import Array
-from polytomy.engines.linear import lanes, loops
-from polytomy.engines.linear.matrices import CommonSparse, Matrices, aligned_lanes
+from polytomy.engines.linear import dual, loops
+from polytomy.engines.linear.matrices import Matrices
 from polytomy.engines.linear.newton import Newton, Progress
 from polytomy.engines.linear.objective import Objective
 
-_SWEEPS = 100
-_LOGISTIC_SWEEPS = 10
-_STIFFEST = 2000  # cost times squared norm, beyond which sweeps get nowhere
 _SHARPEST = 1e6
 
 
@@ -29,10 +26,8 @@ def starting_point(costs: Array, width: int, objective: Objective) -> Progress:
 def minimise(
     matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
 ) -> None:
-    if isinstance(matrices, CommonSparse) and not progress.steps.any():
-        n_sweeps = min(_useful_sweeps(matrices, objective), objective.max_steps)
-        if n_sweeps:
-            _descend_dual(matrices, costs, objective, n_sweeps, progress, crew)
+    if not progress.steps.any():
+        dual.descend(matrices, costs, objective, progress, crew)
     problems = np.flatnonzero(~progress.converged)
     if not len(problems):
         return
@@ -44,62 +39,6 @@ def minimise(
     else:
         Newton(matrices, costs, objective, rest.w.copy()).minimise(objective.accuracy, rest, crew)
     progress.put(problems, rest)
-
-
-def _useful_sweeps(matrices: CommonSparse, objective: Objective) -> int:
-    n_rows, n_features = matrices.X.shape
-    if objective.is_svm and n_rows < n_features:  # the dual is then the better conditioned
-        return 3 * _SWEEPS
-    if objective.loss == loops.SQUARED or objective.cost * matrices.spreads.sum() > _STIFFEST:
-        return 0
-    return _SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
-
-
-def _descend_dual(
-    matrices: CommonSparse,
-    costs: Array,
-    objective: Objective,
-    n_sweeps: int,
-    progress: Progress,
-    crew: Crew,
-) -> None:
-    """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
-    logistic regression.
-    """
-    (n_problems, n_rows), dtype = costs.shape, costs.dtype
-    sizes = n_rows, n_rows, matrices.X.shape[1], 4
-    by_row, alphas, w, work = (aligned_lanes(size, dtype) for size in sizes)
-    by_row[:, :n_problems] = costs.T
-    w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
-    rng = np.random.default_rng(0)
-    for sweep in range(1, n_sweeps + 1):
-        crew.check()
-        work[:] = 0
-        arguments = matrices.norms, rng.permutation(n_rows), by_row, objective.loss, alphas, w, work
-        lanes.descend(*matrices.by_row, *arguments)
-        if objective.is_svm and np.all(work[2] <= objective.accuracy * work[3]):
-            squared, found = objective.loss == loops.SQUARED_HINGE, w.T[:n_problems].copy()
-            values, duals = _primal_and_dual(matrices, costs, squared, found, alphas.T[:n_problems])
-            if np.all(values - duals <= objective.accuracy * values):
-                progress.converged[:], progress.steps[:] = True, sweep
-                break
-    progress.w[:] = w.T[:n_problems]
-
-
-def _primal_and_dual(
-    matrices: Matrices, costs: Array, squared: bool, w: Array, alphas: Array
-) -> tuple[Array, Array]:
-    sizes, alphas = np.abs(costs), alphas.copy()
-    hinge = np.maximum(_shortfalls(matrices, costs, w), 0)
-    penalty = np.vecdot(w, w) / 2
-    if not squared:
-        return penalty + np.vecdot(sizes, hinge), alphas.sum(axis=1) - penalty
-    dual_terms = alphas - alphas**2 / (4 * sizes + 1e-30)
-    return penalty + np.vecdot(sizes, hinge**2), dual_terms.sum(axis=1) - penalty
-
-
-def _shortfalls(matrices: Matrices, costs: Array, w: Array) -> Array:
-    return 1 - np.sign(costs) * matrices.forward(w)
 
 
 def _sharpen_hinge(

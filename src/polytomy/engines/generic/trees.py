@@ -1,0 +1,35 @@
+"""Asking scikit-learn's trees and forests directly, so that X is checked once for all of them.
+
+Their own `predict_proba` converts and checks X in every call, and a forest's starts a joblib job,
+which together take longer than walking the trees. The arithmetic here is the same, bit for bit.
+"""
+
+from typing import Any
+
+from polytomy._types import Array
+
+# By name, because importing the forests would slow down every start.
+_PLAIN = {
+    ("sklearn.tree._classes", "DecisionTreeClassifier"),
+    ("sklearn.tree._classes", "ExtraTreeClassifier"),
+    ("sklearn.ensemble._forest", "RandomForestClassifier"),
+    ("sklearn.ensemble._forest", "ExtraTreesClassifier"),
+}
+
+
+def is_plain(model: Any) -> bool:
+    """Whether a model is exactly one of those, with both sides and no threads of its own."""
+    return (
+        (type(model).__module__, type(model).__name__) in _PLAIN
+        and getattr(model, "n_classes_", None) == 2
+        and getattr(model, "n_jobs", None) in (None, 1)
+    )
+
+
+def predict_proba(model: Any, X: Any) -> Array:
+    """For an X from `_sklearn.tree_input`."""
+    first, *others = getattr(model, "estimators_", [model])
+    total = first.tree_.predict(X)
+    for tree in others:
+        total += tree.tree_.predict(X)
+    return total / (1 + len(others)) if others else total

@@ -1,0 +1,112 @@
+"""Dual coordinate descent, where it gets further than Newton's method would in the same time."""
+
+import numpy as np
+
+from polytomy._threads import Crew, spans
+from polytomy._types import Array
+from polytomy.engines.linear import hinge_loops, lanes, loops
+from polytomy.engines.linear.matrices import (
+    CommonDense,
+    CommonSparse,
+    DensePairs,
+    Matrices,
+    aligned_lanes,
+)
+from polytomy.engines.linear.newton import Progress
+from polytomy.engines.linear.objective import Objective
+
+_SWEEPS = 100
+_LOGISTIC_SWEEPS = 10
+_HINGE_ROUNDS = 40
+_STIFFEST = 2000  # cost times squared norm, beyond which sweeps get nowhere
+
+
+def descend(
+    matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
+) -> None:
+    """Solve the problems, or leave a start for Newton's method, or do nothing."""
+    if isinstance(matrices, CommonSparse):
+        n_sweeps = min(_useful_sweeps(matrices, objective), objective.max_steps)
+        if n_sweeps:
+            _in_lanes(matrices, costs, objective, n_sweeps, progress, crew)
+    elif objective.loss == loops.SMOOTHED_HINGE and isinstance(matrices, CommonDense | DensePairs):
+        if objective.cost * matrices.spreads.sum() <= _STIFFEST:
+            _on_active_rows(matrices, costs, objective, progress, crew)
+
+
+def _on_active_rows(
+    matrices: CommonDense | DensePairs,
+    costs: Array,
+    objective: Objective,
+    progress: Progress,
+    crew: Crew,
+) -> None:
+    X, rows, height = matrices.X, matrices.rows_of_X, costs.shape[1]
+    w, alphas, z = np.zeros_like(progress.w), np.zeros_like(costs), np.zeros_like(costs)
+    most_visits = 10 * height + 20_000
+
+    def advance(span: slice) -> None:
+        given = X, rows[span] if len(rows) > 1 else rows, costs[span], z[span]
+        updated = alphas[span], w[span], np.empty(height, np.uint64), progress.converged[span]
+        hinge_loops.descend(*given, objective.accuracy, most_visits, *updated)
+
+    for _ in range(min(_HINGE_ROUNDS, objective.max_steps)):
+        progress.steps += ~progress.converged
+        crew.map(advance, spans(len(w), max(10**7 // (most_visits * X.shape[1]), 1)))
+        if progress.converged.all():
+            break
+        z = matrices.forward(w)
+    progress.w[:] = w
+    progress.steps *= progress.converged
+
+
+def _useful_sweeps(matrices: CommonSparse, objective: Objective) -> int:
+    n_rows, n_features = matrices.X.shape
+    if objective.is_svm and n_rows < n_features:  # the dual is then the better conditioned
+        return 3 * _SWEEPS
+    if objective.loss == loops.SQUARED or objective.cost * matrices.spreads.sum() > _STIFFEST:
+        return 0
+    return _SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
+
+
+def _in_lanes(
+    matrices: CommonSparse,
+    costs: Array,
+    objective: Objective,
+    n_sweeps: int,
+    progress: Progress,
+    crew: Crew,
+) -> None:
+    """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
+    logistic regression.
+    """
+    (n_problems, n_rows), dtype = costs.shape, costs.dtype
+    sizes = n_rows, n_rows, matrices.X.shape[1], 4
+    by_row, alphas, w, work = (aligned_lanes(size, dtype) for size in sizes)
+    by_row[:, :n_problems] = costs.T
+    w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
+    rng = np.random.default_rng(0)
+    for sweep in range(1, n_sweeps + 1):
+        crew.check()
+        work[:] = 0
+        arguments = matrices.norms, rng.permutation(n_rows), by_row, objective.loss, alphas, w, work
+        lanes.descend(*matrices.by_row, *arguments)
+        if objective.is_svm and np.all(work[2] <= objective.accuracy * work[3]):
+            squared, found = objective.loss == loops.SQUARED_HINGE, w.T[:n_problems].copy()
+            values, duals = _primal_and_dual(matrices, costs, squared, found, alphas.T[:n_problems])
+            if np.all(values - duals <= objective.accuracy * values):
+                progress.converged[:], progress.steps[:] = True, sweep
+                break
+    progress.w[:] = w.T[:n_problems]
+
+
+def _primal_and_dual(
+    matrices: Matrices, costs: Array, squared: bool, w: Array, alphas: Array
+) -> tuple[Array, Array]:
+    sizes, alphas = np.abs(costs), alphas.copy()
+    hinge = np.maximum(1 - np.sign(costs) * matrices.forward(w), 0)
+    penalty = np.vecdot(w, w) / 2
+    if not squared:
+        return penalty + np.vecdot(sizes, hinge), alphas.sum(axis=1) - penalty
+    dual_terms = alphas - alphas**2 / (4 * sizes + 1e-30)
+    return penalty + np.vecdot(sizes, hinge**2), dual_terms.sum(axis=1) - penalty
