@@ -28,7 +28,8 @@ def count_rows(X: Any) -> int:
 def take_rows(X: Any, rows: Array | slice) -> Any:
     """Some rows, in a container of X's own type and format."""
     if isinstance(X, np.ndarray):
-        return X[rows]
+        is_quick = X.flags.c_contiguous and isinstance(rows, np.ndarray) and rows.dtype != bool
+        return X.take(rows, axis=0) if is_quick else X[rows]
     if sparse.issparse(X):
         return X.tocsr()[rows].asformat(X.format)
     return _sklearn.index(X, rows)
@@ -49,10 +50,9 @@ def private_copy(X: Any) -> Any:
 
 
 def as_numbers(X: Any, learner: Any) -> Any:
-    """X as a finite float32 or float64 matrix, dense or canonical CSR, copied only if needed."""
+    """X as a float32 or float64 matrix, dense or canonical CSR, copied only if needed."""
     if not _is_ready(X):
-        dtypes = [np.float64, np.float32]
-        X = check_array(X, "csr", dtype=dtypes, estimator=learner, input_name="X")
+        X = _checked(X, learner)
     if not sparse.issparse(X):
         return X
     X = sparse.csr_array(X)
@@ -62,10 +62,18 @@ def as_numbers(X: Any, learner: Any) -> Any:
     return X
 
 
+def finite(X: Any, learner: Any) -> Any:
+    """Some rows from `as_numbers`, or the learner's own error for a NaN or an infinity."""
+    if not np.isfinite(np.einsum("ij->", X.data[None] if sparse.issparse(X) else X)):
+        _checked(X, learner)  # it may be only the sum that overflows
+    return X
+
+
+def _checked(X: Any, learner: Any) -> Any:
+    return check_array(X, "csr", dtype=[np.float64, np.float32], estimator=learner, input_name="X")
+
+
 def _is_ready(X: Any) -> bool:
-    """Whether X needs nothing from `check_array`, which takes longer than predicting a row."""
-    is_csr = sparse.issparse(X) and X.format == "csr"
-    if not (is_csr or type(X) is np.ndarray) or X.ndim != 2 or 0 in X.shape:
-        return False
-    values = X.data[None] if is_csr else X
-    return X.dtype in (np.float32, np.float64) and bool(np.isfinite(np.einsum("ij->", values)))
+    """Whether X needs no conversion by `check_array`, which takes longer than predicting a row."""
+    is_matrix = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
+    return is_matrix and X.ndim == 2 and 0 not in X.shape and X.dtype in (np.float32, np.float64)

@@ -1,9 +1,10 @@
 """Threads for work that releases the GIL, and the process-wide settings that go with them."""
 
+import _thread
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -74,9 +75,7 @@ class Crew:
     def __init__(self, size: int = 1) -> None:
         self.size = size
         self._idle = threading.Semaphore(size - 1)
-        # Threads start on demand, and `_idle` limits how many run. The pool's own limit must
-        # leave room for those that are waiting on a nested map.
-        self._pool = ThreadPoolExecutor(64 * size, "polytomy") if size > 1 else None
+        self._assistants: set[threading.Event] = set()  # each is set when its thread is done
         self._stopped = False
 
     def check(self) -> None:
@@ -101,27 +100,38 @@ class Crew:
                 errors.append(error)
                 self._stopped = True
 
-        def assist() -> None:
-            work()
-            self._idle.release()
-
-        assistants: list[Any] = []
-        wanted = min(len(items), limit or self.size) - 1
-        while self._pool and len(assistants) < wanted and self._idle.acquire(blocking=False):
-            assistants.append(self._pool.submit(assist))
+        assistants: list[threading.Event] = []
+        wanted = min(len(items), limit or self.size, self.size) - 1
+        while len(assistants) < wanted and self._idle.acquire(blocking=False):
+            assistants.append(self._assist(work))
         work()
         if assistants:
             self._idle.release()  # a waiting thread's core is free for others
-            wait(assistants)
+            for done in assistants:
+                done.wait()
+            self._assistants.difference_update(assistants)
             self._idle.acquire()
         if errors:
             raise min(errors, key=lambda error: isinstance(error, CancelledError))
         return results
 
+    def _assist(self, work: Callable[[], None]) -> threading.Event:
+        def run() -> None:
+            work()
+            self._idle.release()
+            done.set()
+
+        done = threading.Event()
+        # `Thread.start` would wait for the thread to run, which takes as long as a small job.
+        _thread.start_new_thread(run, ())
+        self._assistants.add(done)
+        return done
+
     def disband(self) -> None:
+        """Stop, and wait for any threads that an interrupt has left at work."""
         self._stopped = True
-        if self._pool:
-            self._pool.shutdown()
+        for done in self._assistants.copy():
+            done.wait()
 
 
 @contextmanager

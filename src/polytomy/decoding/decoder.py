@@ -53,7 +53,7 @@ class Decoder:
 
         Fortran order is fastest. "argmax" may return `scores` itself rather than a copy.
         """
-        return self._rule(scores.T).T
+        return self._rule(scores.T).T.astype(np.float64, copy=False)
 
     def leaders(self, scores: Array) -> Array:
         """Class scores that have the same top classes in each row, for less work."""

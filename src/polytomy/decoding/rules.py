@@ -24,7 +24,7 @@ def argmax(splits: Splits) -> Rule:
     classes, sides = splits.singles
     columns = np.argsort(classes)
     if np.all(classes[1:] > classes[:-1]) and np.all(sides > 0):
-        return lambda scores: scores.astype(np.float64, copy=False)
+        return lambda scores: scores
     factors = sides[columns, None].astype(np.float64)
     return lambda scores: scores[columns] * factors
 

@@ -40,7 +40,8 @@ class Targets(Record):
     @cached_property
     def order(self) -> Array:
         """The used rows, sorted by class, so that a column's rows are a few runs."""
-        return np.argsort(self.labels, kind="stable")[np.count_nonzero(self.labels < 0) :]
+        keys = self.labels.astype(np.min_scalar_type(-self.splits.n_classes))  # short sorts fast
+        return np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
 
     @cached_property
     def starts(self) -> Array:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from polytomy import _sklearn
 from polytomy._checks import listing
-from polytomy._rows import as_numbers, count_rows, indexable
+from polytomy._rows import as_numbers, count_rows, finite, indexable
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, Splits
 from polytomy.decoding import Decoder
@@ -68,7 +68,7 @@ class Training:
         if n_rows == 0:
             raise ValueError("Found array with 0 sample(s): there is nothing to fit.")
         if _sklearn.tags_of(learner).input_tags.pairwise and self.n_features != n_rows:
-            as_numbers(self.X, learner)
+            finite(as_numbers(self.X, learner), learner)
             raise ValueError(
                 f"A precomputed kernel must be a square matrix; X is {n_rows} x {self.n_features}."
             )
@@ -220,7 +220,7 @@ def pose(
         cache_mb = max(DEFAULT_CACHE_MB, 0 if is_generic else getattr(learner, "cache_size", 0))
     return Problems(
         learner=learner,
-        X=data.X if is_generic else as_numbers(data.X, learner),
+        X=data.X if is_generic else finite(as_numbers(data.X, learner), learner),
         targets=targets,
         weights=data.weights,
         subsets=np.array([np.ones(len(targets.labels), bool), *(fold.train for fold in folds)]),

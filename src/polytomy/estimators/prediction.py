@@ -80,15 +80,12 @@ class Predictor:
         """Each row's best class, as a place among the present ones."""
         if self.n_classes == 2 or (self.decodes and self.decoder.method == "hamming"):
             return ranking.argmax(axis=1)  # as the bare learner does, and LIBSVM
-        precedence = self.fitted.precedence
-        return precedence[ranking.T[precedence].argmax(axis=0)]
+        return _first_best(ranking, self.fitted.precedence)
 
     def predict(self, X: Any) -> Array:
         """Class numbers."""
-        if not self.decodes:
-            ranking = self.rank(self.scores(X))
-        else:
-            ranking = self.decoder.leaders(self.scores(X))
+        scores = self.scores(X)
+        ranking = self.decoder.leaders(scores) if self.decodes else self.rank(scores)
         return self.fitted.present[self.winners(ranking)]
 
     def predict_lazily(self, X: Any) -> Array | None:
@@ -117,6 +114,16 @@ class Predictor:
         wide = np.full((len(values), self.n_classes), filler)
         wide[:, self.fitted.present] = values
         return wide
+
+
+def _first_best(ranking: Array, order: Array) -> Array:
+    """Each row's highest column, and of equal ones the first in `order`."""
+    if ranking.flags.c_contiguous or ranking.size < 2000:
+        return order[ranking.take(order, axis=1).argmax(axis=1)]
+    # Where columns are contiguous NumPy vectorises `max`, but `argmax` would transpose them.
+    priority = np.argsort(order[::-1]).astype(np.min_scalar_type(len(order)))
+    is_best = ranking == ranking.max(axis=1, keepdims=True)
+    return order[::-1].take((is_best * priority).max(axis=1))
 
 
 def _let_win(values: Array, winners: Array) -> Array:

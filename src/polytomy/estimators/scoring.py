@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from polytomy import _sklearn
-from polytomy._rows import as_numbers, count_rows, indexable, take_rows
+from polytomy._rows import as_numbers, count_rows, finite, indexable, take_rows
 from polytomy._threads import hire, spans
 from polytomy._types import Array
 from polytomy.engines import Bank
 from polytomy.estimators.fitted import Fitted
 
 T = TypeVar("T")
-_FEW_ROWS = 8  # not worth starting threads or limiting BLAS for
+# So few rows, or so few values, are not worth starting threads or limiting BLAS for.
+_FEW_ROWS, _FEW_VALUES = 8, 2048
 _LARGEST_SCORE = 1e30  # stands for an infinite margin, which no sum would survive
 
 
@@ -58,12 +59,18 @@ def map_rows(
 ) -> list[T]:
     """`function` of each block of X and the rows that it covers."""
     n_rows, bank = count_rows(X), fitted.bank
-    if bank is None or n_rows <= (_FEW_ROWS if bank.is_stacked else bank.block_rows()):
+    if bank is None or n_rows <= _rows_at_once(bank, X):
         return [function(X, slice(0, n_rows))]
     blocks = row_blocks(n_rows, bank)
     return map_blocks(
         lambda rows: function(take_rows(X, rows), rows), blocks, bank.is_stacked, n_jobs
     )
+
+
+def _rows_at_once(bank: Bank, X: Any) -> int:
+    if not bank.is_stacked:
+        return bank.block_rows()
+    return max(_FEW_ROWS, _FEW_VALUES // max(X.shape[1], bank.n_columns))
 
 
 def stack_rows(
@@ -79,6 +86,8 @@ def live_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
     """Rows x live columns."""
     if fitted.bank is None:
         return np.zeros((count_rows(X), 0))
+    if fitted.bank.is_stacked:  # here, where threads share it and the block then stays in cache
+        finite(X, fitted.learner)
     scores = fitted.bank.log_odds(X) if log_odds else fitted.bank.scores(X)
     if len(fitted.live) < len(fitted.columns):
         scores = scores[:, np.searchsorted(fitted.columns, fitted.live)]

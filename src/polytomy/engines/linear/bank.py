@@ -65,8 +65,11 @@ class LinearBank(Bank):
         return len(self.intercept)
 
     def block_rows(self) -> int:
-        # Scores that stay in the processor's cache, but enough rows to pay for reading `coef`.
-        return int(np.clip(2**18 // self.n_columns, min(128, 2**24 // self.n_columns) or 1, 4096))
+        """Few enough to stay in cache with their scores, but enough to pay for reading `coef`."""
+        n_columns, n_features = self.coef.shape
+        is_narrow = n_features < _SPARSE_FROM_FEATURES  # wider rows are mostly sparse
+        rows = min(2**18 // (2 * n_columns + n_features * is_narrow), 8192)
+        return max(rows, min(128, 2**24 // n_columns), 1)
 
     @cached_property
     def _by_feature(self) -> Any:

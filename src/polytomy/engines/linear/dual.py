@@ -6,9 +6,8 @@ from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.linear import hinge_loops, lanes, loops
 from polytomy.engines.linear.matrices import (
-    CommonDense,
     CommonSparse,
-    DensePairs,
+    Dense,
     Matrices,
     aligned_lanes,
 )
@@ -17,7 +16,8 @@ from polytomy.engines.linear.objective import Objective
 
 _SWEEPS = 100
 _LOGISTIC_SWEEPS = 10
-_HINGE_ROUNDS = 40
+_ROUNDS = 24
+_NARROW = 32
 _STIFFEST = 2000  # cost times squared norm, beyond which sweeps get nowhere
 
 
@@ -29,31 +29,51 @@ def descend(
         n_sweeps = min(_useful_sweeps(matrices, objective), objective.max_steps)
         if n_sweeps:
             _in_lanes(matrices, costs, objective, n_sweeps, progress, crew)
-    elif objective.loss == loops.SMOOTHED_HINGE and isinstance(matrices, CommonDense | DensePairs):
-        if objective.cost * matrices.spreads.sum() <= _STIFFEST:
-            _on_active_rows(matrices, costs, objective, progress, crew)
+    elif isinstance(matrices, Dense) and _suits_active_rows(matrices, costs, objective):
+        _on_active_rows(matrices, costs, objective, progress, crew)
+
+
+def _suits_active_rows(matrices: Dense, costs: Array, objective: Objective) -> bool:
+    """Sweeps are quick where the penalty is strong, or support vectors are not many more than
+    features. Newton's factors are cheap on narrow data, though the plain hinge needs many of them.
+    """
+    width, is_squared = matrices.X.shape[1], objective.loss == loops.SQUARED_HINGE
+    if not objective.is_svm or (is_squared and (width <= _NARROW or not objective.allows_float32)):
+        return False
+    if objective.cost * matrices.spreads.sum() < (5 if is_squared else width / 2):
+        return True
+    sides = [np.count_nonzero(side, axis=1) for side in (costs > 0, costs < 0)]
+    return np.minimum(*sides).mean() < max(3 * width, 100)
 
 
 def _on_active_rows(
-    matrices: CommonDense | DensePairs,
+    matrices: Dense,
     costs: Array,
     objective: Objective,
     progress: Progress,
     crew: Crew,
 ) -> None:
     X, rows, height = matrices.X, matrices.rows_of_X, costs.shape[1]
-    w, alphas, z = np.zeros_like(progress.w), np.zeros_like(costs), np.zeros_like(costs)
-    most_visits = 10 * height + 20_000
+    w, alphas, z = (
+        np.zeros(progress.w.shape, costs.dtype),
+        np.zeros_like(costs),
+        np.zeros_like(costs),
+    )
+    squared, most_visits = objective.loss == loops.SQUARED_HINGE, 10 * height + 20_000
+    most_visits = min(most_visits, 60 * height) if squared else most_visits
+    chances = np.full(len(w), 2 if squared else _ROUNDS)  # Newton is good at the squared hinge
+    settings = squared, objective.accuracy, most_visits
+    batches = spans(len(w), min(2 * 10**9 // (most_visits * X.shape[1]), len(w) // 4))
 
     def advance(span: slice) -> None:
         given = X, rows[span] if len(rows) > 1 else rows, costs[span], z[span]
-        updated = alphas[span], w[span], np.empty(height, np.uint64), progress.converged[span]
-        hinge_loops.descend(*given, objective.accuracy, most_visits, *updated)
+        updated = alphas[span], w[span], progress.converged[span], chances[span]
+        hinge_loops.descend(*given, *settings, np.empty(height, np.uint64), *updated)
 
-    for _ in range(min(_HINGE_ROUNDS, objective.max_steps)):
+    for _ in range(min(_ROUNDS, objective.max_steps)):
         progress.steps += ~progress.converged
-        crew.map(advance, spans(len(w), max(10**7 // (most_visits * X.shape[1]), 1)))
-        if progress.converged.all():
+        crew.map(advance, batches)
+        if np.all(progress.converged | (chances == 0)):
             break
         z = matrices.forward(w)
     progress.w[:] = w

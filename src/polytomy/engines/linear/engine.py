@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from polytomy._threads import Crew, Memo, spans
 from polytomy._types import Array
+from polytomy.engines.linear import loops
 from polytomy.engines.linear.bank import LinearBank
 from polytomy.engines.linear.features import Basis, second_moments
 from polytomy.engines.linear.layout import Layout
@@ -21,8 +22,12 @@ from polytomy.engines.linear.matrices import (
 )
 from polytomy.engines.linear.newton import Progress
 from polytomy.engines.linear.objective import Objective
+from polytomy.engines.linear.ridge import NormalEquations
 from polytomy.engines.linear.solver import minimise, starting_point
 from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
+
+_PRECISIONS = np.float32, np.float64
+_WIDEST_GRAM = 4096
 
 
 class LinearEngine(Engine):
@@ -37,6 +42,13 @@ class LinearEngine(Engine):
         self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
         self.basis = Basis(X, targets.order, self.objective)
         self.layout = Layout(problems, self.basis.is_dense)
+        self.has_one_gram = (
+            self.objective.loss == loops.SQUARED
+            and self.basis.is_dense
+            and X.shape[1] <= min(len(targets.order), _WIDEST_GRAM)
+            and problems.learner.class_weight is None
+            and bool(np.all(np.add(*targets.splits.side_sizes) == targets.splits.n_classes))
+        )
         widths = np.full(len(self.layout.sizes), float(self.basis.width))
         if not self.basis.is_dense:  # a column has no more features than its rows have entries
             widths = np.minimum(widths, self.layout.sizes * X.nnz / X.shape[0])
@@ -45,14 +57,30 @@ class LinearEngine(Engine):
         self.shared = Memo()
 
     def blocks(self, columns: Array) -> list[Array]:
-        return self.layout.blocks(columns)
+        return [columns] if self.has_one_gram else self.layout.blocks(columns)
 
     def solve(self, columns: Array, crew: Crew) -> Solved:
+        parts = self._solve_directly(columns, crew) if self.has_one_gram else None
+        return Solved(parts, []) if parts else self._iterate(columns, crew)
+
+    def _solve_directly(self, columns: Array, crew: Crew) -> list[LinearBank] | None:
+        """Ridge in X's own precision, unless that is too coarse for it."""
+        targets, parts = self.problems.targets, []
+        is_single = self.problems.X.dtype == np.float32 and self.objective.allows_float32
+        X = self.basis.apply(self.problems.X, targets.order, _PRECISIONS[not is_single], crew)
+        for weights in self.weights:
+            with np.errstate(over="ignore", invalid="ignore"):
+                equations = NormalEquations(X, targets.starts, weights[:-1], self.objective, crew)
+            if not equations.is_sound:
+                return None
+            w = [equations.solve(targets.signs(columns[span])) for span in spans(len(columns), 256)]
+            parts.append(LinearBank.of(*self.basis.restore(np.vstack(w))))
+        return parts
+
+    def _iterate(self, columns: Array, crew: Crew) -> Solved:
         n_subsets = len(self.weights)
-        subsets, repeated = (
-            np.repeat(np.arange(n_subsets), len(columns)),
-            np.tile(columns, n_subsets),
-        )
+        subsets = np.repeat(np.arange(n_subsets), len(columns))
+        repeated = np.tile(columns, n_subsets)
         # Folds of the same rows ride along in the same passes over X.
         width = len(columns) if self.layout.in_pairs else self.layout.batch
         results = crew.map(
@@ -74,7 +102,7 @@ class LinearEngine(Engine):
     def _solve_batch(self, subsets: Array, columns: Array, crew: Crew) -> tuple[LinearBank, Array]:
         """float32 is twice as fast. Problems that it can't finish go on in float64."""
         progress: Progress | None = None
-        for dtype in (np.float32, np.float64)[not self._suits_float32(crew) :]:
+        for dtype in _PRECISIONS[not self._suits_float32(crew) :]:
             matrices = self._matrices(columns, dtype, crew)
             costs = self._signed_costs(matrices, subsets, columns, dtype)
             progress = progress or starting_point(costs, matrices.spreads.shape[1], self.objective)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from polytomy._rows import take_rows
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.linear.objective import Objective
@@ -42,12 +43,11 @@ class Basis:
 
     def apply(self, X: Any, rows: Array, dtype: type, crew: Crew) -> Any:
         """Rows x (1 + features). The first is the constant, or 0 for no intercept."""
-        with np.errstate(
-            over="ignore", invalid="ignore"
-        ):  # float32 may overflow, and is then unused
-            return (
-                self._dense(X, rows, dtype, crew) if self.is_dense else self._sparse(X, rows, dtype)
-            )
+        # float32 may overflow, and is then unused.
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.is_dense:
+                return self._dense(X, rows, dtype, crew)
+            return self._sparse(X, rows, dtype)
 
     def _dense(self, X: Any, rows: Array, dtype: type, crew: Crew) -> Array:
         out: Array = np.empty((len(rows), X.shape[1] + 1), dtype)
@@ -55,7 +55,7 @@ class Basis:
         centre = self.centre.astype(np.result_type(X.dtype, dtype))
 
         def fill(span: slice) -> None:
-            np.subtract(_dense(X[rows[span]]), centre, out=out[span, 1:])
+            np.subtract(_dense(take_rows(X, rows[span])), centre, out=out[span, 1:])
 
         crew.map(fill, spans(len(rows), max(2**17 // X.shape[1], 512)))
         return out

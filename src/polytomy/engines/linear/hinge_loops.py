@@ -1,4 +1,4 @@
-"""Dual coordinate descent for the hinge loss on dense rows (Hsieh et al. 2008).
+"""Dual coordinate descent for an SVM on dense rows (Hsieh et al. 2008).
 
 Most rows soon settle at a bound. The caller finds all margins with one product for all problems,
 and these loops visit only the rows that are free or on the wrong side.
@@ -6,18 +6,20 @@ and these loops visit only the rows that are free or on the wrong side.
 
 import numpy as np
 
-from polytomy._compiled import compiled
+from polytomy._compiled import compiled, like
 from polytomy._types import Array
 
 _TIGHTENING = 0.1  # of the largest violation, in one call
+_OVERSHOOT = 1.3  # as in successive over-relaxation
 
 
 @compiled
-def _violation(shortfall: float, alpha: float, size: float) -> float:
-    """How far a row is from the optimality conditions; negative where a bound holds it firmly."""
+def _pull(shortfall: float, alpha: float, size: float, squared: bool) -> tuple[float, float]:
+    """The dual's slope in one row, and its violation: negative where a bound holds it firmly."""
+    slope = shortfall - alpha / (2 * size) if squared else shortfall
     if alpha == 0:
-        return shortfall
-    return -shortfall if alpha == size else abs(shortfall)
+        return slope, slope
+    return slope, -slope if alpha == size and not squared else abs(slope)
 
 
 @compiled
@@ -31,7 +33,14 @@ def _shuffle(items: Array, state: int) -> int:
 
 @compiled
 def _sweep(
-    X: Array, rows: Array, costs: Array, alphas: Array, w: Array, active: Array, slack: float
+    X: Array,
+    rows: Array,
+    costs: Array,
+    squared: bool,
+    slack: float,
+    active: Array,
+    alphas: Array,
+    w: Array,
 ) -> tuple[int, float]:
     """Visit the active rows, and move those to the front that a bound holds by under `slack`.
 
@@ -40,19 +49,42 @@ def _sweep(
     n_kept, worst = 0, 0.0
     for t in active:
         x, size, sign = X[rows[t]], abs(costs[t]), 1.0 if costs[t] > 0 else -1.0
-        z, norm = 0.0, 1e-300
+        z, norm = like(w, 0), like(w, 1e-30)
         for k in range(len(x)):
             z += w[k] * x[k]
             norm += x[k] * x[k]
-        violation = _violation(1 - sign * z, alphas[t], size)
+        old = alphas[t]
+        slope, violation = _pull(1 - sign * z, old, size, squared)
         if violation > -slack:
             active[n_kept], n_kept = t, n_kept + 1
         if violation > 0:
-            new = min(max(alphas[t] + (1 - sign * z) / norm, 0.0), size)
-            move, alphas[t], worst = sign * (new - alphas[t]), new, max(worst, violation)
+            curvature, upper = (norm + 0.5 / size, np.inf) if squared else (norm + 0.0, size + 0.0)
+            alphas[t] = min(max(old + _OVERSHOOT * slope / curvature, 0.0), upper)
+            move, worst = like(w, sign * (alphas[t] - old)), max(worst, violation)
             for k in range(len(x)):
                 w[k] += move * x[k]
     return n_kept, worst
+
+
+@compiled
+def _survey(
+    costs: Array, squared: bool, z: Array, alphas: Array, active: Array
+) -> tuple[int, float, float, float]:
+    """List the rows worth visiting. Returns their number, the largest violation, and the primal's
+    and the dual's objective without the penalty.
+    """
+    n, worst, primal, dual = 0, 0.0, 0.0, 0.0
+    for t in range(len(costs)):
+        size, alpha, shortfall = abs(costs[t]), alphas[t], 1.0 - (z[t] if costs[t] > 0 else -z[t])
+        if size == 0 or (alpha == 0 and shortfall < -0.02):
+            continue
+        hinge = max(shortfall, 0.0)
+        primal += size * (hinge * hinge if squared else hinge)
+        dual += alpha - alpha * alpha / (4 * size) if squared else alpha
+        violation = _pull(shortfall, alpha, size, squared)[1]
+        if violation > -0.02:
+            active[n], n, worst = t, n + 1, max(worst, violation)
+    return n, worst, primal, dual
 
 
 @compiled
@@ -61,32 +93,31 @@ def descend(
     rows: Array,
     costs: Array,
     z: Array,
+    squared: bool,
     accuracy: float,
     most_visits: int,
+    active: Array,
     alphas: Array,
     w: Array,
-    active: Array,
     converged: Array,
+    chances: Array,
 ) -> None:
     """Mark the problems whose duality gap is within `accuracy`, and work on the others.
 
     Problem p has the rows X[rows[p]], or one line of `rows` serves all. `z` is their product with
     `w`, and `costs` carries y as its sign. `active` is scratch, as long as a line of `rows`.
+    A problem that uses up `most_visits` loses one of its `chances`, and with none it is left alone.
     """
     for p in range(len(w)):
-        cost, alpha = costs[p], alphas[p]
-        penalty, losses, total, worst, n = 0.0, 0.0, 0.0, 0.0, 0
+        if converged[p] or chances[p] == 0:
+            continue
+        n, worst, primal, dual = _survey(costs[p], squared, z[p], alphas[p], active)
+        penalty = 0.0
         for k in range(w.shape[1]):
             penalty += w[p, k] * w[p, k] / 2
-        for t in range(len(cost)):
-            shortfall = 1 - (z[p, t] if cost[t] > 0 else -z[p, t])
-            losses, total = losses + abs(cost[t]) * max(shortfall, 0.0), total + alpha[t]
-            violation = _violation(shortfall, alpha[t], abs(cost[t]))
-            if cost[t] != 0 and violation > -0.02:
-                active[n], n, worst = t, n + 1, max(worst, violation)
-        converged[p] = 2 * penalty + losses - total <= accuracy * (penalty + losses)
-        goal, visits, state = _TIGHTENING * worst, 0, np.int64(n)
+        converged[p] = (primal + penalty) - (dual - penalty) <= accuracy * (primal + penalty)
+        mine, goal, visits, state = rows[p if len(rows) > 1 else 0], _TIGHTENING * worst, 0, n
         while not converged[p] and worst > goal and visits < most_visits:
             visits, state = visits + n, _shuffle(active[:n], state)
-            mine = rows[p if len(rows) > 1 else 0]
-            n, worst = _sweep(X, mine, cost, alpha, w[p], active[:n], 0.3 * worst)
+            n, worst = _sweep(X, mine, costs[p], squared, 0.3 * worst, active[:n], alphas[p], w[p])
+        chances[p] -= visits >= most_visits

@@ -23,7 +23,7 @@ class Layout:
         room = self.budget // (2 * _ARRAYS_PER_PROBLEM * 4 * self.length)
         self.batch = int(np.clip(room, 4, _DENSE_BATCH if is_dense else LANES))
         self.is_dense, self.is_tiny = is_dense, X.size * splits.n_columns < 10**6
-        self.is_wide = is_dense and X.shape[1] >= 128
+        self.is_large = is_dense and X.shape[1] >= 128 and X.size > 2**20
         if splits.pairs is not None and self.in_pairs:
             per_row = 0.0 if is_dense else X.nnz / X.shape[0]
             self.groups = self._group_classes(X.shape[1] * is_dense, 1 + per_row / 4)
@@ -59,7 +59,8 @@ class Layout:
             return np.split(columns[order], np.flatnonzero(np.diff(tiles[order])) + 1)
         columns = columns[np.argsort(-self.sizes[columns], kind="stable")]
         count = -(-len(columns) // self.batch)
-        count += (
-            count % 2 * (not self.is_tiny and (len(columns) > 16 or not self.is_wide))
-        )  # an even number keeps two cores busy to the end
+        # An even number keeps two cores busy to the end. Few columns of a large X share its rows
+        # out instead, and so read it only once.
+        if not self.is_tiny and (len(columns) > 16 or not self.is_large):
+            count += count % 2
         return [columns[span] for span in spans(len(columns), -(-len(columns) // count))]

@@ -10,7 +10,7 @@ from scipy import sparse
 from polytomy._compiled import aligned
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
-from polytomy.engines.linear import lanes, pair_products
+from polytomy.engines.linear import few_products, lanes, pair_products
 from polytomy.engines.sparse_product import Compressed, compressed
 
 
@@ -65,16 +65,34 @@ class CommonDense(Common):
         self.flops, self.rows_of_X = 2.5 * self.X.size, np.arange(len(rows))[None]
 
     def cost(self, n_problems: int) -> float:
-        return self.flops * (1 + 16 / n_problems)  # reading X takes as long as 16 problems do
+        reading = 6 if n_problems == 1 or self._are_few(n_problems) else 16  # in problems
+        return self.flops * (1 + reading / n_problems)
 
     def forward(self, w: Array) -> Array:
         z = np.empty((len(w), len(self.X)), w.dtype)
-        self.crew.map(lambda rows: np.matmul(w, self.X[rows].T, out=z[:, rows]), self.pieces)
+
+        def fill(rows: slice) -> None:
+            if self._are_few(len(w)):
+                few_products.forward(self.X, rows.start, rows.stop, w, z)
+            else:
+                np.matmul(w, self.X[rows].T, out=z[:, rows])
+
+        self.crew.map(fill, self.pieces)
         return z
 
     def backward(self, r: Array) -> Array:
-        first, *others = self.crew.map(lambda rows: r[:, rows] @ self.X[rows], self.pieces)
+        def product(rows: slice) -> Array:
+            if not self._are_few(len(r)):
+                return r[:, rows] @ self.X[rows]
+            total = np.zeros((len(r) + 1, self.X.shape[1]), r.dtype)
+            few_products.backward(self.X, rows.start, rows.stop, r, total)
+            return total[:-1]
+
+        first, *others = self.crew.map(product, self.pieces)
         return sum(others, start=first)
+
+    def _are_few(self, n_problems: int) -> bool:
+        return self.X.shape[1] >= 48 and 1 < n_problems <= min(14, self.X.shape[1] // 8)
 
 
 class CommonSparse(Common):
@@ -87,9 +105,7 @@ class CommonSparse(Common):
 
     @cached_property
     def norms(self) -> Array:
-        return sparse.csr_array((self.X.data**2, self.X.indices, self.X.indptr), self.X.shape).sum(
-            axis=1
-        )
+        return self.X.power(2).sum(axis=1)
 
     @cached_property
     def _by_feature(self) -> Compressed:
@@ -111,9 +127,8 @@ def aligned_lanes(n_rows: int, dtype: Any) -> Array:
 
 def _in_lanes(matrix: Compressed, vectors: Array) -> Array:
     out = np.empty((len(vectors), len(matrix[0]) - 1), vectors.dtype)
-    lanes.multiply(
-        *matrix, vectors, aligned((vectors.shape[1] + lanes.PIECE, lanes.LANES), vectors.dtype), out
-    )
+    scratch = aligned((vectors.shape[1] + lanes.PIECE, lanes.LANES), vectors.dtype)
+    lanes.multiply(*matrix, vectors, scratch, out)
     return out
 
 
@@ -169,6 +184,9 @@ class DensePairs(Pairs):
         return DensePairs(self.X, self.starts, self.pairs[:, problems], self.spreads, self.heights)
 
 
+Dense = CommonDense | DensePairs  # problem p has the rows X[rows_of_X[p]], or one line serves all
+
+
 class SparsePairs(Pairs):
     """One block-diagonal matrix, in which each pair has only the features that its rows use."""
 
@@ -181,15 +199,13 @@ class SparsePairs(Pairs):
         self.all_spreads, n_problems = spreads, pairs.shape[1]
         lengths = np.append(np.diff(X.indptr), 0)[self.rows.ravel()]
         edges = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
-        entries = np.stack([X.indptr[starts[pairs]], X.indptr[starts[pairs + 1]]]).T.astype(
-            np.int64
-        )
+        entries = X.indptr[np.stack([starts[pairs], starts[pairs + 1]]).T]
         columns, values = np.empty(edges[-1], np.int32), np.empty(edges[-1], X.dtype)
         most = min(np.diff(edges[:: self.heights.sum()]).max() + 1, X.shape[1])
         features = np.zeros((n_problems, most), np.int32)
         self.counts = np.empty(n_problems, np.int64)
         seen = np.full(X.shape[1], -1, np.int32)
-        arguments = np.ascontiguousarray(entries), *compressed(X)[1:], seen, features, self.counts
+        arguments = entries.astype(np.int64, "C"), *compressed(X)[1:], seen, features, self.counts
         pair_products.copy_pairs(*arguments, columns, values)
         width = like.features.shape[1] if like else self.counts.max()
         self.features = np.zeros((n_problems, width), np.int32)
@@ -217,6 +233,5 @@ class SparsePairs(Pairs):
     def in_full(self, w: Array) -> Any:
         used = np.arange(w.shape[1]) < self.counts[:, None]
         edges = np.concatenate([[0], np.cumsum(self.counts)]).astype(np.int32)
-        return sparse.csr_array(
-            (w[used], self.features[used], edges), shape=(len(w), self.X.shape[1])
-        )
+        shape = len(w), self.X.shape[1]
+        return sparse.csr_array((w[used], self.features[used], edges), shape)

@@ -18,7 +18,6 @@ from polytomy.engines.linear.preconditioner import Preconditioner
 
 _FLOAT32_STEPS = 30
 _FLOAT32_ITERATIONS = 150  # in one solve; more show that float32 is too coarse
-_FLOAT32_CONDITION = 1e7
 
 
 @dataclass
@@ -52,12 +51,8 @@ class Newton:
         sharpness: float = 1.0,
     ) -> None:
         self.matrices, self.costs, self.objective, self.w = matrices, costs, objective, w
-        self.anchors, self.sharpness = (
-            costs[:, :0].copy() if anchors is None else anchors,
-            sharpness,
-        )
-        self.penalty = np.ones(w.shape[1], w.dtype)
-        self.penalty[0] = not objective.intercept_is_free
+        self.anchors = costs[:, :0].copy() if anchors is None else anchors
+        self.sharpness, self.penalty = sharpness, objective.penalty(w.shape[1], w.dtype)
         # Bounds weigh a free intercept's gradient by how far the features lie from the origin.
         self.reach = float(matrices.spreads.sum(axis=1).max())
         self.slack = np.ones_like(self.penalty)
@@ -126,18 +121,26 @@ class Newton:
         """
         allowed = accuracy * self.values
         step, step_z, gains, solved = self.solve_model(residual, bounds, allowed, crew)
-        is_minimal = solved & (gains <= allowed / 2) & self.is_well_conditioned()
+        is_minimal = solved & (gains <= allowed / 2) & self._is_believable(step, allowed)
         before = self.curvatures > 0 if self.objective.is_svm and is_minimal.any() else None
         self.move(step, step_z, gains)
-        if before is not None:  # the model holds only while no row crosses a hinge's corner
-            is_minimal &= np.all(before == (self.curvatures > 0), axis=1)
+        if before is not None:
+            is_minimal &= self._has_held(before)
         if self.w.dtype == np.float64:  # or nothing is left but rounding
             is_minimal |= solved & (gains < 1e-13 * self.values) & (gains > last_gains / 4)
         return is_minimal, gains
 
-    def is_well_conditioned(self) -> Any:
-        """Whether products with the Hessian can be believed in this precision."""
-        return self.w.dtype == np.float64 or self.masses * self.reach < _FLOAT32_CONDITION
+    def _is_believable(self, step: Array, allowed: Array) -> Any:
+        """Whether rounding in the products of a step with the Hessian can hide no real gain."""
+        if self.w.dtype == np.float64:
+            return True
+        return (1e-7 * self.masses * self.reach) ** 2 * np.vecdot(step, step) < allowed
+
+    def _has_held(self, before: Array) -> Array:
+        """Whether an SVM's model held: no row crossed the hinge's corner, or of many hardly any."""
+        n_crossed = np.count_nonzero(before != (self.curvatures > 0), axis=1)
+        n_spare = np.count_nonzero(before, axis=1) - 20 * self.w.shape[1]
+        return 1000 * n_crossed <= np.maximum(n_spare, 0)
 
     def descent(self) -> tuple[Array, Array]:
         """Minus the gradient, and a bound on how far each objective is above its minimum."""
@@ -162,7 +165,7 @@ class Newton:
         is_open = bounds > 0
         # Far from the minimum the model is too rough to be worth solving well.
         rough = np.inf if self.objective.loss == loops.SQUARED else np.sqrt(allowed * self.values)
-        solved, patience = ~is_open, self.preconditioner.patience(self.matrices, len(step))
+        solved, patience = ~is_open, self.preconditioner.patience(self.matrices, self.curvatures)
         for count in range(1, 10 * min(self.z.shape[1], step.shape[1]) + 100):
             crew.check()
             if count == patience and len(step) > self.preconditioner.room():

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 from polytomy._sklearn import BALANCES_BY_WEIGHT
+from polytomy._types import Array
 from polytomy.engines.linear import loops
 
 _LOOSEST = 8e-5
@@ -55,6 +56,12 @@ class Objective:
             max_steps=learner.max_iter,
             balances_by_weight=BALANCES_BY_WEIGHT,
         )
+
+    def penalty(self, width: int, dtype: Any) -> Array:
+        """1 for each coefficient that counts in |w|^2."""
+        penalty = np.ones(width, dtype)
+        penalty[0] = not self.intercept_is_free
+        return penalty
 
     @property
     def allows_float32(self) -> bool:

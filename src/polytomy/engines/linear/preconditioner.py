@@ -1,19 +1,22 @@
 """Approximate inverses of the problems' Hessians, penalty + X' diag(curvatures) X."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from polytomy._threads import Crew
 from polytomy._types import Array
-from polytomy.engines.linear import loops
-from polytomy.engines.linear.matrices import Matrices
+from polytomy.engines.linear import loops, small_factors
+from polytomy.engines.linear.matrices import Dense, Matrices
 
 _FACTOR_BYTES = 2**28
 # The diagonal takes only this share of the data's term. That still evens out unscaled features,
 # without spreading the many eigenvalues that sit at the penalty.
 _DAMPING = 0.01
+_SMALL = 100  # features, up to which the factors come from a compiled loop
+_FEW_PRODUCTS = 10**5
+_ROWS_PER_FEATURE = 300
 
 
 class Preconditioner:
@@ -33,17 +36,36 @@ class Preconditioner:
         room = _FACTOR_BYTES // (self.size**2 * self.penalty.itemsize)
         return room * 2**40 if self.is_shared else room
 
-    def patience(self, matrices: Matrices, n_problems: int) -> int | None:
-        """The iteration by which a solve has cost about as much as new factors would."""
+    def patience(self, matrices: Matrices, curvatures: Array) -> int | None:
+        """The iteration by which a solve has cost about as much as new factors would.
+
+        Costs are for one problem, in operations of a large dense product, overheads included.
+        """
         if not self.room() or (self.is_shared and self.factors is not None):
             return None
-        length = (
-            len(self.penalty) if self.is_wide else self.height * (0.3 if self.is_logistic else 1)
-        )
-        cost = length * self.size**2 + 1.5 * self.size**3 + 1e7
-        cost /= n_problems if self.is_shared else 1
-        iteration = 2 * matrices.cost(n_problems) + 3e6 / n_problems
-        return (1 if self.is_shared else 3) + int(0.8 * cost / iteration)
+        n_problems, size = len(curvatures), self.size
+        length = len(self.penalty) if self.is_wide else self._n_used(curvatures)
+        if self._is_small(matrices):
+            length /= self._stride(length)
+            first, cost = 1, length * size * (4 * size + 100) + 4 * size**3
+        else:
+            first, cost = 3, length * size**2 + 1.5 * size**3 + 1e7
+        if self.is_shared:
+            first, cost = 1, cost / n_problems
+        return first + int(0.8 * cost / (2 * matrices.cost(n_problems) + 8e6 / n_problems))
+
+    def _n_used(self, curvatures: Array) -> float:
+        """About how many rows count in a Hessian."""
+        if self.is_logistic:
+            return 0.3 * self.height
+        return np.count_nonzero(curvatures[:: len(curvatures) // 4 + 1] > 0, axis=1).mean()
+
+    def _stride(self, n_used: float) -> int:
+        """Of very many rows, a sample gives nearly the same Hessian."""
+        return int(n_used) // (_ROWS_PER_FEATURE * self.size) + 1
+
+    def _is_small(self, matrices: Matrices) -> TypeGuard[Dense]:
+        return isinstance(matrices, Dense) and not self.is_wide and self.size <= _SMALL
 
     def apply(self, matrices: Matrices, masses: Array, residual: Array, out: Array) -> None:
         if self.factors is None:
@@ -57,28 +79,33 @@ class Preconditioner:
 
     def factorise(self, matrices: Matrices, curvatures: Array, crew: Crew) -> None:
         curvatures = curvatures[: 1 if self.is_shared else None]
+        self.factors = factors = np.zeros((len(curvatures), self.size, self.size), curvatures.dtype)
         if self.is_wide:  # the identity needs some penalty on a free intercept too
             self.roots = np.sqrt(curvatures)
             self.diagonal = np.tile(self.penalty, (len(curvatures), 1))
-            self.diagonal[:, 0] += (1 - self.penalty[0]) * (
-                _DAMPING * curvatures.sum(axis=1) + 1e-20
-            )
-        factors = np.empty((len(curvatures), self.size, self.size), curvatures.dtype)
+            if not self.penalty[0]:
+                self.diagonal[:, 0] = _DAMPING * curvatures.sum(axis=1) + 1e-20
+        # Most rows of a logistic problem are far from the boundary, and add next to nothing.
+        share = 0.2 if self.is_logistic and self.height * self.size**2 > _FEW_PRODUCTS else 0.0
+        floors = share * curvatures.mean(axis=1)
+        if self._is_small(matrices):
+            scratch, eps = np.empty((self.size, 136), factors.dtype), np.finfo(factors.dtype).eps
+            rows = matrices.X, matrices.rows_of_X, curvatures, floors
+            stride = self._stride(self._n_used(curvatures))
+            small_factors.factorise(*rows, stride, self.penalty, float(eps), scratch, factors)
+            return
 
         def factor(problem: int) -> None:
-            weights = curvatures[problem]
             if self.is_wide:
-                rows = (
-                    matrices.matrix(problem, np.arange(self.height)) * self.roots[problem, :, None]
-                )
+                rows = matrices.matrix(problem, np.arange(self.height))
+                rows = rows * self.roots[problem, :, None]
                 factors[problem] = _cholesky((rows / self.diagonal[problem]) @ rows.T, 1)
             else:
-                used = np.flatnonzero(weights > 0.2 * weights.mean() * self.is_logistic)
-                rows = matrices.matrix(problem, used) * np.sqrt(weights[used, None])
+                used = np.flatnonzero(curvatures[problem] > floors[problem])
+                rows = matrices.matrix(problem, used) * np.sqrt(curvatures[problem, used, None])
                 factors[problem] = _cholesky(rows.T @ rows, self.penalty)
 
         crew.map(factor, range(len(factors)), limit=1 if self.size < 100 else None)
-        self.factors = factors
 
     def keep(self, problems: Array) -> None:
         if self.factors is not None and not self.is_shared:
