@@ -90,30 +90,37 @@ class Crew:
         results: list[Any] = [None] * len(items)
         queue = enumerate(items)
         errors: list[BaseException] = []
+        assistants: list[threading.Event] = []
+        most = min(limit or self.size, self.size) - 1
 
-        def work() -> None:
+        def work(leads: bool = False) -> None:
             try:
                 for index, item in queue:
                     self.check()
+                    wanted = min(most, len(assistants) + len(items) - index - 1) if leads else 0
+                    while len(assistants) < wanted and self._idle.acquire(blocking=False):
+                        assistants.append(self._assist(work))
                     results[index] = function(item)
             except BaseException as error:
                 errors.append(error)
                 self._stopped = True
 
-        assistants: list[threading.Event] = []
-        wanted = min(len(items), limit or self.size, self.size) - 1
-        while len(assistants) < wanted and self._idle.acquire(blocking=False):
-            assistants.append(self._assist(work))
-        work()
+        work(leads=True)
         if assistants:
-            self._idle.release()  # a waiting thread's core is free for others
-            for done in assistants:
-                done.wait()
+            with self.resting():
+                for done in assistants:
+                    done.wait()
             self._assistants.difference_update(assistants)
-            self._idle.acquire()
         if errors:
             raise min(errors, key=lambda error: isinstance(error, CancelledError))
         return results
+
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """Leave this thread's core to the others while it waits."""
+        self._idle.release()
+        yield
+        self._idle.acquire()
 
     def _assist(self, work: Callable[[], None]) -> threading.Event:
         def run() -> None:
@@ -166,8 +173,13 @@ class Memo:
         self._values: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}
 
-    def get(self, key: Any, compute: Callable[[], T]) -> T:
-        with self._locks.setdefault(key, threading.Lock()):
+    def get(self, key: Any, compute: Callable[[], T], crew: Crew | None = None) -> T:
+        """If `compute` works with a crew, naming it lets the waiting threads' cores help."""
+        lock = self._locks.setdefault(key, threading.Lock())
+        if crew and lock.locked():
+            with crew.resting(), lock:
+                pass
+        with lock:
             if key not in self._values:
                 self._values[key] = compute()
             return self._values[key]

@@ -16,11 +16,8 @@ _current = threading.local()
 @contextmanager
 def _divert_warnings() -> Iterator[None]:
     """Not `catch_warnings`: if another thread's overlapped it, it would never be undone."""
-    show, filters, entry = (
-        warnings.showwarning,
-        warnings.filters,
-        ("always", None, Warning, None, 0),
-    )
+    show, filters = warnings.showwarning, warnings.filters
+    entry = "always", None, Warning, None, 0
 
     def divert(message: Any, category: type[Warning], *where: Any) -> None:
         problem = getattr(_current, "problem", None)

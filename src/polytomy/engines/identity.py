@@ -25,11 +25,8 @@ def _describe(value: Any, depth: int) -> Any:
     if isinstance(value, type):
         is_editable = value.__module__ == "__main__"
         methods = [item for item in vars(value).values() if isinstance(item, FunctionType)]
-        parts = (
-            value.__module__,
-            value.__qualname__,
-            [item.__code__ for item in methods if is_editable],
-        )
+        code = [method.__code__ for method in methods if is_editable]
+        parts = value.__module__, value.__qualname__, code
     elif isinstance(value, FunctionType):
         closure = [cell.cell_contents for cell in value.__closure__ or ()]
         parts = value.__qualname__, value.__code__, value.__defaults__, closure

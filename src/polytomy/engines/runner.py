@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,6 @@ from polytomy._threads import Crew, hire
 from polytomy._types import Array
 from polytomy.engines.cluster import active_client, map_on_cluster
 from polytomy.engines.complaints import report
-from polytomy.engines.generic.engine import GenericEngine
 from polytomy.engines.identity import digest
 from polytomy.engines.seam import Bank, Engine, Kept, Solved
 
@@ -60,12 +59,11 @@ def _run(
     client = active_client() if n_jobs != 1 else None
     if client:
         return map_on_cluster(client, partial(_solve_alone, solve), engine, blocks, advance)
-    is_generic = isinstance(engine, GenericEngine)
-    if is_generic and joblib.effective_n_jobs(n_jobs) > 1:
+    if not engine.is_shared and joblib.effective_n_jobs(n_jobs) > 1:
         parallel = _ReportingParallel(n_jobs=n_jobs)
         parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, blocks)]), [0], advance)
         return parallel(delayed(_solve_alone)(solve, engine, block) for block in blocks)
-    with nullcontext(Crew()) if is_generic else hire(n_jobs) as crew:
+    with _crew(engine, n_jobs) as crew:
 
         def solve_and_report(block: Array) -> Solved:
             solved = solve(engine, block, crew)
@@ -77,10 +75,13 @@ def _run(
 
 def _solve_alone(solve: Solve, engine: Engine, columns: Array) -> Solved:
     """Solve a block as one task of a scheduler that already keeps the cores busy."""
-    if isinstance(engine, GenericEngine):
-        return solve(engine, columns, Crew())
-    with hire(1) as crew:
+    with _crew(engine, 1) as crew:
         return solve(engine, columns, crew)
+
+
+def _crew(engine: Engine, n_jobs: int | None) -> AbstractContextManager[Crew]:
+    """Any other learner keeps its own threads, and BLAS's."""
+    return hire(n_jobs) if engine.is_shared else nullcontext(Crew())
 
 
 def _solve(key: str | None, engine: Engine, columns: Array, crew: Crew) -> Solved:

@@ -192,6 +192,7 @@ class Engine(ABC):
     """Fits `problems` in blocks of columns, which may run on any thread or machine."""
 
     name: ClassVar[str]
+    is_shared: ClassVar[bool] = True  # it computes on a numeric X itself, without the GIL
     concurrency: int | None = None  # how many blocks fit in memory at once
 
     def __init__(self, problems: Problems) -> None:

@@ -17,7 +17,6 @@ from polytomy.codebooks import Codebook, Splits
 from polytomy.decoding import Decoder
 from polytomy.engines import Bank, Engine, Kept, Problems, Targets, choose_engine, fit_banks
 from polytomy.engines.generic.arguments import mark_validation_sets
-from polytomy.engines.generic.engine import GenericEngine
 from polytomy.estimators import learner as learners
 from polytomy.estimators import reuse
 from polytomy.estimators.cross_fitting import calibrate
@@ -214,13 +213,12 @@ def pose(
     encode: Callable[[Any], Targets],
     folds: Any = (),
 ) -> Problems:
-    is_generic = issubclass(engine_type, GenericEngine)
-    cache_mb = model.cache_size
+    cache_mb, is_shared = model.cache_size, engine_type.is_shared
     if cache_mb is None:
-        cache_mb = max(DEFAULT_CACHE_MB, 0 if is_generic else getattr(learner, "cache_size", 0))
+        cache_mb = max(DEFAULT_CACHE_MB, getattr(learner, "cache_size", 0) if is_shared else 0)
     return Problems(
         learner=learner,
-        X=data.X if is_generic else finite(as_numbers(data.X, learner), learner),
+        X=finite(as_numbers(data.X, learner), learner) if is_shared else data.X,
         targets=targets,
         weights=data.weights,
         subsets=np.array([np.ones(len(targets.labels), bool), *(fold.train for fold in folds)]),

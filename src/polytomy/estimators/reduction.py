@@ -160,9 +160,9 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         One-vs-one just drops their pairs. Other designs, and models with `probability=True`, need
         everything that was passed to `fit`, weights included, and refit on the other classes.
         """
-        data = (
-            None if X is None else Training.read(self, "fit", X, sample_weight, groups, fit_params)
-        )
+        data = None
+        if X is not None:
+            data = Training.read(self, "fit", X, sample_weight, groups, fit_params)
         self._fit = updating.remove_classes(self, self._fitted, labels, data, y)
         return self
 

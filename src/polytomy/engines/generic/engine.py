@@ -22,6 +22,7 @@ _MOST_MODELS = 3_000_000
 
 class GenericEngine(Engine):
     name = "generic"
+    is_shared = False
     method = "fit"
 
     def __init__(self, problems: Problems) -> None:

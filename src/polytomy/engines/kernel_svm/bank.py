@@ -86,7 +86,8 @@ class KernelBank(Bank):
     def block_rows(self) -> int:
         """Few enough to stay in cache, but enough to pay for reading wide vectors."""
         rows = 256 if len(self.centre) >= 128 else 128
-        rows = max(rows, min(2**18 // max(self.coef.nnz, 1) * 8, 2048))
+        work = 1 + self.coef.nnz + len(self.rows) * min(len(self.centre), 1024) // 16  # for a row
+        rows = max(rows, min(2**18 // work * 8, 2048))
         return max(min(rows, 2**24 // self.n_columns // 8 * 8), 8)
 
     @cached_property
@@ -210,6 +211,5 @@ class KernelBank(Bank):
         expect(np.all(np.diff(self.coef.indptr) <= self.n_columns), "dual coefficients")
         for name in _PER_COLUMN:
             expect_array(getattr(self, name), name, (self.n_columns,), "if")
-        expect(
-            self.coef.dtype == self.gammas.dtype == self.intercepts.dtype == np.float64, "dtypes"
-        )
+        for array in (self.coef, self.gammas, self.intercepts):
+            expect(array.dtype == np.float64, "dtypes")

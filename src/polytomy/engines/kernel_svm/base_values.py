@@ -7,6 +7,7 @@ import numpy as np
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.mirror import mirror
 from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.space import Rows, Space
 
@@ -32,6 +33,8 @@ class Square(NamedTuple):
 class BaseValues(Protocol):
     """The base values among some points, which are numbered from 0."""
 
+    is_cached: bool  # and so for one problem at a time
+
     def square(self, points: Array) -> Square: ...
 
     def subtract(
@@ -55,7 +58,7 @@ def fill_square(space: Space, rows: Rows, out: Array, crew: Crew) -> Array:
                 space.products(queries, points, out[strip, tile])
 
     def mirror_strip(strip: slice) -> None:
-        loops.mirror(out, strip.start, strip.stop, n)
+        mirror(out, strip.start, strip.stop, n)
 
     crew.map(fill_strip, spans(n, _STRIP))
     crew.map(mirror_strip, spans(n, _STRIP)[:-1])
@@ -88,6 +91,8 @@ def _subtract_stored(
 class Whole:
     """Base values that have all been computed."""
 
+    is_cached = False
+
     def __init__(self, base: Array, crew: Crew) -> None:
         self.base, self.crew = base, crew
 
@@ -103,13 +108,14 @@ class Whole:
 class Streamed:
     """Computes the rows of the points that move, and keeps the `capacity` most recently used."""
 
+    is_cached = True
+
     def __init__(
         self, space: Space, rows: Array, capacity: int, scratch: Scratch, crew: Crew
     ) -> None:
         self.space, self.rows, self.scratch, self.crew = space, rows, scratch, crew
-        self.tiles = [
-            (span, space.targets(_run(rows[span]))) for span in spans(len(rows), _TILE[1])
-        ]
+        pieces = spans(len(rows), _TILE[1])
+        self.tiles = [(span, space.targets(_run(rows[span]))) for span in pieces]
         self.store = scratch.get("values", capacity * len(rows), space.dtype).reshape(-1, len(rows))
         self.slots = np.full(len(rows), -1)  # each point's row of `store`
         self.owners = np.full(capacity, -1)
@@ -124,9 +130,8 @@ class Streamed:
             return Square.stored(self.store, slots, points)
         base = self.scratch.get("square", n * n, self.space.dtype).reshape(n, n)
         if len(missing) > n // 2:
-            return Square.stored(
-                fill_square(self.space, self.rows[points], base, self.crew), numbers, numbers
-            )
+            fill_square(self.space, self.rows[points], base, self.crew)
+            return Square.stored(base, numbers, numbers)
         queries = self.space.queries(self.rows[points[missing]])
         self.space.products(queries, self.space.targets(self.rows[points]), base[: len(missing)])
         loops.gather_rows(self.store, slots[stored], points.astype(np.uint32), base[len(missing) :])
@@ -175,6 +180,8 @@ class Streamed:
 
 class Factored(Streamed):
     """For so few dense features that multiplying them out costs no more than fetching a result."""
+
+    is_cached = False
 
     def __init__(self, space: Space, rows: Array, scratch: Scratch, crew: Crew) -> None:
         super().__init__(space, rows, 0, scratch, crew)

@@ -7,7 +7,7 @@ import numpy as np
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.bank import Duals
-from polytomy.engines.kernel_svm.base_values import BaseValues, Square, Streamed
+from polytomy.engines.kernel_svm.base_values import BaseValues, Square
 from polytomy.engines.kernel_svm.loops import (
     CONVERGED,
     COUNT,
@@ -19,6 +19,8 @@ from polytomy.engines.kernel_svm.loops import (
 )
 from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.solver import Solution, Solver
+
+_FEW_PROBLEMS = 16  # more are halved, in case a thread is idle
 
 
 class Points(NamedTuple):
@@ -65,7 +67,7 @@ class Block:
 
     def solve(self, points: Points) -> bool:
         """Work on the unsettled problems, and say whether this precision settled them all."""
-        is_cached = type(points.values) is Streamed  # and so for one problem at a time
+        is_cached = points.values.is_cached
         if self.is_small and not is_cached:
             self._solve_small(points, points.values.square(np.arange(len(points.rows))))
         trusted = self.solver.trusts(points.dtype, *self._sizes)
@@ -81,10 +83,13 @@ class Block:
 
     def _solve_small(self, points: Points, square: Square) -> None:
         largest = int(((points.signs != 0) @ np.diff(points.starts)).max())
+        most = self.solver.batch_size(largest)
+        # Starting again in float64 is cheap, unless float32 has shown the problem to be hard.
+        fresh = ~self.settled & (self.summary[..., STEPS] < self.solver.first_steps(0))
         batches = [
             (subset, columns[span])
-            for subset, columns in enumerate(map(np.flatnonzero, ~self.settled))
-            for span in spans(len(columns), self.solver.batch_size(largest))
+            for subset, columns in enumerate(map(np.flatnonzero, fresh))
+            for span in spans(len(columns), min(most, max(len(columns) // 2 + 1, _FEW_PROBLEMS)))
         ]
 
         def solve(batch: tuple[int, Array]) -> tuple[Array, Array, Array]:
@@ -95,17 +100,13 @@ class Block:
                 self.scratch,
             )
             self.summary[batch] = summary
-            return (
-                np.repeat(columns, summary[:, COUNT].astype(np.intp)),
-                points.rows[support],
-                coefs,
-            )
+            owners = np.repeat(columns, summary[:, COUNT].astype(np.intp))
+            return owners, points.rows[support], coefs
 
-        unsettled = ~self.settled
         found = self.crew.map(solve, batches)
-        self._replace(unsettled, [subset for subset, _ in batches], found)
+        self._replace(fresh, [subset for subset, _ in batches], found)
         steps = self.summary[..., STEPS]
-        self._settle(points, unsettled & (self.converged | (steps >= self.solver.max_steps)))
+        self._settle(points, fresh & (self.converged | (steps >= self.solver.max_steps)))
 
     def _solve_large(self, points: Points, subset: int, column: int) -> Solution:
         signs = np.repeat(-points.signs[column], np.diff(points.starts))
@@ -115,9 +116,8 @@ class Block:
         if mine.stop > mine.start:
             by_row = np.argsort(points.rows)
             support = by_row[np.searchsorted(points.rows, rows[mine], sorter=by_row)]
-            start = Solution(
-                support, coefs[mine], 0.0, int(self.summary[subset, column, STEPS]), False
-            )
+            steps = int(self.summary[subset, column, STEPS])
+            start = Solution(support, coefs[mine], 0.0, steps, False)
         return self.solver.solve(
             *(points.values, bounds, points.norms, float(self.gammas[subset, column]), start),
             *(points.dtype, self.scratch, self.crew),

@@ -16,6 +16,7 @@ from polytomy.engines.kernel_svm.base_values import Factored, Streamed, Whole, f
 from polytomy.engines.kernel_svm.block import Block, Points
 from polytomy.engines.kernel_svm.kernel import Kernel, gammas
 from polytomy.engines.kernel_svm.layout import Layout
+from polytomy.engines.kernel_svm.mirror import mirror
 from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.solver import Solver
 from polytomy.engines.kernel_svm.space import (
@@ -49,9 +50,8 @@ class KernelEngine(Engine):
         max_steps = svc.max_iter if svc.max_iter >= 0 else 2**62
         is_reused = self.layout.is_whole(np.float32) and np.all(self.gammas == self.gammas[0, 0])
         form = (loops.IDENTITY, 1, 0.0) if is_reused else self.kernel.form
-        self.solver = Solver(
-            self.kernel, form, float(svc.tol), int(max_steps), self.layout.largest_set
-        )
+        limits = float(svc.tol), int(max_steps), self.layout.largest_set
+        self.solver = Solver(self.kernel, form, *limits)
         self.shared, self.scratch = Memo(), Scratch()
 
     def blocks(self, columns: Array) -> list[Array]:
@@ -89,9 +89,8 @@ class KernelEngine(Engine):
             X = self.problems.X
             if self.kernel.name == "precomputed":
                 return PrecomputedSpace(X, self.order, dtype)
-            space = Frame.of(X, self.centre, self.kernel, self.gammas.max()).lift(
-                X, self.order, dtype
-            )
+            frame = Frame.of(X, self.centre, self.kernel, self.gammas.max())
+            space = frame.lift(X, self.order, dtype)
             if self.solver.form == self.kernel.form:
                 return space
             return Evaluated(space, self.kernel.form, float(self.gammas[0, 0]))
@@ -127,7 +126,8 @@ class KernelEngine(Engine):
             n = rows.stop - rows.start
             return fill_square(space, rows, np.empty((n, n), space.dtype), crew)
 
-        return self.shared.get((rows.start, rows.stop, space.dtype), compute) if keep else compute()
+        key = rows.start, rows.stop, space.dtype
+        return self.shared.get(key, compute, crew) if keep else compute()
 
     def _tile(self, groups: list[int], space: Space, crew: Crew) -> Array:
         layout = self.layout
@@ -141,7 +141,7 @@ class KernelEngine(Engine):
         tile = self.scratch.get("values", n * n, space.dtype).reshape(n, n)
         tile[:split, :split], tile[split:, split:] = own
         space.products(space.queries(spans[0]), space.targets(spans[1]), tile[:split, split:])
-        loops.mirror(tile, 0, split, n)
+        mirror(tile, 0, split, n)
         return tile
 
     def _complaints(self, columns: Array, parts: list[Duals], converged: Array) -> list[Complaint]:

@@ -38,7 +38,8 @@ class Layout:
 
     def _group_classes(self) -> Array:
         """Each class's group. Groups are runs of classes."""
-        limit, groups, group, filled = self.small // 2, [], 0, 0
+        limit = self.small if self.n_rows <= self.small else self.small // 2
+        groups, group, filled = [], 0, 0
         for size in np.diff(self.starts).tolist() if self.splits.pairs else ():
             if filled and filled + size > limit:
                 group, filled = group + 1, 0
@@ -58,15 +59,16 @@ class Layout:
     def keeps_groups(self, dtype: type) -> bool:
         """Whether every group's values with itself fit in memory at once."""
         rows = np.bincount(self.groups, np.diff(self.starts))
-        return (
-            int(np.sum(rows[rows < self.small] ** 2)) * np.dtype(dtype).itemsize < self.budget / 4
-        )
+        n_values = int(np.sum(rows[rows <= self.small] ** 2))
+        return n_values * np.dtype(dtype).itemsize < self.budget / 4
 
     def is_whole(self, dtype: type) -> bool:
         if self.splits.pairs is not None:
             return False
         if self.n_rows <= self.small:
             return True
+        if self.n_features < _NARROW:
+            return False
         # A float32 matrix may still be there when some columns need one in float64.
         fits = self.n_rows**2 * (4 if dtype == np.float32 else 12) < 0.9 * self.budget
         return fits and self.n_problems > 3
@@ -97,13 +99,13 @@ class Layout:
             if self.n_rows <= self.small:
                 return [columns[span] for span in spans(len(columns), 2**14 // self.n_rows)]
             return [full[span] for span in spans(len(full), length)] + list(partial[:, None])
+        if self.n_rows <= self.small:
+            return [columns]
         is_small = self.sizes[columns] <= self.small
         large, small = columns[~is_small], columns[is_small]
         first, second = (self.groups[side[small]] for side in self.splits.pairs)
         keys = np.minimum(first, second) * len(self.groups) + np.maximum(first, second)
         order = np.argsort(keys, kind="stable")
-        tiles = (
-            np.split(small[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
-        )
-        blocks = [*large[:, None], *tiles]
+        tiles = np.split(small[order], np.flatnonzero(np.diff(keys[order])) + 1)
+        blocks = [*large[:, None], *filter(len, tiles)]
         return sorted(blocks, key=lambda block: -int(self.sizes[block] @ self.sizes[block]))

@@ -17,6 +17,7 @@ from polytomy._types import Array
 IDENTITY, POLY, RBF, SIGMOID = range(4)
 LARGEST_PROBLEM = POSITION_MASK + 1
 LANES = 8  # problems are padded to a multiple of this, to spare each loop its scalar tail
+_OVERSHOOT = 1.4
 
 # What is recorded of a solution. Its SIZE is sum(beta^2), and WEIGHTED_SIZE sum(beta^2 |x|^2).
 SUMMARY = COUNT, INTERCEPT, STEPS, CONVERGED, SIZE, WEIGHTED_SIZE = range(6)
@@ -120,6 +121,15 @@ def smo(
     row_i = row_j = diagonal
     move, level = zero, zero
     n_rows, steps, converged = 0, 0, False
+
+    def kernel_row(point: int) -> Array:
+        nonlocal n_rows
+        if places[point] < 0:
+            places[point], n_rows = n_rows * width, n_rows + 1
+            _fetch(base[base_rows[point]], base_columns, features, gathered)
+            evaluate(gathered, form, gamma, kernel_rows[places[point] : places[point] + width])
+        return kernel_rows[places[point] : places[point] + width]
+
     while True:
         # Apply the last move and find the next i. Ranking against `level`, where the last pair
         # met, keeps the low bits that `ranked` drops far below the remaining gap.
@@ -131,11 +141,7 @@ def smo(
         if i >= n or stuck_up[i] != 0:
             converged = True
             break
-        if places[i] < 0:
-            places[i], n_rows = n_rows * width, n_rows + 1
-            _fetch(base[base_rows[i]], base_columns, features, gathered)
-            evaluate(gathered, form, gamma, kernel_rows[places[i] : places[i] + width])
-        row_i = kernel_rows[places[i] : places[i] + width]
+        row_i = kernel_row(i)
 
         # Find the j that gains most with i, and the widest gap.
         level, own = residual[i], diagonal[i]
@@ -150,15 +156,15 @@ def smo(
         converged = widest < small_enough
         if converged or steps == max_steps or j >= n or j == i or stuck_down[j] != 0:
             break
-        if places[j] < 0:
-            places[j], n_rows = n_rows * width, n_rows + 1
-            _fetch(base[base_rows[j]], base_columns, features, gathered)
-            evaluate(gathered, form, gamma, kernel_rows[places[j] : places[j] + width])
-        row_j = kernel_rows[places[j] : places[j] + width]
+        row_j = kernel_row(j)
 
         curvature = (own - row_i[j]) + (diagonal[j] - row_i[j])
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         step = np.float64((level - residual[j]) / (curvature if curvature > zero else tau))
+        # Coming back to the same points shows a narrow valley, where overshooting is quicker. The
+        # sigmoid kernel is not convex, so there another path could end at another optimum.
+        if steps > 10 + 2 * n_rows and form[0] != SIGMOID:
+            step *= _OVERSHOOT
         step = min(step, room_i, room_j)
         beta[i] = upper[i] if step == room_i else beta[i] + step
         beta[j] = lower[j] if step == room_j else beta[j] - step
@@ -187,12 +193,8 @@ def _fetch(row: Array, places: Array, features: Array, out: Array) -> None:
         out[t] = 0
     for k in range(0, len(features) - 3, 4):  # four at a time, as stores are the bottleneck
         a, b, c, d = row[k], row[k + 1], row[k + 2], row[k + 3]
-        first, second, third, fourth = (
-            features[k],
-            features[k + 1],
-            features[k + 2],
-            features[k + 3],
-        )
+        first, second = features[k], features[k + 1]
+        third, fourth = features[k + 2], features[k + 3]
         for t in range(len(out)):
             out[t] += a * first[t] + b * second[t] + c * third[t] + d * fourth[t]
     for k in range(len(features) // 4 * 4, len(features)):
@@ -376,13 +378,3 @@ def score_one_row(
             for entry in range(first, stop):
                 scores[columns[entry]] += coefs[entry] * values[entry - first]
             first = stop
-
-
-@compiled
-def mirror(base: Array, top: int, bottom: int, right: int) -> None:
-    """Copy base[top:bottom, bottom:right] across the diagonal, in cache-sized pieces."""
-    for start in range(top, bottom, 16):
-        for column in range(bottom, right):
-            target = base[column, start : min(start + 16, bottom)]
-            for k in range(len(target)):
-                target[k] = base[np.uint64(start + k), np.uint64(column)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from polytomy._threads import Crew
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm import loops, working_set
 from polytomy.engines.kernel_svm.base_values import BaseValues, Square
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.scratch import Scratch
@@ -15,7 +15,6 @@ from polytomy.engines.kernel_svm.scratch import Scratch
 # `tol` is split between the solver's stopping rule and the rounding of float32 kernel values.
 _SOLVER_SHARE = 0.75
 _WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
-_NEW_POINTS = 128  # from each end, at least, in a working set
 
 
 class Solution(NamedTuple):
@@ -42,14 +41,12 @@ class Solver:
 
     def trusts(self, dtype: Any, gamma: Any, size: Any, weighted_size: Any) -> Any:
         """Whether a solution of this size is right to `tol`, or as right as we can make it."""
-        is_within = (
-            self.rounding(dtype, gamma, size, weighted_size) < (1 - _SOLVER_SHARE) * self.tol
-        )
-        return is_within | (dtype == np.float64)
+        error = self.rounding(dtype, gamma, size, weighted_size)
+        return (error < (1 - _SOLVER_SHARE) * self.tol) | (dtype == np.float64)
 
     def first_steps(self, n_points: int) -> int:
         """How long to run on a whole small problem. A harder one does better on working sets."""
-        return min(self.max_steps, 1000 + 10 * n_points)
+        return min(self.max_steps, 1000 + 5 * n_points)
 
     def batch_size(self, n_points: int) -> int:
         return max(_WORK_PER_CALL // (self.first_steps(n_points) * max(n_points, 100)), 1)
@@ -92,26 +89,24 @@ class Solver:
 
         It stops early, with a solution that `trusts` refuses, once `dtype` has become too coarse.
         """
-        form = self.form
-        state = np.array(
-            [np.sign(bounds), 0 * bounds, np.minimum(bounds, 0), np.maximum(bounds, 0)]
-        )
+        form, state = self.form, np.zeros((4, len(bounds)))
         residual, beta = state[0], state[1]
+        state[0], state[2], state[3] = np.sign(bounds), np.minimum(bounds, 0), np.maximum(bounds, 0)
         steps = start.steps if start else 0
         if start:
             beta[start.points] = start.coefs
             values.subtract(start.points.astype(np.intp), start.coefs, form, gamma, residual)
-        jitter = np.arange(len(bounds)) * 0.6180339887 % 1 * (1e-6 * self.tol)
         is_hard = steps > 5 * int(np.count_nonzero(bounds))
         while True:
             crew.check()
-            sizes = beta @ beta, beta**2 @ norms
+            top, bottom, n_free, n_used, *sizes = working_set.survey(state, norms)
             # Below the rounding of the residuals, more steps would only chase noise.
             tol = max(_SOLVER_SHARE * self.tol, float(self.rounding(np.float64, gamma, *sizes)))
-            points, level, gap = self._working_set(state, jitter, is_hard)
+            gap, level = top - bottom, (top + bottom) / 2
             if not gap >= tol or steps >= self.max_steps or not self.trusts(dtype, gamma, *sizes):
                 break
-            inner = np.ascontiguousarray(state[:, points])
+            points = working_set.choose(state, n_free, n_used, self.largest_set, is_hard, self.tol)
+            inner = state.take(points, axis=1)
             inner[0] -= level
             allowed = min(self.max_steps - steps, _WORK_PER_CALL // max(len(points), 100))
             square = values.square(points)
@@ -126,38 +121,8 @@ class Solver:
             is_hard = taken * len(points) > 2 * int(np.count_nonzero(moves)) * len(bounds)
             beta[points] = inner[1]
             values.subtract(points[moves != 0], moves[moves != 0], form, gamma, residual)
-        support = np.flatnonzero(beta)
+        support = np.flatnonzero(beta != 0)
         converged = gap < max(self.tol, min(tol, 1e-3))
-        overflowed = not np.isfinite(residual).all() or not np.isfinite(
-            self.kernel.noise(gamma, norms.max())
-        )
+        overflowed = np.isnan(top) or not np.isfinite(self.kernel.noise(gamma, norms.max()))
         intercept = np.nan if overflowed else loops.offset(state, len(beta))
         return Solution(support, beta[support], intercept, steps, converged)
-
-    def _working_set(
-        self, state: Array, jitter: Array, is_hard: bool
-    ) -> tuple[Array, float, float]:
-        """The free points and the worst violators; the middle and the width of the largest gap.
-
-        The jitter spreads a choice among equal residuals, as at the start, over all the classes.
-        Where steps cost more than updating the residuals does, a smaller set makes them cheaper.
-        """
-        residual, beta, lower, upper = state
-        can_rise, can_fall = beta < upper, beta > lower
-        rising, falling = np.flatnonzero(can_rise), np.flatnonzero(can_fall)
-        highs, lows = residual[rising], residual[falling]
-        top, bottom = highs.max(initial=-np.inf), lows.min(initial=np.inf)
-        chosen = can_rise & can_fall
-        n_free = int(np.count_nonzero(chosen))
-        n_new = max(_NEW_POINTS, n_free // 2, int(np.count_nonzero(beta)) // 8)
-        n_new //= 6 if is_hard else 1
-        if n_free > self.largest_set * 3 // 4:
-            chosen[:], n_free = False, self.largest_set // 2
-        n_new = min(n_new, (self.largest_set - n_free) // 2)
-        for points, keys in ((rising, -highs), (falling, lows)):
-            fresh = ~chosen[points]
-            points, keys = points[fresh], keys[fresh]
-            if len(points) > n_new:
-                points = points[np.argpartition(keys + jitter[points], n_new)[:n_new]]
-            chosen[points] = True
-        return np.flatnonzero(chosen), (top + bottom) / 2, top - bottom

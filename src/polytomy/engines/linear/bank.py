@@ -108,9 +108,8 @@ class LinearBank(Bank):
         model = _sklearn.fitted_shell(learner)
         model.coef_ = self.column_coef(column, learner)
         model.intercept_ = self.intercept[[column]]
-        model.n_iter_ = (
-            self.n_iter[[column]] if np.ndim(model.n_iter_) else int(self.n_iter[column])
-        )
+        steps = int(self.n_iter[column])
+        model.n_iter_ = np.array([steps]) if np.ndim(model.n_iter_) else steps
         model.n_features_in_ = self.coef.shape[1]
         return model
 

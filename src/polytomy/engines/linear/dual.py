@@ -16,21 +16,25 @@ from polytomy.engines.linear.objective import Objective
 
 _SWEEPS = 100
 _LOGISTIC_SWEEPS = 10
-_ROUNDS = 24
+_ROUNDS = 12
 _NARROW = 32
 _STIFFEST = 2000  # cost times squared norm, beyond which sweeps get nowhere
 
 
 def descend(
     matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
-) -> None:
-    """Solve the problems, or leave a start for Newton's method, or do nothing."""
+) -> Array | None:
+    """Solve the problems, or leave a start for Newton's method, or do nothing.
+
+    Returns the dual variables, where they are worth starting from.
+    """
     if isinstance(matrices, CommonSparse):
         n_sweeps = min(_useful_sweeps(matrices, objective), objective.max_steps)
         if n_sweeps:
             _in_lanes(matrices, costs, objective, n_sweeps, progress, crew)
     elif isinstance(matrices, Dense) and _suits_active_rows(matrices, costs, objective):
-        _on_active_rows(matrices, costs, objective, progress, crew)
+        return _on_active_rows(matrices, costs, objective, progress, crew)
+    return None
 
 
 def _suits_active_rows(matrices: Dense, costs: Array, objective: Objective) -> bool:
@@ -52,7 +56,7 @@ def _on_active_rows(
     objective: Objective,
     progress: Progress,
     crew: Crew,
-) -> None:
+) -> Array:
     X, rows, height = matrices.X, matrices.rows_of_X, costs.shape[1]
     w, alphas, z = (
         np.zeros(progress.w.shape, costs.dtype),
@@ -61,7 +65,7 @@ def _on_active_rows(
     )
     squared, most_visits = objective.loss == loops.SQUARED_HINGE, 10 * height + 20_000
     most_visits = min(most_visits, 60 * height) if squared else most_visits
-    chances = np.full(len(w), 2 if squared else _ROUNDS)  # Newton is good at the squared hinge
+    chances = np.full(len(w), 2)
     settings = squared, objective.accuracy, most_visits
     batches = spans(len(w), min(2 * 10**9 // (most_visits * X.shape[1]), len(w) // 4))
 
@@ -78,6 +82,7 @@ def _on_active_rows(
         z = matrices.forward(w)
     progress.w[:] = w
     progress.steps *= progress.converged
+    return alphas
 
 
 def _useful_sweeps(matrices: CommonSparse, objective: Objective) -> int:

@@ -124,7 +124,7 @@ class LinearEngine(Engine):
             with np.errstate(over="ignore"):
                 return X, second_moments(X).astype(dtype)
 
-        return self.shared.get(dtype, build)
+        return self.shared.get(dtype, build, crew)
 
     def _suits_float32(self, crew: Crew) -> bool:
         def decide() -> bool:
@@ -134,7 +134,7 @@ class LinearEngine(Engine):
             reach = self._features(np.float32, crew)[1].sum(dtype=float)
             return bool(mass > 1e-6 and reach > 1e-6 and mass * reach < 1e11)
 
-        return self.shared.get("suits float32", decide)
+        return self.shared.get("suits float32", decide, crew)
 
     def _matrices(self, columns: Array, dtype: type, crew: Crew) -> Matrices:
         X, spreads = self._features(dtype, crew)

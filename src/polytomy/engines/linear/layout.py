@@ -38,9 +38,8 @@ class Layout:
         groups, group, members, smallest = np.empty(len(order), np.intp), 0, 0, 0
         most = len(order) if self.is_tiny else -(-len(order) // 2)
         for label, size in zip(order.tolist(), self.class_sizes[order].tolist(), strict=True):
-            is_full = (
-                members >= most or members**2 * (2 * size * per_row + width) > _TILE_VALUES * 1.5
-            )
+            values = members**2 * (2 * size * per_row + width)
+            is_full = members >= most or values > _TILE_VALUES * 1.5
             if members and (is_full or size > 4 * smallest + 64):
                 group, members = group + 1, 0
             smallest = smallest if members else size

@@ -48,12 +48,8 @@ def _smoothed_hinge(
     costs: Array, z: Array, anchors: Array, sharpness: float, slopes: Array, curvatures: Array
 ) -> float:
     """The largest a * (1 - y z) - (a - anchor)^2 / (2 * sharpness) over a in [0, 1]."""
-    zero, one, sigma, softness = (
-        like(z, 0),
-        like(z, 1),
-        like(z, sharpness),
-        like(z, 0.5 / sharpness),
-    )
+    zero, one = like(z, 0), like(z, 1)
+    sigma, softness = like(z, sharpness), like(z, 0.5 / sharpness)
     total = zero
     for t in range(len(z)):
         shortfall = one - (z[t] if costs[t] > zero else -z[t])

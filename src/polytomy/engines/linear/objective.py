@@ -46,11 +46,11 @@ class Objective:
             loss = loops.LOGISTIC
         else:
             loss = loops.SMOOTHED_HINGE if learner.loss == "hinge" else loops.SQUARED_HINGE
+        scaling = float(learner.intercept_scaling if is_liblinear else 1)
         return cls(
             loss=loss,
             cost=float(learner.C),
-            constant=learner.fit_intercept
-            * float(learner.intercept_scaling if is_liblinear else 1),
+            constant=learner.fit_intercept * scaling,
             intercept_is_free=learner.fit_intercept and not is_liblinear,
             accuracy=accuracy,
             max_steps=learner.max_iter,

@@ -26,8 +26,8 @@ def starting_point(costs: Array, width: int, objective: Objective) -> Progress:
 def minimise(
     matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
 ) -> None:
-    if not progress.steps.any():
-        dual.descend(matrices, costs, objective, progress, crew)
+    is_fresh = not progress.steps.any()
+    alphas = dual.descend(matrices, costs, objective, progress, crew) if is_fresh else None
     problems = np.flatnonzero(~progress.converged)
     if not len(problems):
         return
@@ -35,19 +35,27 @@ def minimise(
     if len(problems) < len(costs):
         matrices, costs = matrices.take(problems), costs[problems]
     if objective.loss == loops.SMOOTHED_HINGE:
-        _sharpen_hinge(matrices, costs, objective, rest, crew)
+        anchors = (
+            np.zeros_like(costs) if alphas is None else alphas[problems] / (np.abs(costs) + 1e-300)
+        )
+        _sharpen_hinge(matrices, costs, objective, anchors, rest, crew)
     else:
         Newton(matrices, costs, objective, rest.w.copy()).minimise(objective.accuracy, rest, crew)
     progress.put(problems, rest)
 
 
 def _sharpen_hinge(
-    matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
+    matrices: Matrices,
+    costs: Array,
+    objective: Objective,
+    anchors: Array,
+    progress: Progress,
+    crew: Crew,
 ) -> None:
     """The method of multipliers: minimise ever sharper smoothings of the hinge, each anchored at
     the last one's dual solution. A smoothing's minimum is below the hinge's, which bounds the gap.
     """
-    problems, anchors, sharpness = np.arange(len(costs)), np.zeros_like(costs), 1.0
+    problems, sharpness = np.arange(len(costs)), 1.0
     best, lowest = progress.w.copy(), np.full(len(costs), np.inf)
     accuracy, gaps = max(objective.accuracy, 1e-13), np.ones(1)
     while len(problems):
@@ -60,10 +68,8 @@ def _sharpen_hinge(
         shortfalls = 1 - np.sign(costs) * reached.z
         values = np.vecdot(part.w, part.w) / 2 + np.vecdot(np.abs(costs), np.maximum(shortfalls, 0))
         is_better = values < lowest[problems]
-        best[problems[is_better]], lowest[problems[is_better]] = (
-            part.w[is_better],
-            values[is_better],
-        )
+        improved = problems[is_better]
+        best[improved], lowest[improved] = part.w[is_better], values[is_better]
         gaps = 1 - (1 - inner) * reached.values / values
         go_on = part.converged & (gaps > accuracy) & (part.steps < objective.max_steps)
         part.converged &= gaps <= accuracy
