@@ -11,6 +11,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
+from polytomy.engines.kernel_svm.mirror import mirror
 
 
 def kernel_matrix(svc, X):
@@ -172,6 +173,17 @@ def test_many_classes_are_scored_alike_by_dense_blocks_and_row_by_row(kernel, dt
     )
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("edges", [(0, 3, 40), (0, 35, 40), (2, 10, 18), (5, 80, 149)])
+def test_mirror_transposes_its_rectangle_and_nothing_else(dtype, edges):
+    top, bottom, right = edges
+    base = np.random.default_rng(0).random((150, 150)).astype(dtype)
+    expected = base.copy()
+    expected[bottom:right, top:bottom] = base[top:bottom, bottom:right].T
+    mirror(base, *edges)
+    np.testing.assert_array_equal(base, expected)
+
+
 def test_max_iter_warns_once_and_is_kept():
     X, y = blobs()
     with pytest.warns(ConvergenceWarning, match="max_iter=3.*6 of 6") as caught:
@@ -191,7 +203,12 @@ def test_non_finite_input_is_refused(value, word):
     X, y = blobs()
     model = OneVsOneClassifier().fit(X, y)
     X[3, 1] = value
-    for call in (model.predict, lambda X: model.fit(X, y)):
+    in_a_late_block = np.vstack([np.ones((5000, 3)), X])
+    for call in (
+        model.predict,
+        lambda X: model.fit(X, y),
+        lambda _: model.predict(in_a_late_block),
+    ):
         with pytest.raises(ValueError, match=word):
             call(X)
 

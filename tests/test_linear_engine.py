@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 import pytest
 from samples import blobs
-from scipy import sparse
+from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.svm import LinearSVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines.linear import objective, preconditioner
+from polytomy.engines.linear import few_products, objective, preconditioner
 
 LEARNERS = {
     "lbfgs": LogisticRegression(C=10),
@@ -59,6 +59,9 @@ def awkward(kind):
             np.append(y, [0] * 2000),
         )
         X, y = X[(y != 1) | (np.cumsum(y == 1) == 1)], y[(y != 1) | (np.cumsum(y == 1) == 1)]
+    elif kind == "tall":  # with a feature that a sample of the rows would miss
+        X, y = blobs(3, rows=4000, features=4, spread=3.0)
+        X[:, 3] = 100 * np.isin(np.arange(len(y)), [1, 5003])
     elif kind == "wide":
         X = np.hstack([X, np.random.default_rng(0).normal(size=(len(y), 300))])
     elif kind == "wide unscaled":
@@ -78,7 +81,9 @@ def awkward(kind):
 KINDS = "unscaled", "collinear", "separable", "unbalanced", "wide", "wide unscaled", "float32"
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "sparse", "sparse unscaled", "sparse wide unscaled"])
+@pytest.mark.parametrize(
+    "kind", [*KINDS, "tall", "sparse", "sparse unscaled", "sparse wide unscaled"]
+)
 @pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize("codebook", ["ovr", "ovo"])
 def test_each_objective_is_no_worse_than_scikit_learns(kind, name, codebook):
@@ -109,6 +114,48 @@ def test_coefficients_agree_at_a_tight_tolerance(name, kind, class_weight, codeb
     scores = ours.column_scores(X)
     np.testing.assert_allclose(ours.estimators_[2].decision_function(X), scores[:, 2], atol=1e-9)
     np.testing.assert_array_equal(ours.estimators_[2].predict(X), scores[:, 2] > 0)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(60, 130), (300, 130), (40, 20)])
+@pytest.mark.parametrize("scales", [1, 10, np.logspace(-2, 3, 130)], ids=["1", "10", "mixed"])
+def test_a_stiff_squared_hinge_reaches_the_optimum_of_its_dual(shape, scales):
+    """liblinear gives up on these, but the dual is a non-negative least-squares problem."""
+    (n_rows, n_features), C = shape, 100
+    X, y = blobs(3, rows=n_rows // 3, features=130, spread=3.0)
+    X = (X * scales)[:, -n_features:]
+    model = OneVsRestClassifier(LinearSVC(C=C)).fit(X, y)
+    for signs, found in zip(model.codebook_.matrix[y].T, objectives(model, X, y), strict=True):
+        signed = np.column_stack([X, np.ones(len(y))]).T * signs
+        system = np.vstack([signed, np.eye(len(y)) / np.sqrt(2 * C)])
+        goal = np.append(np.zeros(len(signed)), np.full(len(y), np.sqrt(2 * C)))
+        alphas = optimize.nnls(system, goal, maxiter=10**5)[0]
+        optimum = alphas.sum() - np.sum((system @ alphas) ** 2) / 2
+        assert found == pytest.approx(optimum, rel=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_ridge_from_one_gram_matrix_equals_scikit_learns(dtype, fit_intercept):
+    X, y = blobs(5, rows=60, features=20, spread=3.0)
+    weights = np.random.default_rng(0).integers(0, 3, len(y))
+    ridge = RidgeClassifier(alpha=3, fit_intercept=fit_intercept)
+    model = OneVsRestClassifier(ridge).fit(X.astype(dtype), y, weights)
+    assert model.estimators_[0].n_iter_ == 0
+    expected = ridge.fit(X, y, weights).decision_function(X)
+    np.testing.assert_allclose(model.column_scores(X), expected, atol=1e3 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("n_vectors", [2, 3, 8])
+@pytest.mark.parametrize("rows", [slice(0, 23), slice(5, 6), slice(3, 19)])
+def test_products_with_few_vectors_equal_numpys(n_vectors, rows):
+    X, w, r = map(np.random.default_rng(0).random, [(23, 51), (n_vectors, 51), (n_vectors, 23)])
+    z, expected, total = np.zeros_like(r), np.zeros_like(r), np.zeros((n_vectors + 1, 51))
+    few_products.forward(X, rows.start, rows.stop, w, z)
+    few_products.backward(X, rows.start, rows.stop, r, total)
+    expected[:, rows] = w @ X[rows].T
+    np.testing.assert_allclose(z, expected)
+    np.testing.assert_allclose(total[:-1], r[:, rows] @ X[rows])
 
 
 @pytest.mark.parametrize("learner", [LogisticRegression(), SGDClassifier(random_state=0)])

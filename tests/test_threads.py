@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from polytomy._threads import Crew
+from polytomy._threads import Crew, Memo
 
 
 def test_deeply_nested_maps_finish_in_order_and_within_the_limit():
@@ -31,4 +31,21 @@ def test_the_first_real_error_is_the_one_raised():
     crew = Crew(2)
     with pytest.raises(ZeroDivisionError):
         crew.map(lambda outer: crew.map(lambda inner: 1 / (outer + inner - 7), range(5)), range(5))
+    crew.disband()
+
+
+def test_a_thread_that_waits_for_a_shared_value_lends_its_core():
+    crew, memo, helped = Crew(2), Memo(), threading.Event()
+
+    def compute():
+        owner = threading.get_ident()
+        crew.map(
+            lambda _: helped.wait(0.01) if threading.get_ident() == owner else helped.set(),
+            range(1000),
+        )
+        return object()
+
+    first, second = crew.map(lambda _: memo.get("key", compute, crew), range(2))
+    assert first is second
+    assert helped.is_set()
     crew.disband()

@@ -41,7 +41,7 @@ def test_bad_input_is_still_refused(learner):
     with pytest.raises(ValueError, match="X has 2 features"):
         model.predict(X[:, :2])
     with pytest.raises(ValueError, match="infinity"):
-        model.predict(X * np.inf)
+        model.predict(X + np.inf)
     frame = pd.DataFrame(X, columns=["a", "b", "c"])
     with pytest.raises(ValueError, match="same order"):
         model.fit(frame, y).predict(frame[["b", "a", "c"]])

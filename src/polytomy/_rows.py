@@ -28,8 +28,9 @@ def count_rows(X: Any) -> int:
 def take_rows(X: Any, rows: Array | slice) -> Any:
     """Some rows, in a container of X's own type and format."""
     if isinstance(X, np.ndarray):
-        is_quick = X.flags.c_contiguous and isinstance(rows, np.ndarray) and rows.dtype != bool
-        return X.take(rows, axis=0) if is_quick else X[rows]
+        if isinstance(rows, np.ndarray) and rows.dtype != bool and X.flags.c_contiguous:
+            return X.take(rows, axis=0)  # the same, but faster
+        return X[rows]
     if sparse.issparse(X):
         return X.tocsr()[rows].asformat(X.format)
     return _sklearn.index(X, rows)

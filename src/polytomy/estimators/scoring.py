@@ -30,6 +30,8 @@ def read_X(model: Any, fitted: Fitted, X: Any) -> Any:
     if n_features is None:
         raise ValueError("Reshape your data: a precomputed kernel is rows x training rows.")
     if n_features != fitted.n_features:
+        if is_stacked:
+            finite(X, fitted.learner)  # scikit-learn's checks expect that error first
         hint = " A precomputed kernel needs one for each training row." * fitted.is_pairwise
         raise ValueError(
             f"X has {n_features} features, but {type(model).__name__} is expecting "

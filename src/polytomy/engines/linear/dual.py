@@ -19,6 +19,7 @@ _LOGISTIC_SWEEPS = 10
 _ROUNDS = 12
 _NARROW = 32
 _STIFFEST = 2000  # cost times squared norm, beyond which sweeps get nowhere
+_STIFFEST_DENSE = 1e6  # the same, where they visit only a few rows
 
 
 def descend(
@@ -44,10 +45,11 @@ def _suits_active_rows(matrices: Dense, costs: Array, objective: Objective) -> b
     width, is_squared = matrices.X.shape[1], objective.loss == loops.SQUARED_HINGE
     if not objective.is_svm or (is_squared and (width <= _NARROW or not objective.allows_float32)):
         return False
-    if objective.cost * matrices.spreads.sum() < (5 if is_squared else width / 2):
+    stiffness = objective.cost * matrices.spreads.sum()
+    if stiffness < (5 if is_squared else width / 2):
         return True
     sides = [np.count_nonzero(side, axis=1) for side in (costs > 0, costs < 0)]
-    return np.minimum(*sides).mean() < max(3 * width, 100)
+    return stiffness < _STIFFEST_DENSE and np.minimum(*sides).mean() < max(3 * width, 100)
 
 
 def _on_active_rows(

@@ -16,6 +16,7 @@ from polytomy.engines.linear.matrices import Matrices
 from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.preconditioner import Preconditioner
 
+_ROUGH_STEPS = 12  # a problem that needs more is stiff, and rough steps would only crawl
 _FLOAT32_STEPS = 30
 _FLOAT32_ITERATIONS = 150  # in one solve; more show that float32 is too coarse
 
@@ -61,6 +62,7 @@ class Newton:
         self.slopes, self.curvatures = np.empty_like(costs), np.empty_like(costs)
         self.values = np.empty(len(w))
         self.has_given_up = self.is_crowded = False
+        self.rough_steps = 0 if objective.loss == loops.SQUARED else _ROUGH_STEPS
         self.move(np.zeros_like(w), np.zeros_like(costs), np.zeros(len(w)))
         has_one_hessian = (
             objective.loss == loops.SQUARED
@@ -164,7 +166,8 @@ class Newton:
         progress, lengths, gains = np.zeros((3, len(step)))
         is_open = bounds > 0
         # Far from the minimum the model is too rough to be worth solving well.
-        rough = np.inf if self.objective.loss == loops.SQUARED else np.sqrt(allowed * self.values)
+        rough = np.sqrt(allowed * self.values) if self.rough_steps > 0 else np.inf
+        self.rough_steps -= 1
         solved, patience = ~is_open, self.preconditioner.patience(self.matrices, self.curvatures)
         for count in range(1, 10 * min(self.z.shape[1], step.shape[1]) + 100):
             crew.check()

@@ -47,18 +47,19 @@ class Preconditioner:
         length = len(self.penalty) if self.is_wide else self._n_used(curvatures)
         if self._is_small(matrices):
             length /= self._stride(length)
-            first, cost = 1, length * size * (4 * size + 100) + 4 * size**3
+            cost = length * size * (4 * size + 100) + 4 * size**3
         else:
-            first, cost = 3, length * size**2 + 1.5 * size**3 + 1e7
-        if self.is_shared:
-            first, cost = 1, cost / n_problems
-        return first + int(0.8 * cost / (2 * matrices.cost(n_problems) + 8e6 / n_problems))
+            cost = length * size**2 + 1.5 * size**3 + 1e7
+        cost /= n_problems if self.is_shared else 1
+        iterations = int(0.8 * cost / (2 * matrices.cost(n_problems) + 8e6 / n_problems))
+        return iterations + (3 if iterations and not self.is_shared else 1)
 
     def _n_used(self, curvatures: Array) -> float:
         """About how many rows count in a Hessian."""
         if self.is_logistic:
             return 0.3 * self.height
-        return np.count_nonzero(curvatures[:: len(curvatures) // 4 + 1] > 0, axis=1).mean()
+        sample = curvatures[:: len(curvatures) // 4 + 1]
+        return np.count_nonzero(sample > 0) / len(sample)
 
     def _stride(self, n_used: float) -> int:
         """Of very many rows, a sample gives nearly the same Hessian."""

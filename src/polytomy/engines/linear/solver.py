@@ -9,6 +9,7 @@ from polytomy.engines.linear.matrices import Matrices
 from polytomy.engines.linear.newton import Newton, Progress
 from polytomy.engines.linear.objective import Objective
 
+_STIFF = 300.0  # cost times squared norm
 _SHARPEST = 1e6
 
 
@@ -40,8 +41,24 @@ def minimise(
         )
         _sharpen_hinge(matrices, costs, objective, anchors, rest, crew)
     else:
+        if objective.is_svm and is_fresh and alphas is None:
+            _stiffen(matrices, costs, objective, rest, crew)
         Newton(matrices, costs, objective, rest.w.copy()).minimise(objective.accuracy, rest, crew)
     progress.put(problems, rest)
+
+
+def _stiffen(
+    matrices: Matrices, costs: Array, objective: Objective, progress: Progress, crew: Crew
+) -> None:
+    """Approach a stiff squared hinge through softer ones. Met head on, it lets Newton's method
+    find only about one support vector a step.
+    """
+    stiffness = objective.cost * float(matrices.spreads.sum(axis=1).max())
+    softer = _STIFF
+    while 10 * softer < min(stiffness, 1e20):
+        softened = costs * (softer / stiffness)
+        Newton(matrices, softened, objective, progress.w.copy()).minimise(1e-2, progress, crew)
+        softer *= 30
 
 
 def _sharpen_hinge(
