@@ -5,159 +5,141 @@ python benchmarks/features.py --data DIR [PART ...]
 
 import _thread
 import argparse
-import os
-import pickle
 import signal
-import subprocess
-import sys
-import tempfile
 import threading
 import time
+from copy import copy
+from functools import partial
 
 import datasets
-import joblib
 import numpy as np
+from lines import line, race
+from processes import cluster, commands, starts
 from run import seconds
 from sklearn import multiclass
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import polytomy
-from polytomy import Codebook, CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
+from polytomy import Codebook, CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier, decoding
 
-
-def line(what, ours, baseline, theirs):
-    print(
-        f"| {what} | {ours:.3g} | {baseline} | {theirs:.3g} | **{theirs / ours:.1f}** |", flush=True
-    )
-
-
-def race(what, ours, baseline, theirs):
-    line(what, seconds(ours, 0.3)[0], baseline, seconds(theirs, 0.3)[0])
+_WRAPPER = "scikit-learn's wrapper"
 
 
 def designs(data):
     for g, limit in ((100, 1), (1000, 10)):
         for name in ("dense_random", "sparse_random"):
-            took = seconds(lambda g=g, name=name: getattr(Codebook, name)(g, random_state=0), 0)[0]
+            took = seconds(partial(getattr(Codebook, name), g, random_state=0), 0)[0]
             line(f"`{name}`, {g} classes", took, "limit", limit)
-    X, y, _, _ = datasets.load_scaled("satimage", data)
-    for name in ("ordinal", "exhaustive", "sparse_random", "hadamard", "tree"):
-        codebook = (
-            CodebookClassifier(codebook=name, random_state=0)
-            .fit(X, np.unique(y, return_inverse=True)[1])
-            .codebook_
-        )
-        shared, generic = (
-            CodebookClassifier(codebook=codebook.matrix, engine=engine, n_jobs=-1)
+    X, y, X_test, _ = datasets.load_scaled("satimage", data)
+    y = np.unique(y, return_inverse=True)[1]
+    for name in ("ordinal", "exhaustive", "dense_random", "sparse_random", "hadamard", "tree"):
+        ours, generic = (
+            CodebookClassifier(codebook=name, engine=engine, n_jobs=-1, random_state=0)
             for engine in ("shared", "generic")
         )
-        race(
-            f"fit satimage, `{name}`",
-            lambda m=shared: m.fit(X, y),
-            "generic engine",
-            lambda m=generic: m.fit(X, y),
-        )
+        _fit_and_predict(f"satimage, `{name}`", ours, "generic engine", generic, X, y, X_test)
+    ours, theirs = (
+        library.OutputCodeClassifier(SVC(), code_size=2, n_jobs=-1, random_state=0)
+        for library in (polytomy, multiclass)
+    )
+    _fit_and_predict("satimage, `OutputCodeClassifier`", ours, _WRAPPER, theirs, X, y, X_test)
+
+
+def _fit_and_predict(what, ours, baseline, theirs, X, y, X_test):
+    race(f"fit {what}", partial(ours.fit, X, y), baseline, partial(theirs.fit, X, y))
+    race(f"predict {what}", lambda: ours.predict(X_test), baseline, lambda: theirs.predict(X_test))
 
 
 def lazy_vote(data):
     X, y, X_test, _ = datasets.load("plants100", data)
-    X_test = np.resize(X_test, (20_000, 64)) * np.random.default_rng(0).normal(
-        1, 0.05, (20_000, 64)
-    )
-    forest = RandomForestClassifier(5, random_state=0)
+    shape = 20_000, X.shape[1]
+    X_test = np.resize(X_test, shape) * np.random.default_rng(0).normal(1, 0.05, shape)
+    forest, few = RandomForestClassifier(10, random_state=0), y < np.unique(y)[3]
     ours = OneVsOneClassifier(forest, n_jobs=-1).fit(X, y)
-    theirs = multiclass.OneVsOneClassifier(forest).fit(
-        X[y < np.unique(y)[3]], y[y < np.unique(y)[3]]
-    )
+    theirs = multiclass.OneVsOneClassifier(forest).fit(X[few], y[few])
     theirs.classes_, theirs.estimators_ = ours.classes_, list(ours.estimators_)  # the same forests
     lazy, predicted = seconds(lambda: ours.predict(X_test))
     full, scores = seconds(lambda: ours.decision_function(X_test))
     assert np.array_equal(predicted, ours.classes_[scores.argmax(axis=1)])
-    what = "lazy vote, 4,950 forests of 5 trees, 20,000 rows"
+    what = "lazy vote, 4,950 forests of 10 trees, 20,000 rows"
     line(what, lazy, "our full vote", full)
-    line(what, lazy, "scikit-learn's wrapper", seconds(lambda: theirs.predict(X_test))[0])
+    line(what, lazy, _WRAPPER, seconds(lambda: theirs.predict(X_test))[0])
+    table, asked = ours.column_scores(X_test), []
+
+    def ask(requests):
+        asked.extend(len(rows) for _, rows in requests)
+        return [table[rows, column] for column, rows in requests]
+
+    decoding.lazy_vote(ask, len(table), ours.codebook_.splits)
+    share, calls = sum(asked) / table.size, len(asked) / table.shape[1]
+    print(f"The lazy vote asks for {share:.1%} of the scores, in {calls:.1f} calls a model.")
 
 
 def arrays(data):
     rng = np.random.default_rng(0)
-    scores = rng.normal(size=(20_000, 325))
-    wrapper = multiclass._ovr_decision_function
-    race(
-        "`decode`, vote, 20,000 x 325",
-        lambda: polytomy.decode(scores, "ovo"),
-        "scikit-learn's vote",
-        lambda: wrapper(scores > 0, scores, 26),
-    )
+    for n_rows in (1, 20_000):
+        scores = rng.normal(size=(n_rows, 325))
+        theirs = partial(multiclass._ovr_decision_function, scores > 0, scores, 26)
+        ours = partial(polytomy.decode, scores, "ovo")
+        race(f"`decode`, vote, {n_rows:,} x 325", ours, "scikit-learn's vote", theirs)
     chances = rng.uniform(0.05, 0.95, size=(5000, 325))
     for method in ("price", "wu_lin_weng", "hastie_tibshirani"):
-        race(
-            f"`couple`, {method}, 5,000 x 325",
-            lambda method=method: polytomy.couple(chances, "ovo", method=method),
-            "row by row",
-            lambda method=method: [polytomy.couple(row, "ovo", method=method) for row in chances],
-        )
+        couple = partial(polytomy.couple, codebook="ovo", method=method)
+        by_row = partial(np.apply_along_axis, couple, 1, chances)
+        race(f"`couple`, {method}, 5,000 x 325", partial(couple, chances), "row by row", by_row)
 
 
 def workflows(data):
     X, y, X_test, _ = datasets.load_scaled("pendigits", data)
     grid = {"C": [1, 10, 100], "gamma": [0.1, 1]}
-    ours = GridSearchCV(
-        OneVsOneClassifier(SVC()), {f"estimator__{k}": v for k, v in grid.items()}, n_jobs=-1
-    )
+    inner = {f"estimator__{name}": values for name, values in grid.items()}
+    ours = GridSearchCV(OneVsOneClassifier(SVC()), inner, n_jobs=-1)
     theirs = GridSearchCV(SVC(), grid, n_jobs=-1)
     race("grid search, pendigits", lambda: ours.fit(X, y), "`SVC`", lambda: theirs.fit(X, y))
-    million = np.resize(X_test, (10**6, 16))
+    million = np.resize(X_test, (10**6, X.shape[1]))
     for kind, learner in (
+        ("OneVsOneClassifier", SVC()),
         ("OneVsOneClassifier", LogisticRegression()),
         ("OneVsRestClassifier", LogisticRegression()),
         ("OneVsRestClassifier", DecisionTreeClassifier()),
+        ("OneVsRestClassifier", GaussianNB()),
     ):
-        mine, other = (
-            getattr(library, kind)(learner).fit(X, y) for library in (polytomy, multiclass)
-        )
-        what = f"predict a million rows, {kind}({type(learner).__name__})"
+        ours = getattr(polytomy, kind)(learner).fit(X, y)
+        is_bare = isinstance(learner, SVC)
+        theirs = (learner if is_bare else getattr(multiclass, kind)(learner)).fit(X, y)
         race(
-            what,
-            lambda m=mine: m.predict(million),
-            "scikit-learn's wrapper",
-            lambda m=other: m.predict(million),
+            f"predict a million rows, `{kind}({learner!r})`",
+            partial(ours.predict, million),
+            "`SVC`" if is_bare else _WRAPPER,
+            partial(theirs.predict, million),
         )
 
 
-def processes(data):
-    def run(*command, **environment):
-        start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, *command],
-            check=True,
-            capture_output=True,
-            env=os.environ | environment,
-        )
-        return time.perf_counter() - start
-
-    script = (
-        "import {0}, sklearn.svm as svm, sklearn.datasets as data; X, y = data.load_digits("
-        "return_X_y=True); {0}.OneVsOneClassifier(svm.SVC()).fit(X, y).predict(X)"
+def after_fitting(data):
+    X, y, X_test, y_test = datasets.load("banking77_minilm", data)
+    model, old = OneVsOneClassifier(SVC(C=10)), y != y[0]
+    refit = "our whole fit", partial(model.fit, X, y)
+    earlier = clone(model).fit(X[old], y[old])
+    race("`add_classes`, a 77th", lambda: copy(earlier).add_classes(X, y), *refit)
+    race("`remove_classes`, one of 77", lambda: copy(model).remove_classes([y[0]]), *refit)
+    predict = "our `predict`", partial(model.predict, X_test)
+    race("`explain`, 3,080 rows", partial(model.explain, X_test), *predict)
+    race("`column_report`, 3,080 rows", partial(model.column_report, X_test, y_test), *predict)
+    X, y, _, _ = datasets.load_scaled("letter", data)
+    ours, theirs = (
+        partial(library.OneVsOneClassifier(SGDClassifier()).partial_fit, X[:1000], y[:1000])
+        for library in (polytomy, multiclass)
     )
-    with tempfile.TemporaryDirectory() as folder:
-        first, later = (
-            run("-c", script.format("polytomy"), NUMBA_CACHE_DIR=folder) for _ in range(2)
-        )
-        theirs = run("-c", script.format("sklearn.multiclass"))
-        line("new process, digits, first on a machine", first, "scikit-learn's wrapper", theirs)
-        line("new process, digits, later", later, "scikit-learn's wrapper", theirs)
-        line("`polytomy --help`", run("-m", "polytomy", "--help"), "limit", 0.3)
-        line(
-            "`polytomy scaling --plot`",
-            run("-m", "polytomy", "scaling", "--plot", f"{folder}/plot.png"),
-            "limit",
-            60,
-        )
+    classes = np.unique(y)
+    what = "`partial_fit`, 1,000 rows of letter, one-vs-one"
+    race(what, partial(ours, classes), _WRAPPER, partial(theirs, classes))
 
 
 def interrupts(data):
@@ -206,46 +188,12 @@ def products(data):
         )
 
 
-def cluster(data):
-    """Two one-thread workers on this machine, against the same two cores without Dask."""
-    from distributed import LocalCluster
-
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    X, y, _, _ = datasets.load("banking77_minilm", data)
-    models = (
-        OneVsOneClassifier(SVC(C=10)),
-        OneVsOneClassifier(SVC(C=10), probability=True),
-        OneVsRestClassifier(LogisticRegression(C=10)),
-    )
-    with LocalCluster(n_workers=2, **options) as workers, workers.get_client() as client:
-        for model in models:
-            local = seconds(lambda m=model: m.fit(X, y))[0]
-            with joblib.parallel_config(backend="dask"):
-                remote = seconds(lambda m=model: m.fit(X, y))[0]
-                client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
-                sent = _loopback_bytes()
-                model.fit(X, y)
-                sent = _loopback_bytes() - sent
-            line(f"Dask, banking77_minilm, {model!r}", remote, "local threads", local)
-            fetches = sum(
-                client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log)).values()
-            )
-            sizes = X.nbytes, len(pickle.dumps(model)), sent
-            print(
-                "X {:.0f} MB, model {:.0f} MB, moved {:.0f} MB".format(*np.divide(sizes, 1e6)),
-                f"with {fetches} fetch between workers",
-            )
-
-
-def _loopback_bytes():
-    import psutil
-
-    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-
-
 PARTS = {
     part.__name__: part
-    for part in (designs, arrays, workflows, processes, interrupts, lazy_vote, products, cluster)
+    for part in (
+        *(designs, arrays, workflows, after_fitting, lazy_vote),
+        *(starts, commands, interrupts, products, cluster),
+    )
 }
 
 if __name__ == "__main__":

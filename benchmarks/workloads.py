@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -151,6 +152,7 @@ TABLES = {
         _generic("letter", _TREE, "ovr"),
         _generic("letter", _TREE, "ovo"),
         *_boosters(),
+        _generic("satimage", GaussianNB(), "ovr"),
         _generic("plants100", RandomForestClassifier(10, random_state=0), "ovr"),
     ],
     "untuned": lambda: [
@@ -167,6 +169,14 @@ TABLES = {
         _kernel("isolet1560", C=0.01, gamma=0.005),
         _kernel("banking77", C=10, gamma=1),
         _kernel("noisy-4x3000x20", C=100, gamma=0.02),
+        _kernel("noisy-2x4000x30", C=1000),
+        _kernel("digits", kernel="linear"),
+        _kernel("pendigits", "ovr", scaled=True),
+        _linear("iris", LinearSVC()),
+        _linear("digits", LinearSVC(loss="hinge")),
+        _linear("dna", LinearSVC()),
+        _linear("banking77_minilm", LinearSVC()),
+        _linear("isolet1560", LinearSVC(C=1000)),
         _linear("pendigits", LinearSVC()),
         _linear("dna", LinearSVC(loss="hinge")),
         _linear("isolet1560", LogisticRegression(C=1000)),

@@ -18,9 +18,9 @@ _FEWEST_CLASSES = 12
 _FEWEST_TIMED_ROWS = 500
 _BLOCK_GAMES = 2**27  # rows x columns that the lazy vote keeps track of at once
 
-# What the lazy vote costs for each column of a large batch: calls, and bookkeeping per row.
+# What the lazy vote costs: its calls for each column of a large batch, and its bookkeeping.
 _CALLS_PER_COLUMN = 2.1
-_SECONDS_PER_GAME = 2e-8
+_SECONDS_PER_VOTE, _SECONDS_PER_REQUEST, _SECONDS_PER_GAME = 3e-3, 2e-5, 1.4e-8
 
 
 def applies(fitted: Fitted, method: str, n_rows: int) -> bool:
@@ -39,13 +39,18 @@ def _share_asked(fitted: Fitted) -> float:
 
 
 def _skips_most_learners(fitted: Fitted, n_rows: int) -> bool:
-    return n_rows * _share_asked(fitted) < 0.5
+    """Whether so few rows leave enough learners uncalled to pay for the bookkeeping."""
+    assert isinstance(fitted.bank, GenericBank)
+    call = fitted.bank.least_seconds_per_call
+    calls = 1.5 * n_rows * _share_asked(fitted) * (call + _SECONDS_PER_REQUEST)
+    return calls + _SECONDS_PER_VOTE / len(fitted.live) < call
 
 
 def _vote_pays(fitted: Fitted, n_rows: int, one_row: float, all_rows: float) -> bool:
     """Given the seconds that one learner takes. The answers are the same either way."""
+    calls = _CALLS_PER_COLUMN * (one_row + _SECONDS_PER_REQUEST)
     scoring = _share_asked(fitted) * max(all_rows - one_row, 0)
-    return 1.2 * (_CALLS_PER_COLUMN * one_row + scoring + n_rows * _SECONDS_PER_GAME) < all_rows
+    return 1.2 * (calls + scoring + n_rows * _SECONDS_PER_GAME) < all_rows
 
 
 def rank(fitted: Fitted, decoder: Decoder, X: Any) -> Array:
@@ -69,11 +74,7 @@ class _Games:
         fitted, n_rows = self.fitted, self.n_rows
         if decoder.method == "dag":
             return walk_dag(self.ask, n_rows, fitted.splits)
-        if (
-            n_rows < 3
-            or _skips_most_learners(fitted, n_rows)
-            or _vote_pays(fitted, n_rows, *self._time())
-        ):
+        if _skips_most_learners(fitted, n_rows) or _vote_pays(fitted, n_rows, *self._time()):
             return lazy_vote(self.ask, n_rows, fitted.splits)
         blocks = spans(n_rows, self.bank.block_rows())
         return np.concatenate([decoder.leaders(self._all_columns(span)) for span in blocks])
@@ -88,10 +89,12 @@ class _Games:
         return clock[2] - clock[1], clock[3] - clock[2]
 
     def _all_columns(self, rows: slice) -> Array:
-        scores = np.empty((len(self.fitted.live), rows.stop - rows.start))
-        for column in range(len(scores)):
-            scores[column] = self._score(column, rows)
-        return scores.T
+        assert self.first_column is not None
+        X, scores = self._take(rows), np.empty((len(self.places), rows.stop - rows.start))
+        scores[0] = self.first_column[rows]
+        for line, place in zip(scores[1:], self.places[1:], strict=True):
+            line[:] = self.bank.column_scores(place, X)
+        return checked(scores.T, self.fitted.column_name)
 
     def ask(self, requests: list[tuple[int, Array]]) -> list[Array]:
         return [self._score(column, rows) for column, rows in requests]
@@ -99,7 +102,9 @@ class _Games:
     def _score(self, live_column: int, rows: Array | slice) -> Array:
         if live_column == 0 and self.first_column is not None:
             return self.first_column[rows]
-        X = take_rows(self.by_row, rows)
-        X = X.asformat(self.X.format) if sparse.issparse(X) else X
-        scores = self.bank.column_scores(self.places[live_column], X)
+        scores = self.bank.column_scores(self.places[live_column], self._take(rows))
         return checked(scores[:, None], lambda _: self.fitted.column_name(live_column))[:, 0]
+
+    def _take(self, rows: Array | slice) -> Any:
+        X = take_rows(self.by_row, rows)
+        return X.asformat(self.X.format) if sparse.issparse(X) else X

@@ -86,6 +86,11 @@ class GenericBank(Bank):
     def _are_trees(self) -> bool:
         return bool(self.models) and all(map(trees.is_plain, self.models))
 
+    @cached_property
+    def least_seconds_per_call(self) -> float:
+        """Roughly. Any learner that we call in the usual way has to check its input."""
+        return 4e-6 + 5e-6 * len(trees.trees_of(self.models[0])) if self._are_trees else 1e-4
+
     def prepare(self, X: Any) -> Any:
         """X as the methods that score a single column take it."""
         return _sklearn.tree_input(self.models[0], X) if self._are_trees else X

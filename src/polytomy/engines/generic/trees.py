@@ -26,9 +26,13 @@ def is_plain(model: Any) -> bool:
     )
 
 
+def trees_of(model: Any) -> list[Any]:
+    return getattr(model, "estimators_", [model])
+
+
 def predict_proba(model: Any, X: Any) -> Array:
     """For an X from `_sklearn.tree_input`."""
-    first, *others = getattr(model, "estimators_", [model])
+    first, *others = trees_of(model)
     total = first.tree_.predict(X)
     for tree in others:
         total += tree.tree_.predict(X)
