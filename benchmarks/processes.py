@@ -77,13 +77,15 @@ def commands(data):
         line("`polytomy --help`", command("--help"), "limit", 0.3)
         line("`polytomy scaling --plot`", command("scaling --plot plot.png", 1), "limit", 60)
         pd.DataFrame(X, columns=names).assign(label=y).to_csv(f"{folder}/train.csv", index=False)
-        for name, learner, n_rows in (
-            ("svm", "svm.SVC", 5000),
-            ("logistic", "linear_model.LogisticRegression", 10**6),
+        for name, design, learner, n_rows in (
+            ("svm", "ovo", "svm.SVC", 5000),
+            ("logistic", "ovr", "linear_model.LogisticRegression", 10**6),
         ):
             rows = np.resize(X_test, (n_rows, X.shape[1])).astype(int)
             pd.DataFrame(rows, columns=names).to_csv(f"{folder}/test.csv", index=False)
-            ours = command(f"fit train.csv --target label --learner {name} -o model")
+            ours = command(
+                f"fit train.csv --target label --learner {name} --codebook {design} -o model"
+            )
             theirs = _run(folder, "-c", _FIT_FILE.format(learner=learner))
             line(f"`polytomy fit`, letter, {name}", ours, script, theirs)
             ours = command("predict model test.csv -o ours.csv")

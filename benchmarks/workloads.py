@@ -159,6 +159,7 @@ TABLES = {
         _kernel("iris"),
         _linear("iris", LogisticRegression()),
         _linear("iris", RidgeClassifier()),
+        _probability("iris", scaled=False),
         _kernel("digits", C=10, gamma=0.001),
         _kernel("dna", C=8, gamma=0.015625),
         _kernel("pendigits", C=10, gamma=0.0001),

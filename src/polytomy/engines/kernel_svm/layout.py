@@ -19,7 +19,9 @@ from polytomy.engines.kernel_svm.loops import LARGEST_PROBLEM
 from polytomy.engines.seam import Problems
 
 _LARGEST_SMALL_PROBLEM = 2400
-_NARROW = 48  # with fewer features, a product costs about as much as fetching its stored result
+# With fewer features, a product costs about as much as fetching its stored result. A large problem
+# needs each value several times.
+_NARROW_FOR_SMALL, _NARROW_FOR_LARGE = 48, 24
 
 
 class Layout:
@@ -67,7 +69,7 @@ class Layout:
             return False
         if self.n_rows <= self.small:
             return True
-        if self.n_features < _NARROW:
+        if self.n_features < _NARROW_FOR_LARGE:
             return False
         # A float32 matrix may still be there when some columns need one in float64.
         fits = self.n_rows**2 * (4 if dtype == np.float32 else 12) < 0.9 * self.budget
@@ -76,8 +78,8 @@ class Layout:
     def multiplies_out(self, in_tile: bool) -> bool:
         """Whether there are too few features for keeping base values to pay."""
         if in_tile:  # which all the folds would share
-            return self.n_features * math.sqrt(self.n_subsets) < _NARROW
-        return self.n_features < _NARROW and not self.is_whole(np.float32)
+            return self.n_features * math.sqrt(self.n_subsets) < _NARROW_FOR_SMALL
+        return self.n_features < _NARROW_FOR_LARGE and not self.is_whole(np.float32)
 
     def cached_rows(self, n_points: int, dtype: type) -> int:
         return min(n_points, int(0.35 * self.budget) // (n_points * np.dtype(dtype).itemsize))

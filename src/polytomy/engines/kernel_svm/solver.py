@@ -15,6 +15,9 @@ from polytomy.engines.kernel_svm.scratch import Scratch
 # `tol` is split between the solver's stopping rule and the rounding of float32 kernel values.
 _SOLVER_SHARE = 0.75
 _WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
+# Working sets grow quickly, to save rounds. They grow slowly where a new point's row costs far more
+# than a known one's, or where steps are so many that a smaller set makes the fit cheaper.
+_GROWTH, _CACHED_GROWTH, _HARD_GROWTH = 0.8, 0.25, 0.1
 
 
 class Solution(NamedTuple):
@@ -105,7 +108,8 @@ class Solver:
             gap, level = top - bottom, (top + bottom) / 2
             if not gap >= tol or steps >= self.max_steps or not self.trusts(dtype, gamma, *sizes):
                 break
-            points = working_set.choose(state, n_free, n_used, self.largest_set, is_hard, self.tol)
+            growth = _HARD_GROWTH if is_hard else _CACHED_GROWTH if values.is_cached else _GROWTH
+            points = working_set.choose(state, n_free, n_used, growth, self.largest_set, self.tol)
             inner = state.take(points, axis=1)
             inner[0] -= level
             allowed = min(self.max_steps - steps, _WORK_PER_CALL // max(len(points), 100))

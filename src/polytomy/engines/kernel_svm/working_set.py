@@ -8,16 +8,16 @@ import numpy as np
 from polytomy._compiled import compiled
 from polytomy._types import Array
 
-_NEW_POINTS = 128  # from each end, at least
+_FEWEST = 192
 
 
 def choose(
-    state: Array, n_free: int, n_used: int, largest: int, is_hard: bool, tol: float
+    state: Array, n_free: int, n_used: int, growth: float, largest: int, tol: float
 ) -> Array:
-    """At most `largest` points. A hard problem gets fewer, which makes its many steps cheaper."""
-    n_new = max(_NEW_POINTS, n_free // 2, n_used // 8) // (6 if is_hard else 1)
+    """At most `largest` points, of which about `growth` for each free one come from either end."""
+    n_new = int(growth * max(_FEWEST, n_free, n_used // 4))
     keeps_free = n_free <= largest * 3 // 4
-    n_new = min(n_new, (largest - (n_free if keeps_free else largest // 2)) // 2)
+    n_new = min(n_new, (largest - n_free) // 2) if keeps_free else largest // 4
     chosen = np.empty(state.shape[1], dtype=bool)
     _mark(state, keeps_free, 1e-6 * tol, np.empty(n_new), np.empty(n_new, np.int64), chosen)
     return np.flatnonzero(chosen)
