@@ -146,6 +146,15 @@ def test_ridge_from_one_gram_matrix_equals_scikit_learns(dtype, fit_intercept):
     np.testing.assert_allclose(model.column_scores(X), expected, atol=1e3 * np.finfo(dtype).eps)
 
 
+def test_rounding_does_not_pile_up_in_ridge_on_many_float32_rows():
+    rng = np.random.default_rng(0)
+    X = (rng.random((10**6, 3)) < 0.4).astype(np.float32)
+    y = (X[:, 0] + X[:, 1] * (rng.random(len(X)) < 0.8)).astype(int)
+    expected = RidgeClassifier().fit(X.astype(np.float64), y).coef_
+    found = OneVsRestClassifier(RidgeClassifier()).fit(X, y).coef_
+    np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
 @pytest.mark.parametrize("n_vectors", [2, 3, 8])
 @pytest.mark.parametrize("rows", [slice(0, 23), slice(5, 6), slice(3, 19)])
 def test_products_with_few_vectors_equal_numpys(n_vectors, rows):

@@ -54,3 +54,13 @@ def test_a_subclass_is_asked_in_the_usual_way():
 
     X, y = blobs()
     assert not OneVsOneClassifier(Undecided()).fit(X, y).column_scores(X).any()
+
+
+def test_a_learner_set_up_for_many_classes_is_named():
+    class ThreeClasses(DecisionTreeClassifier):
+        def predict_proba(self, X):
+            return np.full((len(X), 3), 1 / 3)
+
+    X, y = blobs()
+    with pytest.raises(ValueError, match=r"ThreeClasses gave .* multiclass settings"):
+        OneVsOneClassifier(ThreeClasses()).fit(X, y).predict(X)

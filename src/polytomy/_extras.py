@@ -10,7 +10,7 @@ def require(module: str, *, extra: str, purpose: str) -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{purpose} needs {error.name}. Install polytomy with its '{extra}' extra: "
-            f'pip install ".[{extra}]" in its source folder.',
+            f"{purpose} needs {error.name}. Install polytomy again with its '{extra}' extra: "
+            f'pip install ".[{extra}]" in its source folder, or with its wheel for the dot.',
             name=error.name,
         ) from error

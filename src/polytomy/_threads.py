@@ -117,7 +117,7 @@ class Crew:
 
     @contextmanager
     def resting(self) -> Iterator[None]:
-        """Leave this thread's core to the others while it waits."""
+        """Leave this thread's core to the others while it waits. After an error, for good."""
         self._idle.release()
         yield
         self._idle.acquire()
@@ -177,7 +177,7 @@ class Memo:
         """If `compute` works with a crew, naming it lets the waiting threads' cores help."""
         lock = self._locks.setdefault(key, threading.Lock())
         if crew and lock.locked():
-            with crew.resting(), lock:
+            with crew.resting(), lock:  # holding the lock while waiting for a core could deadlock
                 pass
         with lock:
             if key not in self._values:

@@ -1,9 +1,8 @@
 """Runs an engine's blocks: on threads, through joblib, or on a Dask cluster."""
 
 import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_memory
 
 import polytomy
+from polytomy._progress import Advance, progress
 from polytomy._threads import Crew, hire
 from polytomy._types import Array
 from polytomy.engines.cluster import active_client, map_on_cluster
@@ -23,7 +23,6 @@ from polytomy.engines.identity import digest
 from polytomy.engines.seam import Bank, Engine, Kept, Solved
 
 Solve = Callable[[Engine, Array, Crew], Solved]
-Advance = Callable[[int], Any]
 
 
 def fit_banks(
@@ -39,7 +38,7 @@ def fit_banks(
     if kept:
         columns = np.delete(columns, kept.columns)
     blocks = engine.blocks(columns) if len(columns) else []
-    with _progress(len(columns), verbose) as advance:
+    with progress("Fitting", len(columns), "columns", verbose) as advance:
         solved = _run(_solver(engine, memory), engine, blocks, n_jobs, advance)
     report([complaint for block in solved for complaint in block.complaints], engine.problems)
     if kept:
@@ -112,20 +111,3 @@ class _ReportingParallel(Parallel):
 def _advance_to(totals: Array, reported: list[int], advance: Advance, n_done: int) -> None:
     advance(int(totals[n_done] - totals[reported[0]]))
     reported[0] = n_done
-
-
-@contextmanager
-def _progress(total: int, verbose: int) -> Iterator[Advance]:
-    if not verbose:
-        yield lambda count: None
-        return
-    from tqdm.auto import tqdm
-
-    lock = threading.Lock()
-    with tqdm(total=total, desc="Fitting", unit=" columns", smoothing=0) as bar:
-
-        def advance(count: int) -> None:
-            with lock:
-                bar.update(count)
-
-        yield advance

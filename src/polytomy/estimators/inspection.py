@@ -74,9 +74,7 @@ def explain(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
     if fitted.multilabel or len(fitted.present) < 2:
         raise ValueError("explain needs a model that chooses one class out of several.")
 
-    @cache
-    def name(column: int) -> str:
-        return fitted.codebook.column_name(int(fitted.live[column]))
+    name = cache(fitted.column_name)
 
     def named_scores(scores: Array, opposed: Array) -> dict[str, float]:
         return {name(column): float(scores[column]) for column in np.flatnonzero(opposed).tolist()}

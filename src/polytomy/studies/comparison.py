@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import check_consistent_length
-from tqdm.auto import tqdm
 
 from polytomy._checks import listing
+from polytomy._progress import tracked
 from polytomy._rows import indexable
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
@@ -110,7 +110,7 @@ def compare(
 
     contest = _Contest(models, labels.classes, probability)
     folds = contest.folds(data, splits, preprocessor)
-    fits = tqdm(contest.run(folds), "compare", len(splits) * len(models), disable=not verbose)
+    fits = tracked(contest.run(folds), "compare", len(splits) * len(models), "fits", verbose)
     records = list(fits)
     table = summary(import_pandas().DataFrame(records), splits, rank_by)
     table.attrs.update(folds=records, probability=probability, rank_by=rank_by)
@@ -125,6 +125,8 @@ def _check_rank_by(rank_by: str, probability: bool) -> None:
 
 
 def _read_data(X: Any, y: Any, weight: Any, groups: Any) -> tuple[Rows, Labels]:
+    if hasattr(X, "fit"):
+        raise TypeError("compare takes the data first: compare(X, y, estimator).")
     if np.ndim(y) == 2 and np.shape(y)[1] > 1:
         raise ValueError(f"compare needs one label per row, but y has shape {np.shape(y)}.")
     labels = read_labels(y)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
-from tqdm.auto import tqdm
 
 from polytomy.studies.sources import Generated, Sampled, data_source
 from polytomy.studies.trials import (
@@ -97,7 +96,7 @@ def scaling_study(
     options.update(random_state=random_state, n_jobs=n_jobs)
     curves = _curves(estimator, named_designs(codebooks), engines, options)
 
-    steps = tqdm(counts, "scaling", disable=not verbose)
+    steps = tracked(counts, "scaling", len(counts), "sizes", verbose)
     records = list(_run(curves, source, steps, n_samples, repeats))
     study = import_pandas().DataFrame([row for _, row in sorted(records, key=lambda r: r[0])])
     return study.join(growth_exponents(study), on=CURVE)

@@ -138,7 +138,14 @@ class GenericBank(Bank):
     def _probabilities(self, column: int, X: Any) -> Array:
         if self._are_trees:
             return trees.predict_proba(self.models[column], X)
-        return self.ask(column, "predict_proba", X)
+        probabilities = self.ask(column, "predict_proba", X)
+        if probabilities.shape[1:] != (2,):
+            raise ValueError(
+                f"{type(self.models[column]).__name__} gave probabilities of shape "
+                f"{probabilities.shape} for a problem of two classes. Leave out its multiclass "
+                "settings, such as an objective or a number of classes."
+            )
+        return probabilities
 
     def ask(self, column: int, method: str, X: Any) -> Array:
         """Call one model, without letting it change X."""

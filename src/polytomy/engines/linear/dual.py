@@ -17,6 +17,9 @@ from polytomy.engines.linear.objective import Objective
 _SWEEPS = 100
 _LOGISTIC_SWEEPS = 10
 _ROUNDS = 12
+_CHANCES = 2  # rounds that a problem may end by running out of visits
+_EXTRA_VISITS = 20_000
+_WORK_PER_CALL = 2 * 10**9  # visits x features, a fraction of a second: Ctrl-C waits for a call
 _NARROW = 32
 _STIFFEST = 2000  # cost times squared norm, beyond which sweeps get nowhere
 _STIFFEST_DENSE = 1e6  # the same, where they visit only a few rows
@@ -65,11 +68,13 @@ def _on_active_rows(
         np.zeros_like(costs),
         np.zeros_like(costs),
     )
-    squared, most_visits = objective.loss == loops.SQUARED_HINGE, 10 * height + 20_000
-    most_visits = min(most_visits, 60 * height) if squared else most_visits
-    chances = np.full(len(w), 2)
-    settings = squared, objective.accuracy, most_visits
-    batches = spans(len(w), min(2 * 10**9 // (most_visits * X.shape[1]), len(w) // 4))
+    squared = objective.loss == loops.SQUARED_HINGE
+    # A round may take ten sweeps, and many more on a small problem, where they are cheap. Newton's
+    # method is good at the squared hinge, so there it takes over sooner.
+    most_visits = 10 * height + (min(50 * height, _EXTRA_VISITS) if squared else _EXTRA_VISITS)
+    settings, chances = (squared, objective.accuracy, most_visits), np.full(len(w), _CHANCES)
+    per_call = _WORK_PER_CALL // (most_visits * X.shape[1])
+    batches = spans(len(w), min(per_call, len(w) // 4))  # several, for any idle threads
 
     def advance(span: slice) -> None:
         given = X, rows[span] if len(rows) > 1 else rows, costs[span], z[span]
@@ -83,7 +88,7 @@ def _on_active_rows(
             break
         z = matrices.forward(w)
     progress.w[:] = w
-    progress.steps *= progress.converged
+    progress.steps *= progress.converged  # Newton gets the whole of max_iter
     return alphas
 
 

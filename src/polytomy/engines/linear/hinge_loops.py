@@ -10,6 +10,8 @@ from polytomy._compiled import compiled, like
 from polytomy._types import Array
 
 _TIGHTENING = 0.1  # of the largest violation, in one call
+_NEAR = 0.02  # a row this close to violating is visited too
+_KEPT = 0.3  # and stays while it is within this share of the largest violation
 _OVERSHOOT = 1.3  # as in successive over-relaxation
 
 
@@ -58,7 +60,8 @@ def _sweep(
         if violation > -slack:
             active[n_kept], n_kept = t, n_kept + 1
         if violation > 0:
-            curvature, upper = (norm + 0.5 / size, np.inf) if squared else (norm + 0.0, size + 0.0)
+            curvature = norm + (0.5 / size if squared else 0.0)
+            upper = np.inf if squared else size
             alphas[t] = min(max(old + _OVERSHOOT * slope / curvature, 0.0), upper)
             move, worst = like(w, sign * (alphas[t] - old)), max(worst, violation)
             for k in range(len(x)):
@@ -76,13 +79,13 @@ def _survey(
     n, worst, primal, dual = 0, 0.0, 0.0, 0.0
     for t in range(len(costs)):
         size, alpha, shortfall = abs(costs[t]), alphas[t], 1.0 - (z[t] if costs[t] > 0 else -z[t])
-        if size == 0 or (alpha == 0 and shortfall < -0.02):
+        if size == 0 or (alpha == 0 and shortfall < -_NEAR):
             continue
         hinge = max(shortfall, 0.0)
         primal += size * (hinge * hinge if squared else hinge)
         dual += alpha - alpha * alpha / (4 * size) if squared else alpha
         violation = _pull(shortfall, alpha, size, squared)[1]
-        if violation > -0.02:
+        if violation > -_NEAR:
             active[n], n, worst = t, n + 1, max(worst, violation)
     return n, worst, primal, dual
 
@@ -119,5 +122,7 @@ def descend(
         mine, goal, visits, state = rows[p if len(rows) > 1 else 0], _TIGHTENING * worst, 0, n
         while not converged[p] and worst > goal and visits < most_visits:
             visits, state = visits + n, _shuffle(active[:n], state)
-            n, worst = _sweep(X, mine, costs[p], squared, 0.3 * worst, active[:n], alphas[p], w[p])
+            n, worst = _sweep(
+                X, mine, costs[p], squared, _KEPT * worst, active[:n], alphas[p], w[p]
+            )
         chances[p] -= visits >= most_visits

@@ -7,7 +7,8 @@ from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.linear.objective import Objective
 
-_PIECES = 4
+# Rows are added up in X's precision only so many at a time, and those sums in float64.
+_SUMMED_ROWS, _MULTIPLIED_ROWS = 1024, 2**16
 
 
 class NormalEquations:
@@ -17,20 +18,25 @@ class NormalEquations:
         self, X: Array, starts: Array, weights: Array, objective: Objective, crew: Crew
     ) -> None:
         gram = _gram(X, weights, crew)
-        gram[np.diag_indices_from(gram)] += objective.penalty(len(gram), gram.dtype) / (
-            2 * objective.cost
-        )
+        penalty = objective.penalty(len(gram), gram.dtype)
+        gram[np.diag_indices_from(gram)] += penalty / (2 * objective.cost)
         self.lower, failed = linalg.lapack.dpotrf(gram, lower=True)
         # A pivot is what is left of a feature after those before it. Rounding must not swamp it.
         least = 10 * np.finfo(X.dtype).eps / np.sqrt(objective.accuracy) * gram.diagonal()
         self.is_sound = not failed and bool(np.all(self.lower.diagonal() ** 2 > least))
-        members = weights.astype(X.dtype), np.arange(len(X)), starts
-        self.class_sums = sparse.csr_array(members, (len(starts) - 1, len(X))) @ X
+        self.class_sums = _class_sums(X, starts, weights)
 
     def solve(self, signs: Array) -> Array:
         """Columns x features, from the signs as columns x classes."""
-        targets = signs @ self.class_sums.astype(np.float64)
+        targets = signs @ self.class_sums
         return linalg.lapack.dpotrs(self.lower, targets.T, lower=True)[0].T
+
+
+def _class_sums(X: Array, starts: Array, weights: Array) -> Array:
+    cuts = np.union1d(starts, np.arange(0, len(X), _SUMMED_ROWS))
+    runs = sparse.csr_array((weights.astype(X.dtype), np.arange(len(X)), cuts)) @ X
+    by_class = np.ones(len(runs)), np.arange(len(runs)), np.searchsorted(cuts, starts)
+    return sparse.csr_array(by_class) @ runs
 
 
 def _gram(X: Array, weights: Array, crew: Crew) -> Array:
@@ -40,5 +46,8 @@ def _gram(X: Array, weights: Array, crew: Crew) -> Array:
         part = X[rows] * np.sqrt(weights[rows, None], dtype=X.dtype) if is_weighted else X[rows]
         return part.T @ part
 
-    height = max(-(-len(X) // _PIECES), 4 * X.shape[1], 2**24 // X.shape[1] ** 2)
-    return sum(crew.map(piece, spans(len(X), height)), start=np.zeros(2 * X.shape[1:]))
+    # A few pieces for the threads, each taller than it is wide and worth a call.
+    n_rows, width = X.shape
+    height = max(n_rows // 4 + 1, 4 * width, 2**24 // width**2)
+    pieces = crew.map(piece, spans(n_rows, min(height, _MULTIPLIED_ROWS)))
+    return sum(pieces, start=np.zeros((width, width)))

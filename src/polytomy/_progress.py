@@ -1,0 +1,34 @@
+"""Progress bars for `verbose`."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Advance = Callable[[int], Any]
+
+
+@contextmanager
+def progress(title: str, total: int, unit: str, verbose: int) -> Iterator[Advance]:
+    """Yields a function that any thread may call with the number of units that it has done."""
+    if not verbose:
+        yield lambda count: None
+        return
+    from tqdm.auto import tqdm  # not sooner: in a notebook without widgets, the import warns
+
+    lock = threading.Lock()
+    with tqdm(total=total, desc=title, unit=f" {unit}", smoothing=0) as bar:
+
+        def advance(count: int) -> None:
+            with lock:
+                bar.update(count)
+
+        yield advance
+
+
+def tracked(items: Iterable[T], title: str, total: int, unit: str, verbose: int) -> Iterator[T]:
+    with progress(title, total, unit, verbose) as advance:
+        for item in items:
+            yield item
+            advance(1)
