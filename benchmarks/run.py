@@ -119,7 +119,9 @@ def race(workload, data):
     ours = measure(workload, workload.ours, data, lambda stage: None)
     print(f"{workload.name}\n  polytomy: {ours}", file=sys.stderr, flush=True)
     for name, make in workload.peers.items():
-        results[name] = figures = measure(workload, make, data, patience)
+        # However slowly intelex fits, it is often the fastest to predict.
+        limit = (lambda stage: None) if name == "intelex" else patience
+        results[name] = figures = measure(workload, make, data, limit)
         if name == "liblinear-multicore":  # our adapter does its predicting
             results[name] = {key: figures[key] for key in figures.keys() - {"predict", "one row"}}
         print(f"  {name}: {figures}", file=sys.stderr, flush=True)

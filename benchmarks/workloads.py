@@ -123,7 +123,7 @@ TABLES = {
     "default-gamma": lambda: [
         _kernel(data, scaled=data in ("letter", "satimage", "shuttle"), only_svc=True)
         for data in (
-            *("letter", "satimage", "shuttle", "banking77_minilm", "fashion10k", "fashion60k"),
+            *("letter", "satimage", "shuttle", "banking77_minilm", "fashion10k"),
             *("blobs-150x100x384", "blobs-50x20x2"),
         )
     ],

@@ -1,6 +1,8 @@
 """The crew of threads that shared engines run on."""
 
+import gc
 import threading
+import weakref
 
 import pytest
 
@@ -49,3 +51,17 @@ def test_a_thread_that_waits_for_a_shared_value_lends_its_core():
     assert first is second
     assert helped.is_set()
     crew.disband()
+
+
+def test_a_map_lets_go_of_its_work_without_the_garbage_collector():
+    def function(item):
+        return item
+
+    reference = weakref.ref(function)
+    gc.disable()
+    try:
+        Crew().map(function, range(3))
+        del function
+        assert reference() is None
+    finally:
+        gc.enable()

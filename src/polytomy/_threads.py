@@ -93,19 +93,22 @@ class Crew:
         assistants: list[threading.Event] = []
         most = min(limit or self.size, self.size) - 1
 
-        def work(leads: bool = False) -> None:
+        def work(before_each: Callable[[int], None] = lambda index: None) -> None:
             try:
                 for index, item in queue:
                     self.check()
-                    wanted = min(most, len(assistants) + len(items) - index - 1) if leads else 0
-                    while len(assistants) < wanted and self._idle.acquire(blocking=False):
-                        assistants.append(self._assist(work))
+                    before_each(index)
                     results[index] = function(item)
             except BaseException as error:
                 errors.append(error)
                 self._stopped = True
 
-        work(leads=True)
+        def recruit(index: int) -> None:
+            wanted = min(most, len(assistants) + len(items) - index - 1)
+            while len(assistants) < wanted and self._idle.acquire(blocking=False):
+                assistants.append(self._assist(work))
+
+        work(recruit)
         if assistants:
             with self.resting():
                 for done in assistants:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
+from polytomy._progress import tracked
 from polytomy.studies.sources import Generated, Sampled, data_source
 from polytomy.studies.trials import (
     Holdout,

@@ -122,7 +122,6 @@ def descend(
         mine, goal, visits, state = rows[p if len(rows) > 1 else 0], _TIGHTENING * worst, 0, n
         while not converged[p] and worst > goal and visits < most_visits:
             visits, state = visits + n, _shuffle(active[:n], state)
-            n, worst = _sweep(
-                X, mine, costs[p], squared, _KEPT * worst, active[:n], alphas[p], w[p]
-            )
+            slack = _KEPT * worst
+            n, worst = _sweep(X, mine, costs[p], squared, slack, active[:n], alphas[p], w[p])
         chances[p] -= visits >= most_visits
