@@ -150,13 +150,15 @@ def test_ctrl_c_stops_a_fit_that_would_not_end_and_keeps_the_earlier_model(monke
         return smo(*arguments)
 
     monkeypatch.setattr(loops, "smo", interrupt_then_solve)
+    threads_before = set(sys._current_frames())  # `threading` doesn't list a crew's threads
     with pytest.raises(KeyboardInterrupt):
         model.set_params(estimator__C=1e9).fit(X, y)
-    for thread in [
-        thread for thread in threading.enumerate() if thread.name.startswith("polytomy")
-    ]:
-        thread.join(30)  # one that was only starting when the interrupt came
-        assert not thread.is_alive()
+    # A thread that was only starting when the interrupt came may take a moment to end.
+    for _ in range(3000):
+        if not (left := sys._current_frames().keys() - threads_before):
+            break
+        threading.Event().wait(0.01)
+    assert not left
     np.testing.assert_array_equal(model.predict(X), expected)
 
 
