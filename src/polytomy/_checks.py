@@ -20,6 +20,12 @@ def listing(items: Collection[Any], limit: int = 6) -> str:
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
 
 
+def has_finite_sum(matrix: Any) -> bool:
+    """A quick sign that a dense or CSR matrix is finite. Huge values can fail it too."""
+    values = matrix.data[None] if sparse.issparse(matrix) else matrix
+    return bool(np.isfinite(np.einsum("ij->", values)))
+
+
 def expect(condition: Any, what: str) -> None:
     """State one invariant of a fitted part, for parts that come from outside, such as a file."""
     if not condition:

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from polytomy import _sklearn
+from polytomy._checks import has_finite_sum
 from polytomy._types import Array
 
 
@@ -65,7 +66,7 @@ def as_numbers(X: Any, learner: Any) -> Any:
 
 def finite(X: Any, learner: Any) -> Any:
     """Some rows from `as_numbers`, or the learner's own error for a NaN or an infinity."""
-    if not np.isfinite(np.einsum("ij->", X.data[None] if sparse.issparse(X) else X)):
+    if not has_finite_sum(X):
         _checked(X, learner)  # it may be only the sum that overflows
     return X
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from polytomy import _sklearn
+from polytomy._checks import has_finite_sum
 from polytomy._rows import as_numbers, count_rows, finite, indexable, take_rows
 from polytomy._threads import hire, spans
 from polytomy._types import Array
@@ -110,7 +111,7 @@ def all_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
 
 
 def checked(scores: Array, name: Callable[[int], str]) -> Array:
-    if np.isfinite(np.einsum("ij->", scores)):
+    if has_finite_sum(scores):
         return scores
     undefined = np.isnan(scores).any(axis=0)
     if undefined.any():

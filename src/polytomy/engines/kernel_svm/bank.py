@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from polytomy import _sklearn
-from polytomy._checks import expect, expect_array
+from polytomy._checks import expect, expect_array, has_finite_sum
 from polytomy._threads import Memo
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.kernel import Kernel
@@ -113,7 +113,7 @@ class KernelBank(Bank):
         if self._suits_float32:
             with np.errstate(over="ignore", invalid="ignore"):
                 scores = self._scores(X, np.float32)
-            if np.isfinite(np.einsum("ij->", scores)):
+            if has_finite_sum(scores):
                 return scores
         return self._scores(X, np.float64)
 

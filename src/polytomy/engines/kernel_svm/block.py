@@ -45,11 +45,12 @@ class Block:
         solver: Solver,
         gammas: Array,
         costs: Array,
-        is_small: bool,
+        small_size: int | None,
         scratch: Scratch,
         crew: Crew,
     ) -> None:
-        self.solver, self.scratch, self.crew, self.is_small = solver, scratch, crew, is_small
+        self.solver, self.scratch, self.crew = solver, scratch, crew
+        self.small_size = small_size  # the largest problem's points, if all can be solved whole
         self.gammas, self.costs = gammas, costs[..., ::-1]
         self.summary = np.zeros((*gammas.shape, len(SUMMARY)))
         self.settled = np.zeros(gammas.shape, dtype=bool)
@@ -68,8 +69,9 @@ class Block:
     def solve(self, points: Points) -> bool:
         """Work on the unsettled problems, and say whether this precision settled them all."""
         is_cached = points.values.is_cached
-        if self.is_small and not is_cached:
-            self._solve_small(points, points.values.square(np.arange(len(points.rows))))
+        if self.small_size and not is_cached:
+            square = points.values.square(np.arange(len(points.rows)))
+            self._solve_small(points, square, self.small_size)
         trusted = self.solver.trusts(points.dtype, *self._sizes)
         # A column's folds follow it, while its rows are still cached.
         problems = np.argwhere((trusted & ~self.settled).T)[:, ::-1]
@@ -81,8 +83,7 @@ class Block:
         self._record(points, problems, solutions)
         return bool(self.settled.all())
 
-    def _solve_small(self, points: Points, square: Square) -> None:
-        largest = int(((points.signs != 0) @ np.diff(points.starts)).max())
+    def _solve_small(self, points: Points, square: Square, largest: int) -> None:
         most = self.solver.batch_size(largest)
         # Starting again in float64 is cheap, unless float32 has shown the problem to be hard.
         fresh = ~self.settled & (self.summary[..., STEPS] < self.solver.first_steps(0))

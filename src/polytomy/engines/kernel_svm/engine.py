@@ -58,11 +58,12 @@ class KernelEngine(Engine):
         return self.layout.blocks(columns)
 
     def solve(self, columns: Array, crew: Crew) -> Solved:
+        largest = int(self.layout.sizes[columns].max())
         block = Block(
             solver=self.solver,
             gammas=self.gammas[:, columns],
             costs=self.costs[:, columns],
-            is_small=self.layout.sizes[columns].max() <= self.layout.small,
+            small_size=largest if largest <= self.layout.small else None,
             scratch=self.scratch,
             crew=crew,
         )

@@ -63,11 +63,8 @@ def _on_active_rows(
     crew: Crew,
 ) -> Array:
     X, rows, height = matrices.X, matrices.rows_of_X, costs.shape[1]
-    w, alphas, z = (
-        np.zeros(progress.w.shape, costs.dtype),
-        np.zeros_like(costs),
-        np.zeros_like(costs),
-    )
+    w = np.zeros(progress.w.shape, costs.dtype)
+    alphas, z = np.zeros_like(costs), np.zeros_like(costs)
     squared = objective.loss == loops.SQUARED_HINGE
     # A round may take ten sweeps, and many more on a small problem, where they are cheap. Newton's
     # method is good at the squared hinge, so there it takes over sooner.
