@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -53,10 +53,32 @@ def tree_input(model: Any, X: Any) -> Any:
     return model._validate_X_predict(X, check_input=True)
 
 
-def logistic_penalty_is_l2(learner: Any) -> bool:
-    """`l1_ratio` replaces `penalty`, which is deprecated in 1.8 and gone in 1.10."""
-    penalty = getattr(learner, "penalty", "deprecated")
-    return penalty in ("l2", "deprecated") and not learner.l1_ratio and np.isfinite(learner.C)
+class LogisticSettings(NamedTuple):
+    """What a `LogisticRegression` minimises, whichever version's parameters say it."""
+
+    C: float  # infinite without a penalty
+    is_l2: bool
+    is_liblinear: bool  # which penalises the intercept, as a feature of value `intercept_scaling`
+    intercept_scaling: float
+    dual: bool
+
+
+def logistic_settings(learner: Any) -> LogisticSettings:
+    """`l1_ratio` replaces `penalty` from 1.8, and `alpha` replaces `C` from 1.10."""
+
+    def setting(name: str, default: Any) -> Any:
+        value = getattr(learner, name, "deprecated")
+        return default if isinstance(value, str) and value == "deprecated" else value
+
+    alpha, penalty = float(setting("alpha", 1)), setting("penalty", "l2")
+    is_liblinear = learner.solver == "liblinear"
+    return LogisticSettings(
+        C=float(setting("C", 1 / alpha if alpha else np.inf)) if penalty else np.inf,
+        is_l2=penalty == "l2" and not learner.l1_ratio,
+        is_liblinear=is_liblinear,
+        intercept_scaling=float(setting("intercept_scaling", 1)) if is_liblinear else 1.0,
+        dual=bool(setting("dual", False)),
+    )
 
 
 def fitted_shell(learner: Any, sparse_input: bool = False) -> Any:

@@ -55,10 +55,12 @@ def _svc(svc: SVC) -> dict[str, bool]:
 
 
 def _logistic(model: LogisticRegression) -> dict[str, bool]:
+    settings = _sklearn.logistic_settings(model)
     return {
-        "its penalty is not L2": not _sklearn.logistic_penalty_is_l2(model),
-        "it has next to no penalty": model.C > _WEAKEST_PENALTY,
-        "its solver has no dual form": model.dual and model.solver != "liblinear",
+        "its penalty is not L2": not settings.is_l2,
+        "it has next to no penalty": settings.C > _WEAKEST_PENALTY,
+        "it has both C and alpha": model.C != "deprecated" and getattr(model, "alpha", 1) != 1,
+        "its solver has no dual form": settings.dual and not settings.is_liblinear,
         "it is multinomial": getattr(model, "multi_class", None) == "multinomial",
         "its max_iter is 0": model.max_iter == 0,
     }

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
-from polytomy._sklearn import BALANCES_BY_WEIGHT
+from polytomy._sklearn import BALANCES_BY_WEIGHT, logistic_settings
 from polytomy._types import Array
 from polytomy.engines.linear import loops
 
@@ -40,16 +40,15 @@ class Objective:
             cost, constant = 0.5 / float(learner.alpha), float(learner.fit_intercept)
             steps = learner.max_iter or 100
             return cls(loops.SQUARED, cost, constant, learner.fit_intercept, accuracy, steps, False)
-        is_logistic = isinstance(learner, LogisticRegression)
-        is_liblinear = not is_logistic or learner.solver == "liblinear"
-        if is_logistic:
-            loss = loops.LOGISTIC
+        if isinstance(learner, LogisticRegression):
+            loss, settings = loops.LOGISTIC, logistic_settings(learner)
+            C, scaling, is_liblinear = settings.C, settings.intercept_scaling, settings.is_liblinear
         else:
             loss = loops.SMOOTHED_HINGE if learner.loss == "hinge" else loops.SQUARED_HINGE
-        scaling = float(learner.intercept_scaling if is_liblinear else 1)
+            C, scaling, is_liblinear = float(learner.C), float(learner.intercept_scaling), True
         return cls(
             loss=loss,
-            cost=float(learner.C),
+            cost=C,
             constant=learner.fit_intercept * scaling,
             intercept_is_free=learner.fit_intercept and not is_liblinear,
             accuracy=accuracy,
