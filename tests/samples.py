@@ -1,5 +1,8 @@
 """Small seeded problems, and the learners and designs that contract tests run over."""
 
+import os
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -11,6 +14,12 @@ from sklearn.svm import SVC, LinearSVC
 from polytomy.codebooks import DESIGNS
 
 ALL_DESIGNS = [name for name in DESIGNS if name not in ("ovr", "ovo")]
+
+
+def logistic(C, **params):
+    """A `LogisticRegression` whose penalty is given as the installed scikit-learn prefers."""
+    has_alpha = hasattr(LogisticRegression(), "alpha")
+    return LogisticRegression(**({"alpha": 1 / C} if has_alpha else {"C": C}), **params)
 
 
 def shared_learners():
@@ -36,6 +45,15 @@ def import_lightgbm():
         return pytest.importorskip("lightgbm")
     except OSError:
         pytest.skip("LightGBM needs the system's OpenMP library")
+
+
+def python(code, **environment):
+    """What a new process prints."""
+    result = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
 
 
 def name_of(value):

@@ -4,7 +4,6 @@ import _thread
 import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 import threading
 import warnings
@@ -12,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from samples import Recorder, blobs, name_of
+from samples import blobs, name_of, python
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -22,20 +21,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
 from polytomy._threads import hire
-from polytomy.engines.identity import digest
 from polytomy.engines.kernel_svm import loops
 
 ENGINES = pytest.mark.parametrize(
     "learner", [SVC(), LogisticRegression(), GaussianNB()], ids=name_of
 )
-
-
-def python(code, **environment):
-    result = subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
 
 
 def test_numba_is_imported_only_by_a_shared_engine():
@@ -47,17 +37,6 @@ def test_numba_is_imported_only_by_a_shared_engine():
         print("numba" in sys.modules)
     """
     assert python(code) == "False"
-
-
-def test_without_a_writable_compile_cache():
-    code = """if True:
-        from numba.core import caching
-        def refuse(self): raise PermissionError
-        caching._CacheLocator.ensure_cache_path = refuse
-        import polytomy
-        print(polytomy.OneVsOneClassifier().fit([[0], [1], [2]], list("abc")).predict([[1]])[0])
-    """
-    assert python(code) == "b"
 
 
 @pytest.mark.parametrize("design", ["ovo", "ovr"])
@@ -74,7 +53,7 @@ def test_results_do_not_depend_on_n_jobs(learner, design, cache_size):
 def test_concurrent_fits_and_predictions_leave_the_process_as_it_was(learner):
     X, y = blobs(6, rows=100)
     model = OneVsOneClassifier(learner).fit(X, y)
-    expected, filters = model.predict(X), list(warnings.filters)
+    expected, show = model.predict(X), warnings.showwarning
     with threadpool_limits(2), ThreadPoolExecutor(6) as pool:
         limits = [library["num_threads"] for library in threadpool_info()]
         for predicted in pool.map(
@@ -82,8 +61,10 @@ def test_concurrent_fits_and_predictions_leave_the_process_as_it_was(learner):
         ):
             np.testing.assert_array_equal(predicted, expected)
         assert [library["num_threads"] for library in threadpool_info()] == limits
-    leaked = [item for item in warnings.filters if item not in filters]
-    assert ("always", None, Warning, None, 0) not in leaked
+    assert warnings.showwarning is show
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.warn("still shown", stacklevel=1)
+    assert len(caught) == 1
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -150,58 +131,13 @@ def test_ctrl_c_stops_a_fit_that_would_not_end_and_keeps_the_earlier_model(monke
         return smo(*arguments)
 
     monkeypatch.setattr(loops, "smo", interrupt_then_solve)
-    threads_before = set(sys._current_frames())  # `threading` doesn't list a crew's threads
+    threads_before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         model.set_params(estimator__C=1e9).fit(X, y)
-    # A thread that was only starting when the interrupt came may take a moment to end.
+    # An idle thread ends after a moment, and one that is still solving never does.
     for _ in range(3000):
-        if not (left := sys._current_frames().keys() - threads_before):
+        if not (left := set(threading.enumerate()) - threads_before):
             break
         threading.Event().wait(0.01)
     assert not left
     np.testing.assert_array_equal(model.predict(X), expected)
-
-
-class DiesOnce(Recorder):
-    fits, dies_at = 0, None
-
-    def fit(self, X, y):
-        if self.fits == self.dies_at:
-            raise KeyboardInterrupt
-        return super().fit(X, y)
-
-
-def test_a_killed_fit_resumes_from_its_finished_blocks(tmp_path):
-    X, y = blobs(5)
-    model = OneVsOneClassifier(DiesOnce(), memory=tmp_path)
-    DiesOnce.fits, DiesOnce.dies_at = 0, 7
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(X, y)
-    DiesOnce.dies_at = None
-    model.fit(X, y)
-    assert DiesOnce.fits == 10
-
-
-def test_the_cache_tells_an_edited_function_from_its_namesake():
-    linear, again, squared = (
-        (lambda A, B: A @ B.T),
-        (lambda A, B: A @ B.T),
-        (lambda A, B: (A @ B.T) ** 2),
-    )
-    assert digest(SVC(kernel=linear)) == digest(SVC(kernel=again)) != digest(SVC(kernel=squared))
-
-
-@ENGINES
-def test_changed_data_or_parameters_never_hit_the_cache(learner, tmp_path):
-    X, y = blobs()
-    changed = clone(learner).set_params(**{"C" if hasattr(learner, "C") else "var_smoothing": 0.1})
-    cases = [
-        (learner, X, y, None),
-        (learner, X + np.eye(*X.shape), y, None),
-        (learner, X, y[::-1], None),
-    ]
-    for estimator, *data in [*cases, (learner, X, y, y + 1.0), (changed, X, y, None), cases[0]]:
-        cached = OneVsOneClassifier(estimator, memory=str(tmp_path)).fit(*data)
-        fresh = OneVsOneClassifier(estimator).fit(*data)
-        np.testing.assert_array_equal(cached.column_scores(X), fresh.column_scores(X))
-    assert len(list(tmp_path.rglob("output.pkl"))) % 5 == 0

@@ -1,11 +1,14 @@
 """The crew of threads that shared engines run on."""
 
 import gc
+import os
 import threading
 import weakref
 
 import pytest
+from samples import python
 
+from polytomy import _process
 from polytomy._threads import Crew, Memo
 
 
@@ -65,3 +68,50 @@ def test_a_map_lets_go_of_its_work_without_the_garbage_collector():
         assert reference() is None
     finally:
         gc.enable()
+
+
+def threads_of_one_map(crew):
+    together = threading.Barrier(crew.size)
+
+    def meet(_):
+        together.wait(60)
+        return threading.current_thread()
+
+    return set(crew.map(meet, range(crew.size)))
+
+
+def test_threads_are_reused_and_then_end(monkeypatch):
+    monkeypatch.setattr(_process, "_idle", [])
+    monkeypatch.setattr(_process, "_IDLE_SECONDS", 600)
+    first = threads_of_one_map(Crew(3))
+    assert threads_of_one_map(Crew(3)) == first <= set(threading.enumerate())
+    monkeypatch.setattr(_process, "_IDLE_SECONDS", 0.01)
+    for thread in threads_of_one_map(Crew(3)) - {threading.current_thread()}:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+def test_without_new_threads_the_caller_does_the_work(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(_process, "_idle", [])
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert Crew(3).map(abs, range(-5, 0)) == [5, 4, 3, 2, 1]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_idle_threads_hinder_neither_fork_nor_exit():
+    code = """if True:
+        import os, threading
+        from polytomy import _process
+        from polytomy._threads import Crew
+        _process._IDLE_SECONDS = 10**6
+        Crew(2).map(abs, range(4))
+        before = threading.active_count()
+        if not (child := os.fork()):
+            os._exit(Crew(2).map(abs, [-1, -2]) != [1, 2])
+        print(before, threading.active_count(), os.waitpid(child, 0)[1])
+        Crew(2).map(abs, range(4))
+    """
+    assert python(code) == "2 1 0"

@@ -1,69 +1,20 @@
-"""Threads for work that releases the GIL, and the process-wide settings that go with them."""
+"""Threads for work that releases the GIL."""
 
-import _thread
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+
+from polytomy._blas import serial_blas, serial_in_this_thread
+from polytomy._process import run_in_background
 
 T = TypeVar("T")
 
-
-class ProcessWide(Generic[T]):
-    """A change of global state that the first thread in makes and the last one out undoes."""
-
-    def __init__(self, change: Callable[[], AbstractContextManager[T]]) -> None:
-        self._change = change
-        self._stack = ExitStack()
-        self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)  # the users are not in the child
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._stack.close()
-
-    def __enter__(self) -> T:
-        with self._lock:
-            if self._users == 0:
-                self._value = self._stack.enter_context(self._change())
-            self._users += 1
-            return self._value
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users = max(self._users - 1, 0)
-            if self._users == 0:
-                self._stack.close()
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-@contextmanager
-def _limit_blas() -> Iterator[int]:
-    """Give every BLAS one thread, and yield how many it was allowed before."""
-    before = [(library, library.get_num_threads()) for library in _blas_libraries()]
-    try:
-        for library, _ in before:
-            library.set_num_threads(1)
-        yield min((threads for _, threads in before), default=_cpu_count())
-    finally:
-        for library, threads in before:
-            library.set_num_threads(threads)
-
-
 _cpu_count = cache(joblib.cpu_count)
-_serial_blas = ProcessWide(_limit_blas)
 
 
 class Crew:
@@ -127,13 +78,16 @@ class Crew:
 
     def _assist(self, work: Callable[[], None]) -> threading.Event:
         def run() -> None:
-            work()
+            with serial_in_this_thread():
+                work()
+
+        def finish() -> None:
             self._idle.release()
             done.set()
 
         done = threading.Event()
-        # `Thread.start` would wait for the thread to run, which takes as long as a small job.
-        _thread.start_new_thread(run, ())
+        if not run_in_background(run, finish):
+            finish()  # the caller does that share too
         self._assistants.add(done)
         return done
 
@@ -147,9 +101,9 @@ class Crew:
 @contextmanager
 def hire(n_jobs: int | None) -> Iterator[Crew]:
     """A crew of `n_jobs` threads, or of as many as BLAS may use, while BLAS itself uses one."""
-    with _serial_blas as blas_threads:
+    with serial_blas() as blas_threads:
         if n_jobs is None:
-            size = blas_threads
+            size = blas_threads or _cpu_count()
         else:
             size = n_jobs if n_jobs > 0 else _cpu_count() + 1 + n_jobs
         crew = Crew(max(1, min(size, _cpu_count())))
