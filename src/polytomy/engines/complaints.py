@@ -1,59 +1,24 @@
 """Errors and warnings from binary problems, named by their classes and reported once."""
 
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from polytomy._checks import listing
-from polytomy._threads import ProcessWide
+from polytomy._warnings import collected_warnings
 from polytomy.engines.seam import Complaint, Problems
-
-_current = threading.local()
-
-
-@contextmanager
-def _divert_warnings() -> Iterator[None]:
-    """Not `catch_warnings`: if another thread's overlapped it, it would never be undone."""
-    show, filters = warnings.showwarning, warnings.filters
-    entry = "always", None, Warning, None, 0
-
-    def divert(message: Any, category: type[Warning], *where: Any) -> None:
-        problem = getattr(_current, "problem", None)
-        if problem is None:
-            show(message, category, *where)
-        else:
-            problem[1].append(Complaint(problem[0], category, str(message)))
-
-    with warnings.catch_warnings():  # only to make Python forget which warnings it has shown
-        pass
-    filters.insert(0, entry)  # type: ignore[attr-defined]
-    warnings.showwarning = divert  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        warnings.showwarning = show
-        for current in (filters, warnings.filters):
-            current[:] = [item for item in current if item is not entry]  # type: ignore[index]
-
-
-_diverted = ProcessWide(_divert_warnings)
 
 
 @contextmanager
 def blaming(problems: Problems, column: int, complaints: list[Complaint]) -> Iterator[None]:
     """Collect this thread's warnings as one column's, and name that column in any error."""
-    outer = getattr(_current, "problem", None)
-    _current.problem = column, complaints
     try:
-        with _diverted:
+        with collected_warnings() as collected:
             yield
     except Exception as error:
         name_in_error(error, problems.name(column))
         raise
-    finally:
-        _current.problem = outer
+    complaints.extend(Complaint(column, *warning) for warning in collected)
 
 
 def name_in_error(error: Exception, name: str) -> None:
