@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numpy.polynomial import Chebyshev, Polynomial
 
+from polytomy._compile_cache import cached_on_disk
 from polytomy._types import Array
 
 # Numba's cache sees changes to a kernel's own file only. Kernels inline the operations below, so
@@ -39,10 +40,7 @@ def compiled(function: Callable[..., Any], counts_references: bool = False) -> A
         "no_cfunc_wrapper": True,
         "_nrt": counts_references,
     }
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder for the cache is writable
-        return numba.njit(**options)(function)
+    return cached_on_disk(numba.njit(**options)(function))
 
 
 def compiled_with_blas(function: Callable[..., Any]) -> Any:
