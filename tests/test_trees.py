@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from samples import blobs
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
@@ -45,6 +46,18 @@ def test_bad_input_is_still_refused(learner):
     frame = pd.DataFrame(X, columns=["a", "b", "c"])
     with pytest.raises(ValueError, match="same order"):
         model.fit(frame, y).predict(frame[["b", "a", "c"]])
+
+
+@pytest.mark.skipif(not hasattr(LEARNERS[0], "categorical_features"), reason="needs 1.10")
+@pytest.mark.parametrize("learner", LEARNERS[::2])
+def test_each_tree_encodes_its_own_categories(learner):
+    y = np.arange(100) % 5
+    X = np.column_stack([2 * y + np.arange(100) % 2, np.zeros(100)])
+    learner = clone(learner).set_params(categorical_features=[0], max_features=None)
+    model = OneVsOneClassifier(learner, random_state=0).fit(X, y)
+    expected = np.hstack([np.diff(tree.predict_proba(X)) for tree in model.estimators_])
+    np.testing.assert_array_equal(model.column_scores(X), expected)
+    assert model.score(X, y) == 1
 
 
 def test_a_subclass_is_asked_in_the_usual_way():

@@ -1,23 +1,46 @@
 """Everything that touches scikit-learn's private names or differs between its versions."""
 
 import inspect
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils import Tags, _safe_indexing, get_tags, metadata_routing
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import _check_feature_names, _check_n_features, _num_samples
 
+from polytomy._known import stock_name
 from polytomy._types import Array
+from polytomy._warnings import collected_warnings
 
 count_rows = _num_samples
 index = _safe_indexing
 
 # From 1.7, linear learners count sample weights, not rows, when they balance their classes.
 BALANCES_BY_WEIGHT = "sample_weight" in inspect.signature(compute_class_weight).parameters
+
+# From 1.10, scikit-learn's own estimators request the sample weights that their methods take.
+RequestsWeights: Any = getattr(metadata_routing, "AutoRequestMixin", type("NoRequests", (), {}))
+
+
+def has_callbacks(learner: Any) -> bool:
+    return bool(getattr(learner, "_skl_callbacks", None))
+
+
+def is_search(learner: Any) -> bool:
+    return isinstance(learner, BaseSearchCV)
+
+
+def is_replaced(kind: type) -> bool:
+    """Whether `patch_sklearn` has put this class in the place of scikit-learn's."""
+    return str(kind.__module__).startswith(("sklearnex.", "daal4py."))
+
+
+def stock_class(kind: type) -> type:
+    """scikit-learn's class of that name, which a replacement derives from."""
+    return next((base for base in kind.__mro__ if stock_name(base) == kind.__name__), kind)
 
 
 def check_parameters(learner: Any) -> None:
@@ -60,7 +83,6 @@ class LogisticSettings(NamedTuple):
     is_l2: bool
     is_liblinear: bool  # which penalises the intercept, as a feature of value `intercept_scaling`
     intercept_scaling: float
-    dual: bool
 
 
 def logistic_settings(learner: Any) -> LogisticSettings:
@@ -77,15 +99,22 @@ def logistic_settings(learner: Any) -> LogisticSettings:
         is_l2=penalty == "l2" and not learner.l1_ratio,
         is_liblinear=is_liblinear,
         intercept_scaling=float(setting("intercept_scaling", 1)) if is_liblinear else 1.0,
-        dual=bool(setting("dual", False)),
     )
+
+
+def fit_two_rows(learner: Any, sparse_input: bool = False) -> Any:
+    """A clone fitted on a trivial problem, without printing or drawing from NumPy's generator."""
+    X, settings = np.eye(2), learner.get_params()
+    quiet = {name: 0 for name in ("random_state", "verbose") if name in settings}
+    model = clone(learner).set_params(**quiet)
+    model.fit(sparse.csr_matrix(X) if sparse_input else X, [0, 1])
+    return model.set_params(**{name: settings[name] for name in quiet})
 
 
 def fitted_shell(learner: Any, sparse_input: bool = False) -> Any:
     """A clone with the private state of a binary fit, to be given its real coefficients."""
-    X = np.eye(2)
-    with warnings.catch_warnings(action="ignore"):
-        return clone(learner).fit(sparse.csr_matrix(X) if sparse_input else X, [0, 1])
+    with collected_warnings():
+        return fit_two_rows(learner, sparse_input)
 
 
 def load_svc(svc: Any, gamma: float, coef: Array, intercept: float) -> None:
@@ -103,3 +132,34 @@ def libsvm_matrix(points: Any) -> Any:
         return np.ascontiguousarray(points)
     parts = points.data, points.indices.astype(np.int32), points.indptr.astype(np.int32)
     return sparse.csr_matrix(parts, shape=points.shape)
+
+
+def unpatched(model: Any) -> Any:
+    """scikit-learn's equal of intelex's `SVC` or `LogisticRegression`; None for anything else."""
+    kind: Any = stock_class(type(model))
+    if not is_replaced(type(model)) or stock_name(kind) not in ("SVC", "LogisticRegression"):
+        return None
+    learner = kind(**{name: getattr(model, name) for name in kind().get_params()})
+    if hasattr(model, "_metadata_request"):
+        learner._metadata_request = model._metadata_request
+    if not hasattr(model, "classes_"):
+        return learner
+    if len(model.classes_) > 2:
+        return None
+    if kind.__name__ == "LogisticRegression":
+        shell, names = fitted_shell(learner), ["coef_", "intercept_"]
+    elif hasattr(model, "_onedal_estimator") and not hasattr(model, "predict_proba"):
+        shell, names = (
+            fitted_shell(learner, sparse.issparse(model.support_vectors_)),
+            ["shape_fit_"],
+        )
+        coef = sparse.csr_array(model.dual_coef_).toarray()[0].astype(np.float64)
+        load_svc(shell, float(model._gamma), coef, float(model.intercept_[0]))
+        shell.support_ = model.support_.astype(np.int32)
+        shell.support_vectors_ = libsvm_matrix(model.support_vectors_.astype(np.float64))
+    else:
+        return None
+    for name in [*names, "classes_", "n_iter_", "n_features_in_", "feature_names_in_"]:
+        if hasattr(model, name):
+            setattr(shell, name, getattr(model, name))
+    return shell

@@ -16,7 +16,7 @@ class _Conditional:
                 self._check(model)
         except AttributeError as reason:
             missing = f"This {type(model).__name__!r} has no attribute {self._method.__name__!r}"
-            raise AttributeError(f"{missing}: {reason}.") from None
+            raise AttributeError(f"{missing}: {reason}.") from reason
         return self._method.__get__(model, owner)
 
 

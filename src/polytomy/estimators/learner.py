@@ -7,10 +7,10 @@ from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
-from polytomy._sklearn import tags_of
+from polytomy._sklearn import is_search, tags_of
 
 
 def default_if_none(estimator: Any) -> Any:
@@ -69,15 +69,23 @@ def route(
     """The sample weights and the other arguments that are meant for the learner."""
     learner = default_if_none(model.estimator)
     if not sklearn.get_config()["enable_metadata_routing"]:
-        wants_groups = groups is not None and (
-            has_fit_parameter(learner, "groups") or hasattr(learner, "cv")
-        )
+        wants_groups = groups is not None and _uses_groups(learner)
         return sample_weight, params | ({"groups": groups} if wants_groups else {})
     params = params | ({} if groups is None else {"groups": groups})
     if sample_weight is not None and _declines_weights(model, method, sample_weight):
         sample_weight = None
     routed = dict(process_routing(model, method, **params).estimator[method]) if params else {}
     return routed.pop("sample_weight", sample_weight), routed
+
+
+def _uses_groups(learner: Any) -> bool:
+    """Most learners with a `cv` refuse groups, so they get them only if their folds need them."""
+    splitter = get_routing_for_object(getattr(learner, "cv", None))
+    return (
+        has_fit_parameter(learner, "groups")
+        or is_search(learner)
+        or bool(splitter.consumes("split", ["groups"]))
+    )
 
 
 def _declines_weights(model: Any, method: str, sample_weight: Any) -> bool:

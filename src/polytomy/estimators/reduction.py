@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
-from polytomy._sklearn import tags_of
+from polytomy._sklearn import RequestsWeights, tags_of
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
 from polytomy.estimators import fitting, inspection, updating
@@ -25,7 +25,7 @@ from polytomy.estimators.scoring import all_scores, read_X, stack_rows
 from polytomy.probability import cost_matrix
 
 
-class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """What all four classifiers do. They differ in where the codebook comes from."""
 
     # Weights are routed by the learner's request; groups are for our own folds.
@@ -97,8 +97,10 @@ class Reduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         fitted = vars(self).get("_fit")
         if self.probability or (fitted and fitted.calibrator):
             raise AttributeError("batches can't be calibrated, so it needs probability=False")
-        if not hasattr(fitted.learner if fitted else self.estimator, "partial_fit"):
-            raise AttributeError("its learner has none")
+        learner = fitted.learner if fitted else default_if_none(self.estimator)
+        if not hasattr(learner, "partial_fit"):
+            name = type(learner).__name__
+            raise AttributeError(f"{name!r} object has no attribute 'partial_fit'")
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any

@@ -116,12 +116,7 @@ def weight_arguments(learner: Any, method: str) -> list[str]:
     """The arguments through which the learner takes sample weights."""
     if isinstance(learner, Pipeline) and not sklearn.get_config()["enable_metadata_routing"]:
         *transformers, (last, model) = learner.steps
-        # Weighting the transformers too is what makes a whole weight equal repeated rows.
-        names = [
-            f"{name}__sample_weight"
-            for name, step in transformers
-            if hasattr(step, "fit") and "sample_weight" in inspect.signature(step.fit).parameters
-        ]
+        names = [f"{name}__sample_weight" for name, step in transformers if is_weighted_step(step)]
         return names + [f"{last}__{name}" for name in weight_arguments(model, method)]
     parameters = inspect.signature(getattr(learner, method)).parameters
     takes_any = any(item.kind is item.VAR_KEYWORD for item in parameters.values())
@@ -131,6 +126,11 @@ def weight_arguments(learner: Any, method: str) -> list[str]:
             "with sample_weight or class_weight."
         )
     return ["sample_weight"]
+
+
+def is_weighted_step(step: Any) -> bool:
+    """Weighting a pipeline's transformers too is what makes a whole weight equal repeated rows."""
+    return hasattr(step, "fit") and "sample_weight" in inspect.signature(step.fit).parameters
 
 
 def classifier_labels(signs: Array) -> Array:

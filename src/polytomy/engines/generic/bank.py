@@ -8,11 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier, SGDClassifier
-from sklearn.svm import LinearSVC
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
+from polytomy._known import is_known, stock_name
 from polytomy._rows import count_rows, private_copy, take_columns
 from polytomy._types import Array, ScoreKind
 from polytomy.engines.generic import trees
@@ -23,7 +22,18 @@ from polytomy.engines.seam import Bank
 # walk ourselves have next to none, and do better on rows that stay in the processor's cache.
 _BLOCK_SCORES = 2**25
 _TREE_BLOCK_ROWS = 8192
-_LINEAR = (LogisticRegression, LinearSVC, Perceptron, RidgeClassifier, SGDClassifier)
+_LINEAR = "LinearSVC", "LogisticRegression", "Perceptron", "RidgeClassifier", "SGDClassifier"
+# Those that give no probabilities, or logistic ones.
+_PLAIN_LOSSES = {
+    "epsilon_insensitive",
+    "hinge",
+    "huber",
+    "log_loss",
+    "perceptron",
+    "squared_epsilon_insensitive",
+    "squared_error",
+    "squared_hinge",
+}
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -41,14 +51,10 @@ class GenericBank(Bank):
     def of(cls, models: list[Any], rows: list[Array] | None, regresses: bool) -> Self:
         if not all(map(_is_stackable, models)):
             return cls(models, regresses, rows)
-        linear = LinearBank.of(
-            np.vstack([model.coef_ for model in models]),
-            np.hstack([model.intercept_ for model in models]),
-        )
         shells = [copy.copy(model) for model in models]
         for shell in shells:
             del shell.coef_
-        return cls(shells, regresses, rows, linear, logistic=True)
+        return cls(shells, regresses, rows, _stack(models), logistic=True)
 
     @classmethod
     def joined(cls, banks: Sequence["GenericBank"]) -> Self:
@@ -187,6 +193,8 @@ class GenericBank(Bank):
         return self.model(column)
 
     def as_linear(self) -> LinearBank | None:
+        if self.linear is None and all(_is_linear(model) for model in self.models):
+            return _stack(self.models)  # they score for themselves, but have coefficients to show
         return self.linear
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
@@ -198,8 +206,8 @@ class GenericBank(Bank):
     def validate(self) -> None:
         expect(isinstance(self.models, list), "learners")
         expect(all(model is None or hasattr(model, "fit") for model in self.models), "learners")
-        shells = (type(model) in _LINEAR and not hasattr(model, "coef_") for model in self.models)
-        expect(self.linear is not None or not any(shells), "coefficients")
+        stock = (model for model in self.models if stock_name(type(model)) in _LINEAR)
+        expect(self.linear or all(hasattr(model, "coef_") for model in stock), "coefficients")
         expect(isinstance(self.regresses, bool) and isinstance(self.logistic, bool), "learners")
         expect(self.rows is None or len(self.rows) == self.n_columns, "training rows")
         for rows in self.rows or ():
@@ -209,13 +217,22 @@ class GenericBank(Bank):
             expect(self.linear.n_columns == self.n_columns, "coefficients")
 
 
+def _is_linear(model: Any) -> bool:
+    return stock_name(_sklearn.stock_class(type(model))) in _LINEAR
+
+
 def _is_stackable(model: Any) -> bool:
     """Whether a model is one product, with a logistic link if it has probabilities."""
     return (
-        type(model) in _LINEAR
-        and getattr(model, "loss", None) != "modified_huber"
-        and getattr(model, "multi_class", None) != "multinomial"
+        is_known(model, _LINEAR)
+        and getattr(model, "loss", "log_loss") in _PLAIN_LOSSES
+        and getattr(model, "multi_class", "ovr") in ("auto", "crammer_singer", "deprecated", "ovr")
     )
+
+
+def _stack(models: list[Any]) -> LinearBank:
+    coef = np.vstack([model.coef_ for model in models])
+    return LinearBank.of(coef, np.hstack([model.intercept_ for model in models]))
 
 
 def _agree(margins: Array, probabilities: Array) -> Array:

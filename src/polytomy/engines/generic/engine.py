@@ -15,6 +15,7 @@ from polytomy._types import Array
 from polytomy.engines.complaints import blaming
 from polytomy.engines.generic import arguments
 from polytomy.engines.generic.bank import GenericBank, has_logistic_link
+from polytomy.engines.generic.resampling import fit_resampling, resamples
 from polytomy.engines.seam import Complaint, Engine, Problems, Solved
 
 _MOST_MODELS = 3_000_000
@@ -32,7 +33,8 @@ class GenericEngine(Engine):
         self.pairwise = tags.input_tags.pairwise
         self.regresses = tags.estimator_type == "regressor"
         self.weight_names = []
-        if problems.weights is not None:
+        self.carries_weights = problems.weights is not None and resamples(problems.learner)
+        if problems.weights is not None and not self.carries_weights:
             self.weight_names = arguments.weight_arguments(problems.learner, self.method)
         # Other sparse formats would be converted again for every column.
         self.by_row = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
@@ -58,7 +60,11 @@ class GenericEngine(Engine):
     def fit_column(self, column: int, rows: Array, signs: Array) -> Any:
         model = clone(self.problems.learner, safe=False)
         X, y, params = self.training_set(column, rows, signs)
-        model.fit(X, y, **params)
+        if self.carries_weights:
+            assert self.problems.weights is not None
+            fit_resampling(model, X, y, self.problems.weights[rows], params)
+        else:
+            model.fit(X, y, **params)
         return model
 
     def training_set(self, column: int, rows: Array, signs: Array) -> tuple[Any, Array, Any]:

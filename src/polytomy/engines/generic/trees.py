@@ -6,23 +6,21 @@ which together take longer than walking the trees. The arithmetic here is the sa
 
 from typing import Any
 
+from polytomy._known import is_known
 from polytomy._types import Array
 
-# By name, because importing the forests would slow down every start.
-_PLAIN = {
-    ("sklearn.tree._classes", "DecisionTreeClassifier"),
-    ("sklearn.tree._classes", "ExtraTreeClassifier"),
-    ("sklearn.ensemble._forest", "RandomForestClassifier"),
-    ("sklearn.ensemble._forest", "ExtraTreesClassifier"),
-}
+_TREES = "DecisionTreeClassifier", "ExtraTreeClassifier"
+_FORESTS = "ExtraTreesClassifier", "RandomForestClassifier"
 
 
 def is_plain(model: Any) -> bool:
     """Whether a model is exactly one of those, with both sides and no threads of its own."""
     return (
-        (type(model).__module__, type(model).__name__) in _PLAIN
+        is_known(model, _TREES + _FORESTS)
+        and is_known(trees_of(model)[0], _TREES)
         and getattr(model, "n_classes_", None) == 2
         and getattr(model, "n_jobs", None) in (None, 1)
+        and getattr(model, "is_categorical_", None) is None  # or each encodes X in its own way
     )
 
 

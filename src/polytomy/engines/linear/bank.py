@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import RidgeClassifier
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
@@ -102,7 +101,7 @@ class LinearBank(Bank):
     def column_coef(self, column: int, learner: Any) -> Array:
         """One column's coefficients, in the shape that the learner gives them."""
         coef = _as_form(self.coef[[column]], False)
-        return coef[0] if isinstance(learner, RidgeClassifier) else coef
+        return coef[0] if type(learner).__name__ == "RidgeClassifier" else coef
 
     def estimator(self, column: int, learner: Any, rows: Array) -> Any:
         model = _sklearn.fitted_shell(learner)
