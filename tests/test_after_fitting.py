@@ -144,7 +144,7 @@ def test_partial_fit_goes_on_from_fit_and_survives_a_bad_batch():
     model = OneVsRestClassifier(SGDClassifier(random_state=0)).fit(X, y)
     before = model.coef_.copy()
     for bad_X, bad_y, cause in [
-        (X, y + 1, "contains 4"),
+        (X, y + 1, r"contains \[1 2 3 4\] while"),
         (X * np.nan, y, "NaN"),
         (X[:, :2], y, "features"),
     ]:

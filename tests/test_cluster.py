@@ -44,6 +44,18 @@ def test_the_model_equals_the_local_one(client, learner, options):
     np.testing.assert_allclose(model.decision_function(X), local.decision_function(X), atol=1e-9)
 
 
+def test_the_options_of_joblibs_backend_reach_every_task(client):
+    def counts():
+        return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+    before = counts()
+    chosen, other = before
+    with joblib.parallel_config(backend="dask", workers=[chosen], retries=1):
+        OneVsOneClassifier(GaussianNB()).fit(*blobs(6))
+    assert counts()[chosen] >= before[chosen] + 15
+    assert counts()[other] == before[other]
+
+
 def test_errors_come_back_with_their_classes(client):
     X, y = blobs()
     X[y == 3] = np.nan

@@ -14,6 +14,7 @@ from samples import (
     Troubled,
     blobs,
     import_lightgbm,
+    logistic,
     name_of,
     shared_learners,
 )
@@ -216,7 +217,7 @@ def test_weights_with_metadata_routing(request_, is_weighted):
 
 def test_routed_weights_are_never_dropped_in_silence():
     X, y = blobs()
-    model = OneVsOneClassifier(make_pipeline(StandardScaler(), SVC()))
+    model = OneVsOneClassifier(make_pipeline(Recorder()))
     with (
         sklearn.config_context(enable_metadata_routing=True),
         pytest.raises(ValueError, match="not explicitly set"),
@@ -291,9 +292,7 @@ def test_boosters_stop_early():
 
 
 @pytest.mark.parametrize("probability", [False, True])
-@pytest.mark.parametrize(
-    "learner", [SVC(C=100), LogisticRegression(C=100), GaussianNB()], ids=name_of
-)
+@pytest.mark.parametrize("learner", [SVC(C=100), logistic(C=100), GaussianNB()], ids=name_of)
 def test_classes_of_one_row(learner, probability):
     X = np.array([[0.0, 0], [5, 0], [0, 5]])
     model = OneVsOneClassifier(learner, probability=probability).fit(X, ["x", "y", "z"])
@@ -354,7 +353,7 @@ def test_a_method_exists_only_if_it_will_work():
 def test_a_constant_label_warns_and_disturbs_no_other(learner, form):
     X, Y = make_multilabel_classification(60, 5, n_classes=3, random_state=0)
     padded = np.column_stack([np.ones(60, int), Y, np.zeros(60, int)])
-    with pytest.warns(UserWarning, match="Label 0, 4"):
+    with pytest.warns(UserWarning, match="Label 0, not 4"):
         model = OneVsRestClassifier(learner).fit(X, form(padded))
     predicted = model.predict(X)
     assert sparse.issparse(predicted) == (form is not np.asarray)

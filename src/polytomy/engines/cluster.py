@@ -11,22 +11,22 @@ from polytomy._types import Array
 from polytomy.engines.seam import Engine, Solved
 
 
-def active_client() -> Any:
-    """The client behind `parallel_config(backend="dask")`, if a fit should use it."""
+def active_cluster() -> Any:
+    """The backend behind `parallel_config(backend="dask")`, if a fit should use it."""
     if "distributed" not in sys.modules:
         return None
     from distributed import Client, get_worker
 
-    client = getattr(get_active_backend()[0], "client", None)
+    backend = get_active_backend()[0]
     try:
         get_worker()
     except ValueError:
-        return client if isinstance(client, Client) else None
+        return backend if isinstance(getattr(backend, "client", None), Client) else None
     return None  # this fit is itself a task, of a search that already fills the cluster
 
 
 def map_on_cluster(
-    client: Any,
+    backend: Any,
     solve: Callable[[Engine, Array], Solved],
     engine: Engine,
     blocks: list[Array],
@@ -40,10 +40,12 @@ def map_on_cluster(
     import dask
     from distributed import as_completed
 
+    client = backend.client
+    options = backend.submit_kwargs | {"pure": False}  # such as workers, resources and retries
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
-        data = client.submit(_share, engine, pure=False)
+        data = client.submit(_share, engine, **options)
     tasks = client.map(
-        _solve_block, blocks, engine=data, solve=solve, config=sklearn.get_config(), pure=False
+        _solve_block, blocks, engine=data, solve=solve, config=sklearn.get_config(), **options
     )
     sizes = {task.key: len(block) for task, block in zip(tasks, blocks, strict=True)}
     solved = {}

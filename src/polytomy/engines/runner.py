@@ -1,9 +1,9 @@
 """Runs an engine's blocks: on threads, through joblib, or on a Dask cluster."""
 
 import os
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,10 @@ import sklearn
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_memory
 
-import polytomy
 from polytomy._progress import Advance, progress
 from polytomy._threads import Crew, hire
 from polytomy._types import Array
-from polytomy.engines.cluster import active_client, map_on_cluster
+from polytomy.engines.cluster import active_cluster, map_on_cluster
 from polytomy.engines.complaints import report
 from polytomy.engines.identity import digest
 from polytomy.engines.seam import Bank, Engine, Kept, Solved
@@ -55,9 +54,9 @@ def fit_banks(
 def _run(
     solve: Solve, engine: Engine, blocks: list[Array], n_jobs: int | None, advance: Advance
 ) -> list[Solved]:
-    client = active_client() if n_jobs != 1 else None
-    if client:
-        return map_on_cluster(client, partial(_solve_alone, solve), engine, blocks, advance)
+    cluster = active_cluster() if n_jobs != 1 else None
+    if cluster:
+        return map_on_cluster(cluster, partial(_solve_alone, solve), engine, blocks, advance)
     if not engine.is_shared and joblib.effective_n_jobs(n_jobs) > 1:
         parallel = _ReportingParallel(n_jobs=n_jobs)
         parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, blocks)]), [0], advance)
@@ -91,10 +90,16 @@ def _solver(engine: Engine, memory: Any) -> Solve:
     """`engine.solve`, through the cache if there is one. The data is hashed once, not per block."""
     if memory is None:
         return partial(_solve, None)
-    problems, versions = engine.problems, (polytomy.__version__, sklearn.__version__)
-    data = joblib.hash(replace(problems, learner=None, fit_params={}), coerce_mmap=True)
-    earlier = joblib.hash(getattr(engine, "earlier", None))  # the models that `partial_fit` updates
-    key = digest([type(engine), problems.learner, problems.fit_params, data, earlier, versions])
+    problems = engine.problems
+    earlier = getattr(engine, "earlier", None)  # the models that `partial_fit` updates
+    key = digest([type(engine), problems, earlier, sklearn.get_config()])
+    if key is None:
+        warnings.warn(
+            "memory is not used, because a change in this learner or its data could go unnoticed: "
+            "it holds something that can't be pickled, or uses a whole module of your own.",
+            stacklevel=6,
+        )
+        return partial(_solve, None)
     memory = os.fspath(memory) if isinstance(memory, os.PathLike) else memory
     return partial(check_memory(memory).cache(_solve, ignore=["engine", "crew"]), key)
 

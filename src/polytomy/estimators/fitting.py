@@ -17,6 +17,7 @@ from polytomy.codebooks import Codebook, Splits
 from polytomy.decoding import Decoder
 from polytomy.engines import Bank, Engine, Kept, Problems, Targets, choose_engine, fit_banks
 from polytomy.engines.generic.arguments import mark_validation_sets
+from polytomy.engines.identity import digest
 from polytomy.estimators import learner as learners
 from polytomy.estimators import reuse
 from polytomy.estimators.cross_fitting import calibrate
@@ -114,7 +115,7 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
         labels=np.where(targets.labels < 0, -1, labels.numbers) if keeps_rows else live[:0],
         fingerprints=reuse.fingerprints(problems, present, len(totals)),
     )
-    kept = reuse.kept_columns(earlier, fitted) if earlier else None
+    kept = reuse.kept_columns(earlier, _with_identity(fitted)) if earlier else None
     if kept is None:
         bank, *fold_banks = run(model, engine_type(problems))
     else:  # the folds are drawn anew, so only the columns on all rows can be kept
@@ -122,7 +123,20 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
         in_folds = replace(problems, subsets=problems.subsets[1:])
         fold_banks = run(model, engine_type(in_folds)) if folds else []
     calibrator = calibrate(recipe, folds, fold_banks, problems, model.n_jobs) if recipe else None
-    return replace(fitted, bank=bank, calibrator=calibrator)
+    return _with_identity(replace(fitted, bank=bank, calibrator=calibrator))
+
+
+def _with_identity(fitted: Fitted) -> Fitted:
+    """Mix the learner as it is now into the checksums of the classes.
+
+    Any but a shared engine's learner may share state with the user's, such as a frozen step or a
+    global variable. Comparing the two learners later would not show that this has changed.
+    """
+    if fitted.fingerprints is None or fitted.engine != "generic":
+        return fitted
+    identity = digest(fitted.learner)
+    mixed = None if identity is None else fitted.fingerprints ^ int(identity[:15], 16)
+    return replace(fitted, fingerprints=mixed)
 
 
 def _plan_calibration(
@@ -154,11 +168,7 @@ def _fit_multilabel(
     if not counted.any():
         raise ValueError("Every sample weight is zero: there is nothing to fit.")
     if constants.any():
-        warnings.warn(
-            f"Label {listing(np.flatnonzero(constants))} is present in all training examples or "
-            "in none, so it will always be predicted that way.",
-            stacklevel=4,
-        )
+        warnings.warn(_constant_labels(constants), stacklevel=4)
     live = np.flatnonzero(constants == 0)
     splits = Splits.against_rest(sparse.eye_array(n_labels, format="csc"))
     codebook = Codebook.from_splits(splits, np.arange(n_labels))
@@ -182,6 +192,13 @@ def _fit_multilabel(
         labels=np.zeros(n_rows, dtype=np.int8),
         multilabel=Multilabel(constants, sparse_output),
     )
+
+
+def _constant_labels(constants: Array) -> str:
+    """In scikit-learn's words, which programs filter by: "not 3" is the absence of label 3."""
+    names = [f"{'not ' if constants[k] < 0 else ''}{k}" for k in np.flatnonzero(constants).tolist()]
+    shown = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
+    return f"Label {shown} is present in all training examples, and so in every prediction."
 
 
 def prepare_learner(model: "Reduction", codebook: Codebook) -> Any:
@@ -246,7 +263,10 @@ def first_rows(labels: Labels, weights: Array | None) -> Array:
 
 def _check_classes(classes: Array, present: Array) -> None:
     if len(classes) < 2:
-        raise ValueError(f"y has only one class, {listing(classes)}; at least two are needed.")
+        raise ValueError(
+            f"y has only one class, {listing(classes)}. Nothing can be learnt when only one class "
+            "is present."
+        )
     if len(present) < 2:
         raise ValueError(
             f"The weights are zero for all classes{' but one' if len(present) else ''}; "

@@ -53,6 +53,11 @@ def _as_vector(y: Any) -> Array:
             "y should be a 1d array of labels, but it is a multilabel indicator matrix, which "
             "only one-vs-rest's fit can take."
         )
+    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array of labels, but its shape is {np.shape(y)}. Multioutput target "
+            "data is not supported with label binarization: fit one model for each column."
+        )
     values = column_or_1d(y, warn=True)
     if values.dtype.kind == "f":
         check_array(values, ensure_2d=False, input_name="y")

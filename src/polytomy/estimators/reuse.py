@@ -67,7 +67,8 @@ def kept_columns(earlier: Fitted, new: Fitted) -> Kept | None:
     same_features = new.is_pairwise or (earlier.n_features == new.n_features and same_names)
     if not same_features or earlier.engine != new.engine:
         return None
-    if digest(earlier.learner) != digest(new.learner):
+    # A generic engine's learner is part of the fingerprints.
+    if new.engine != "generic" and digest(earlier.learner) != digest(new.learner):
         return None
     old_classes, new_classes = _matches(earlier.codebook.classes, new.codebook.classes)
     unchanged = earlier.fingerprints[old_classes] == new.fingerprints[new_classes]

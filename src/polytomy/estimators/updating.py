@@ -46,7 +46,7 @@ def partial_fit(
             f"classes={listing(np.unique(classes))} is not the same as on the first call to "
             f"partial_fit, {listing(codebook.classes)}."
         )
-    labels = Labels(codebook.classes, class_numbers(y, codebook.classes, "The mini-batch"), None)
+    labels = Labels(codebook.classes, _batch_numbers(model, y, codebook.classes), None)
     data.check_rows(len(labels.numbers), earlier.learner)
     _check_same_features(model, earlier, data)
     data = replace(data, weights=apply_class_weight(model.class_weight, labels, data.weights))
@@ -85,7 +85,7 @@ def _start(model: "Reduction", data: Training, y: Any, classes: Any) -> Fitted:
     known = read_labels(classes)
     if len(known.classes) < 2:
         raise ValueError(f"classes has only one class, {listing(known.classes)}.")
-    numbers = class_numbers(y, known.classes, "The mini-batch")
+    numbers = _batch_numbers(model, y, known.classes)
     order = known.order or category_order(y, known.classes)
     codebook = model._make_codebook(Labels(known.classes, numbers, order), data.X)
     none = np.zeros(0, dtype=np.intp)
@@ -101,6 +101,17 @@ def _start(model: "Reduction", data: Training, y: Any, classes: Any) -> Fitted:
         feature_names=data.feature_names,
         labels=none,
     )
+
+
+def _batch_numbers(model: "Reduction", y: Any, classes: Array) -> Array:
+    """An unknown label is refused in the words of `sklearn.multiclass`, which programs match."""
+    batch = read_labels(y)
+    if not set(batch.classes.tolist()) <= set(classes.tolist()):
+        subject = "classes" if model._is_one_vs_rest() else "it"
+        raise ValueError(
+            f"Mini-batch contains {batch.classes} while {subject} must be subset of {classes}."
+        )
+    return class_numbers(batch.classes, classes)[batch.numbers]
 
 
 def _check_same_features(model: "Reduction", earlier: Fitted, data: Training) -> None:
