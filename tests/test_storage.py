@@ -40,7 +40,7 @@ from polytomy import (
     save,
 )
 from polytomy.estimators.labels import read_labels
-from polytomy.storage.objects import with_penalty, without_penalty
+from polytomy.storage.logistic import with_penalty, without_penalty
 
 X, y = load_iris(return_X_y=True)
 
@@ -347,3 +347,22 @@ def test_half_a_million_columns_take_little_more_memory_than_the_model(path):
     assert peak < 3 * path.stat().st_size
     assert_array_equal(loaded.column_scores(data[:2]), model.column_scores(data[:2]))
     assert len(loaded.estimators_) == 499_500
+
+
+def test_the_next_save_removes_a_killed_ones_draft_and_spares_a_live_one(path):
+    code = """if True:
+        import pathlib, sys
+        from polytomy.storage.atomic import replacing
+        with replacing(pathlib.Path(sys.argv[1])):
+            print(flush=True)
+            input()
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, path], **pipes) as writer:
+        writer.stdout.readline()
+        (draft,) = path.parent.iterdir()
+        save(Codebook.one_vs_one(3), path)
+        assert draft.exists()
+        writer.kill()
+    save(Codebook.one_vs_one(3), path)
+    assert list(path.parent.iterdir()) == [path]

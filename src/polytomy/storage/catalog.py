@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from polytomy._checks import expect
+from polytomy._sklearn import stock_class
 from polytomy.storage import objects, values
 
 # Modules are imported only when a model needs them, because some bring in Numba or pandas.
@@ -84,7 +85,11 @@ def recipe(name: str) -> values.Recipe:
         return values.RECIPES[name]
     expect(name in _CLASSES, f"type {name!r}")
     home, make_recipe = _CLASSES[name]
-    return make_recipe(resolve_name(home))
+    return make_recipe(_resolve(home))
+
+
+def _resolve(home: str) -> type:
+    return stock_class(resolve_name(home))
 
 
 def name_of(value: Any) -> str | None:
@@ -109,6 +114,6 @@ def _class_name(kind: type) -> str | None:
     package = str(kind.__module__).partition(".")[0]
     for name, (home, _) in _CLASSES.items():
         is_namesake = home.startswith(f"{package}.") and home.endswith(f":{kind.__name__}")
-        if is_namesake and resolve_name(home) is kind:
+        if is_namesake and _resolve(home) is kind:
             return name
     return None

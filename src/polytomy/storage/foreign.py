@@ -20,6 +20,9 @@ BATCH_SIZE = 16
 UNPACK_RATIO = 50
 UNPACK_ALLOWANCE = 256 * 2**20
 
+# skops trusts these anyway, but doesn't find them after `patch_sklearn`.
+_TRUSTED = ["sklearn.linear_model._logistic.LogisticRegression", "sklearn.svm._classes.SVC"]
+
 
 def _skops() -> Any:
     return require("skops.io", extra="storage", purpose="A model with another library's objects")
@@ -66,6 +69,7 @@ def read(names: list[str], archive: ArchiveReader, trusted: list[str]) -> list[A
         return []
     if sum(map(_unpacked_size, batches)) > UNPACK_ALLOWANCE + UNPACK_RATIO * sum(map(len, batches)):
         raise ModelFileError("its learners would unpack to far more than the file's size.")
+    trusted = trusted + _TRUSTED
     _check_trust(batches, trusted)
     # `load` gives one warning in place of one for each estimator.
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):

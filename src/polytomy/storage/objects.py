@@ -2,15 +2,14 @@
 
 import dataclasses
 import inspect
-import math
 import warnings
 from typing import Any
 
 from sklearn import config_context
-from sklearn.linear_model import LogisticRegression
 
 from polytomy._checks import expect, listing
 from polytomy.estimators.fitted import Fitted
+from polytomy.storage.logistic import as_installed, without_penalty
 from polytomy.storage.values import Fields, Recipe
 
 ROUTED_METHODS = ("fit", "partial_fit", "score")
@@ -82,20 +81,20 @@ def learner(kind: type) -> Recipe:
     """An unfitted learner: only the parameters that were set, so that any version can make it."""
     defaults, attributes = kind().get_params(), {*vars(kind()), "_metadata_request"}
 
+    is_logistic = kind.__name__ == "LogisticRegression"
+
     def is_unfitted(value: Any) -> bool:
         return set(vars(value)) <= attributes
 
     def split(value: Any) -> Fields:
         params = value.get_params(deep=False)
         params = {name: item for name, item in params.items() if not _same(item, defaults[name])}
-        if kind is LogisticRegression:
+        if is_logistic:
             params = without_penalty(params, defaults)
         return {"params": params, "requests": _requests(value)}
 
     def build(fields: Fields) -> Any:
-        params = fields["params"]
-        if kind is LogisticRegression and defaults.get("penalty") == "l2":
-            params = with_penalty(params)
+        params = as_installed(fields["params"], defaults) if is_logistic else fields["params"]
         return _with_requests(kind(**_known(params, defaults, kind)), fields["requests"])
 
     return Recipe(is_unfitted, split, build)
@@ -103,35 +102,6 @@ def learner(kind: type) -> Recipe:
 
 def _same(value: Any, default: Any) -> bool:
     return type(value) is type(default) and value == default
-
-
-def without_penalty(params: Fields, defaults: Fields) -> Fields:
-    """Say a logistic regression's `penalty` by `l1_ratio` and `C`, as scikit-learn 1.8 does.
-
-    >>> without_penalty({"penalty": "l1", "C": 2}, {"penalty": "l2"})
-    {'C': 2, 'l1_ratio': 1.0}
-    """
-    params = dict(params)
-    penalty = params.pop("penalty", defaults.get("penalty", "deprecated"))
-    if penalty in ("deprecated", "elasticnet"):
-        return params
-    params.pop("l1_ratio", None)  # the other penalties overrule it
-    return params | {"l1": {"l1_ratio": 1.0}, None: {"C": math.inf}}.get(penalty, {})
-
-
-def with_penalty(params: Fields) -> Fields:
-    """The reverse, for scikit-learn before 1.8.
-
-    >>> with_penalty({"l1_ratio": 0.5})
-    {'penalty': 'elasticnet', 'l1_ratio': 0.5}
-    """
-    params = dict(params)
-    ratio = params.pop("l1_ratio", None) or 0
-    if params.get("C") == math.inf:
-        del params["C"]
-        return params | {"penalty": None}
-    mixed = {"penalty": "elasticnet", "l1_ratio": ratio}
-    return params | {0: {}, 1: {"penalty": "l1"}}.get(ratio, mixed)
 
 
 def _known(params: Fields, defaults: Fields, kind: type) -> Fields:

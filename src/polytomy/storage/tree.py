@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from polytomy._checks import expect
+from polytomy._sklearn import is_replaced, unpatched
 from polytomy.storage import catalog
 from polytomy.storage.archive import PLAIN_KINDS, ArchiveReader, ArchiveWriter
 from polytomy.storage.values import is_vocabulary
@@ -33,6 +34,8 @@ class Encoder:
             return [self.encode(item) for item in value]
         if type(value) in (np.ndarray, np.memmap) and value.dtype.kind in PLAIN_KINDS:
             return {"type": "array", "member": self.archive.add_array(value)}
+        if (stock := unpatched(value)) is not None:
+            value = stock
         if name := catalog.name_of(value):
             return {"type": name, "fields": self._encode_each(catalog.recipe(name).split(value))}
         return self._encode_foreign(value)
@@ -44,6 +47,11 @@ class Encoder:
         """skops gets the object without the attributes that hold our parts, which we must check."""
         if is_dataclass(value) and type(value).__module__.startswith("polytomy."):
             raise TypeError(f"Can't save a {type(value).__name__}: the format has no such part.")
+        if _is_pybind(value):
+            raise TypeError(
+                f"Can't save this model: it holds a compiled {type(value).__module__} object, "
+                "which only pickle can store. If you use patch_sklearn, fit it without."
+            )
         ours = {name: item for name, item in _attributes(value).items() if _needs_us(item, set())}
         if ours:
             value = copy.copy(value)
@@ -83,6 +91,11 @@ def _is_plain_instance(value: Any) -> bool:
     return hasattr(value, "__dict__") and not is_shared
 
 
+def _is_pybind(value: Any) -> bool:
+    """skops would abort the process on reading one back."""
+    return type(type(value)).__name__ == "pybind11_type"
+
+
 def _attributes(value: Any) -> dict[str, Any]:
     return vars(value) if _is_plain_instance(value) else {}
 
@@ -95,11 +108,13 @@ def _with_attributes(value: Any, attributes: dict[str, Any]) -> Any:
 
 
 def _needs_us(value: Any, seen: set[int]) -> bool:
-    """Whether a value is or contains one of our parts, or a vocabulary, at which skops is slow."""
+    """Whether a value is or contains one of our parts, or something that skops handles badly."""
     if _is_json_scalar(value) or id(value) in seen:
         return False
     seen.add(id(value))
-    if catalog.is_ours(value) or is_vocabulary(value):
+    if catalog.is_ours(value) or is_vocabulary(value):  # skops is slow at those
+        return True
+    if isinstance(value, np.memmap) or is_replaced(type(value)) or _is_pybind(value):
         return True
     return any(_needs_us(item, seen) for item in _contents(value))
 
