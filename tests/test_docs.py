@@ -10,6 +10,8 @@ import sklearn
 from matplotlib import pyplot
 from samples import import_lightgbm
 
+pytestmark = pytest.mark.filterwarnings("error::FutureWarning")
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
