@@ -2,17 +2,21 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
+from unittest.mock import Mock
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
 from shared_data import shared_path
 from sklearn import metrics
-from sklearn.datasets import load_iris
+from sklearn.datasets import dump_svmlight_file, load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.multiclass import OneVsOneClassifier
@@ -21,10 +25,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import polytomy
-from polytomy.cli import main, options
+from polytomy.cli import main, options, running
 from polytomy.cli.learners import LEARNERS, default_learner
 from polytomy.codebooks import DESIGNS
 from polytomy.tables import delimited
+from polytomy.tables.files import open_table
 
 
 class Result(NamedTuple):
@@ -182,6 +187,90 @@ def test_labels_become_neither_formulas_nor_markup(run):
     assert "[/b]\\x1b[2J" in run("evaluate model data.csv").out
 
 
+def write(name, lines):
+    Path(name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def test_a_model_of_text_takes_each_line_whole(run):
+    texts = {"bill": "my invoice total is wrong", "ship": "the parcel has not come"}
+    write("train", ["text,label", *(f"{texts[k]} {i},{k}" for i in range(20) for k in texts)])
+    run("fit train -o model")
+    lines = ["the parcel", '"wrong, wrong invoice', "parcel; not come", "total is"]
+    write("new", [*lines[:2], "  ", *lines[2:]])
+    result = run("predict model new --keep 1").csv()
+    assert result.to_numpy().T.tolist() == [lines, ["ship", "bill", "ship", "bill"]]
+    write("new", ["message", *lines])
+    assert "--header or --no-header" in run("predict model new", ok=False).err
+    assert len(run("predict model new --no-header").csv()) == 5
+    write("new", ["text", "the parcel", "my invoice"])
+    assert run("predict model new").csv()["prediction"].tolist() == ["ship", "bill"]
+
+
+def test_the_model_knows_its_header_of_numbers(run, flowers):
+    spectra = flowers.drop(columns="bed").set_axis(["7", "2.5", "9", "4", "kind"], axis=1)
+    spectra.to_csv("train", index=False)
+    run("fit train --target kind -o model")
+    spectra.drop(columns="kind").to_csv("new", index=False)
+    expected = polytomy.load("model").predict(spectra).tolist()
+    assert run("predict model new").csv()["prediction"].tolist() == expected
+
+
+def test_unknown_columns_get_a_note(run, flowers):
+    flowers.assign(height=1).to_csv("new", index=False)
+    assert "ignored 'height', which the model doesn't know" in run("predict model new").err
+    assert "ignored" not in run("predict model new --keep height").err
+
+
+def test_columns_by_order_must_have_the_classes_in_their_place(run, flowers):
+    flowers.assign(kind="other" + flowers["bed"]).to_csv("new", index=False, header=False)
+    assert "column 6 holds none of the model's classes" in run("evaluate model new", ok=False).err
+
+
+def test_libsvm_files_that_count_and_spell_differently(run):
+    X, y = load_iris(return_X_y=True)
+    dump_svmlight_file(X, y, "train", zero_based=False)
+    dump_svmlight_file(X, y, "shifted", zero_based=True)
+    lines = Path("train").read_text().splitlines()
+    write("spelled", [f"+{line[0]}.0{line[1:]} 9:1" for line in lines])
+    run("fit train -o model")
+    expected = run("evaluate model train --json").json()
+    assert "give --shift-indices 1" in run("evaluate model shifted", ok=False).err
+    assert run("evaluate model shifted --json --shift-indices 1").json() == expected
+    result = run("evaluate model spelled --json")
+    assert result.json() == expected
+    assert "indices that weren't in training" in result.err
+
+
+def test_evaluate_refuses_several_labels(run, flowers):
+    flowers.loc[3, "kind"] = "hid|007"
+    flowers.to_csv("new", index=False)
+    assert "'hid|007' in 'kind' is several labels" in run("evaluate model new", ok=False).err
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("--target 1 --target 5", "--target is given twice"),
+        ("--learner svm --learner=tree", "--learner is given twice"),
+        ("--header --no-header", "--header/--no-header is given twice"),
+        ("--param C=1 --param C=2", "'C' is given twice"),
+        ("--kind 1=number --kind sepal_length_cm=category", "--kind is given twice"),
+        ("--param kernel=precomputed", "kernel=precomputed can't work here"),
+    ],
+)
+def test_options_that_would_mislead_are_refused(run, more, cause):
+    assert cause in run(f"fit iris -o model {more}", ok=False).err
+
+
+def test_windows_leaves_a_question_mark_alone(run, monkeypatch):
+    write("a", ["x,y", "1,NA", "2,b", "3,?", "4,NA", "5,b"])  # the pattern ? matches its name
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["polytomy", "fit", "a", "-o", "model", "--no-label", "?"])
+    monkeypatch.setattr(running, "gc", Mock())
+    assert main() == 0
+    assert polytomy.load("model").classes_.tolist() == ["NA", "b"]
+
+
 def test_a_codebook_without_labels_follows_the_classes_by_value(run):
     y = np.repeat(np.arange(1, 13), 3)
     pd.DataFrame({"x": y * 1.5, "y": y}).to_csv("grades.csv", index=False)
@@ -283,6 +372,7 @@ def test_mistakes_with_a_model(run, flowers):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
 def test_every_named_learner_saves_and_loads(run, learner):
     small = {"forest": "--param n_estimators=5", "boosting": "--param max_iter=5"}.get(learner, "")
     notes = run(f"fit iris -o model --learner {learner} {small}").err
@@ -349,6 +439,7 @@ def test_scheduler_gives_the_local_model(run):
         ("ecoli.data", "9", 336, 9, 8, "'column 1': it looks like an identifier"),
         ("horse-colic.csv", "23", 300, 28, 3, "1 row without a label"),
         ("dna.scale", "1", 2000, 2, 3, "features: 180"),
+        ("soybean.arff", "class", 683, 36, 19, "35 category"),
     ],
 )
 def test_files_as_people_saved_them(run, name, target, rows, columns, classes, remark):
@@ -359,3 +450,12 @@ def test_files_as_people_saved_them(run, name, target, rows, columns, classes, r
     assert len(run("predict model", path).csv()) == rows
     report = run("evaluate model --json", path).json()
     assert report["accuracy"] > max(row["rows"] for row in report["classes"]) / report["rows"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "labels"), [("cooking.train", 100, 145), ("yeast.multilabel", 300, 13)]
+)
+def test_files_with_several_labels(run, name, rows, labels):
+    path = shared_path(f"files/{name}")
+    assert f"several labels, of {labels} in all" in run("fit -o model", path, ok=False).err
+    assert len(open_table(path).read()) == rows

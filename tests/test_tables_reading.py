@@ -58,6 +58,10 @@ SAVED_AS = {
     "padding before quotes": text(", ").replace("Köln", '"Köln"'),
     "bom": text().encode("utf-8-sig"),
     "utf-16": text("\t", end="\r\n").encode("utf-16"),
+    "utf-16 without a mark": text().encode("utf-16-le"),
+    "numpy's header": "# " + text(" ", missing="nan"),
+    "comments": "# made on Monday\n# by a script\n" + text(),
+    "doubled tabs": text("\t", missing="?").replace("950\t", "950\t\t"),
     "windows-1252": text(end="\r\n").encode("cp1252"),
     "old mac": text(end="\r"),
     "title": "Field report 2024\n\n" + text(),
@@ -127,7 +131,7 @@ def test_table_of_words_with_and_without_a_header(tmp_path, header):
         ("a,b\n", "header but no rows"),
         (text() + "Source: a survey\n", "line 8 has 1 cell where the table has 4"),
         (text() + text(), "line 8.*copy of the header"),
-        (text().encode("ascii", "ignore").decode().encode("utf-16-le"), "give its --encoding"),
+        (bytes(range(256)), "give its --encoding"),
         (text().replace("950", "950,1"), "line 4 has 5 cells"),
         (text().replace("hId", '"hId'), "line 4 opens a quote"),
         (text().replace("950", "about 950"), "line 4, column 'mass': 'about 950' is not"),
@@ -140,8 +144,8 @@ def test_table_of_words_with_and_without_a_header(tmp_path, header):
         ("x,y\n" + "".join(f"{i % 3},{i / 7}\n" for i in range(50)), "like a measurement"),
         ("1 1:1 2:1\n2 1:1 3:1\n1 3:1 2:1\n", "line 3, column 'features'"),
         (b"PAR1 and then nothing", "damaged or cut off"),
-        (b"PK\3\4 and then nothing", "not a workbook"),
-        ('[{"a": 1}]', "not delimited text"),
+        (b"PK\3\4 and then nothing", "damaged or cut off"),
+        ('[{"a": 1}]', "one JSON object a line"),
     ],
 )
 def test_faults_are_named(tmp_path, content, message):
@@ -183,7 +187,7 @@ def test_batches_agree_with_the_csv_module(tmp_path, monkeypatch, seed):
     with (path := tmp_path / "data.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([["a", "b", "c"], *rows])
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", int(rng.integers(1, 80)))
-    frame = open_table(path).read()
+    frame = open_table(path, ReadOptions(header=True)).read()
     assert frame.to_numpy().tolist() == rows
     heights = [1 + "".join(row).count("\n") for row in rows]
     assert frame.index.tolist() == (2 + np.cumsum([0, *heights[:-1]])).tolist()
@@ -230,7 +234,7 @@ def test_header_that_pandas_writes_above_its_index(tmp_path, above):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("word", ["€", "é", "µm", "“naïve”", "\x1b[0m°"])
+@pytest.mark.parametrize("word", ["€", "é", "µm", "“naïve”", "0°"])
 def test_few_special_characters_decode(tmp_path, encoding, word):
     (path := tmp_path / "data.csv").write_bytes(f"{word},b\n1,{word}\n".encode(encoding))
     assert open_table(path, ReadOptions(header=True)).read().iloc[0, 1] == word

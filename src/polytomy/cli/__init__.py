@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from polytomy._extras import require
 
-_CLI_EXTRA = ("click", "charset_normalizer", "pandas", "pyarrow", "python_calamine", "rich")
+_CLI_EXTRA = ("chardet", "clevercsv", "click", "pandas", "pyarrow", "python_calamine", "rich")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

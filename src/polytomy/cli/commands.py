@@ -11,7 +11,24 @@ from polytomy import __version__
 from polytomy.cli import options
 
 
+class _Command(click.Command):
+    """A command that refuses a repeated option, where click would keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not option.multiple:
+                names = "/".join([option.opts[-1], *option.secondary_opts])
+                raise click.UsageError(f"{names} is given twice, and can be given only once")
+        return super().parse_args(ctx, args)
+
+
+class _Group(click.Group):
+    command_class = _Command
+
+
 @click.group(
+    cls=_Group,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -20,8 +37,8 @@ from polytomy.cli import options
 def polytomy(context: click.Context) -> None:
     """Turn any binary classifier into a multiclass one. Try: polytomy compare digits
 
-    DATA is a CSV or similar file, Parquet, a workbook, a LIBSVM file, - for standard input, or one
-    of the examples digits and iris.
+    DATA is a CSV or similar file, Parquet, a workbook, JSON Lines, an ARFF, LIBSVM or fastText
+    file, - for standard input, or one of the examples digits and iris.
     """
     if context.invoked_subcommand is None:
         click.echo(context.get_help())

@@ -33,12 +33,16 @@ def find_codebook(text: str) -> str | Codebook:
 
 
 def _read(path: Path) -> Codebook:
-    """A spreadsheet may have saved the file, so it is decoded like DATA."""
+    """A spreadsheet may have saved the file, so its text and labels are read like DATA's."""
+    from polytomy.tables.cells import spell
     from polytomy.tables.text import find_encoding, open_text
 
     try:
         with open_text(path, find_encoding(path)) as file:
-            return Codebook.from_csv(file)
+            codebook = Codebook.from_csv(file)
+        if not codebook.has_labels or codebook.classes.dtype.kind == "i":
+            return codebook
+        return Codebook(codebook.to_frame().rename(index=spell))
     except ValueError as error:
         raise ValueError(f"--codebook {path}: {error}") from error
 

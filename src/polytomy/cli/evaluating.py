@@ -1,5 +1,6 @@
 """`polytomy evaluate`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,13 +12,14 @@ import pandas as pd
 
 from polytomy._checks import listing
 from polytomy._types import Array
-from polytomy.cli.inputs import load_model, opened, options_for
+from polytomy.cli.inputs import load_model
+from polytomy.cli.matching import opened_for
 from polytomy.cli.messages import say
 from polytomy.cli.predicting import Predicted, predictions
 from polytomy.cli.printing import print_json, print_table
 from polytomy.studies.measures import SCORES, row_losses
 from polytomy.tables import Table, TableModel
-from polytomy.tables.cells import as_text
+from polytomy.tables.labels import labels_of
 from polytomy.tables.names import find_column
 from polytomy.tables.notes import counted, note
 from polytomy.tables.training import in_natural_order
@@ -87,10 +89,11 @@ def evaluate(
 ) -> None:
     fitted = load_model(model, trust)
     tally = Tally(pd.Index(fitted.classes_))
-    with opened(data, options_for(fitted, reading)) as table:
+    with opened_for(fitted, data, **reading) as (fitted, table):
         column = find_column(target, table.columns) if target else _target_in(table, fitted)
-        for part in predictions(fitted, table, fitted.has_probabilities):
-            tally.add(as_text(part.cells[column], fitted.schema.no_label), part)
+        classes = fitted.classes_.tolist()
+        for part in predictions(fitted, table, fitted.has_probabilities, [column]):
+            tally.add(labels_of(table, part.cells[column], fitted.schema.no_label, classes), part)
     _check_labels(tally, column)
     (print_json if as_json else _print_report)(tally.report())
 
@@ -109,6 +112,9 @@ def _check_labels(tally: Tally, column: str) -> None:
     unknown = in_natural_order(labels.difference(tally.classes))
     if not labels:
         raise ValueError(f"no row has a label in {column!r}")
+    for label in unknown:
+        if sum(part.strip() in tally.classes for part in re.split("[,;|]", label)) > 1:
+            raise ValueError(f"{label!r} in {column!r} is several labels, but the model gives one")
     if len(unknown) == len(labels):
         raise ValueError(
             f"no label in {column!r} is a class of the model: the data has {listing(unknown, 3)}, "

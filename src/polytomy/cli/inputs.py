@@ -17,7 +17,6 @@ from polytomy._checks import listing
 from polytomy.cli.messages import say
 from polytomy.storage import ModelFileError, load
 from polytomy.tables import ReadOptions, Table, TableModel, TrainingSet, training_set
-from polytomy.tables.cells import NO_LABEL
 from polytomy.tables.files import open_table
 from polytomy.tables.notes import counted
 
@@ -42,11 +41,14 @@ def read_training_set(
     drop: Sequence[str],
     kinds: dict[str, str],
     no_label: Sequence[str],
+    single_label: bool,
     **reading: Any,
 ) -> TrainingSet:
     options = ReadOptions(**reading, known_names=(target,) if target else ())
     with opened(data, options) as table:
-        rows = training_set(table, target, drop=drop, kinds=kinds, no_label=no_label or NO_LABEL)
+        rows = training_set(
+            table, target, drop=drop, kinds=kinds, no_label=no_label, single_label=single_label
+        )
     _describe(os.path.basename(data), table, rows)
     return rows
 
@@ -87,10 +89,3 @@ def load_model(path: Path, trust: Sequence[str]) -> TableModel:
 
 def trust_options(names: Sequence[str]) -> str:
     return " ".join(f"--trust {shlex.quote(name)}" for name in names)
-
-
-def options_for(model: TableModel, reading: dict[str, Any]) -> ReadOptions:
-    """How to read new data, given what the training table looked like."""
-    schema = model.schema
-    names = (*schema.kinds, schema.target) if schema.has_header else ()
-    return ReadOptions(**reading, known_names=names, header_likely=schema.has_header)

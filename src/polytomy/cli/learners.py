@@ -42,6 +42,11 @@ def make_learner(name: str, params: Mapping[str, str]) -> Any:
         raise ValueError(f"can't import the learner {name!r}: {error}") from error
     if not (isinstance(kind, type) and hasattr(kind, "fit") and hasattr(kind, "set_params")):
         raise ValueError(f"{name!r} is not a scikit-learn estimator class")
+    if precomputed := [key for key, text in params.items() if _value(text) == "precomputed"]:
+        raise ValueError(
+            f"{precomputed[0]}=precomputed can't work here, as the command scales each column as a "
+            "feature; pass the matrix to a classifier in Python"
+        )
     return kind(**defaults).set_params(**{key: _value(text) for key, text in params.items()})
 
 

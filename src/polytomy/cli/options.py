@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from polytomy._separators import ONE_COLUMN, SPACES
 from polytomy.cli.learners import LEARNERS
 
 DESIGNS_HELP = (
@@ -14,7 +15,7 @@ DESIGNS_HELP = (
 )
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 _KINDS = ("number", "category", "text", "date")
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACES, "none": ONE_COLUMN}
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -29,7 +30,10 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _assignments(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, str]:
     if malformed := [value for value in values if "=" not in value[1:]]:
         raise click.BadParameter(f"{malformed[0]!r} should look like {option.metavar}")
-    return {name.strip(): text.strip() for name, text in (v.split("=", 1) for v in values)}
+    names = [value.partition("=")[0].strip() for value in values]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise click.BadParameter(f"{repeated[0]!r} is given twice")
+    return {name: v.partition("=")[2].strip() for name, v in zip(names, values, strict=True)}
 
 
 def _kinds(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, str]:
@@ -40,7 +44,7 @@ def _kinds(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, str]
 def _separator(context: Any, option: Any, value: str | None) -> str | None:
     value = value and _SEPARATORS.get(value, value)
     if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n'):
-        raise click.BadParameter("give one ASCII character, 'tab' or 'space'")
+        raise click.BadParameter("give one ASCII character, 'tab', 'space' or 'none'")
     return value
 
 
@@ -80,7 +84,10 @@ reading = _together(
     ),
     click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the table."),
     click.option(
-        "--sep", "separator", callback=_separator, metavar="CHAR", help="Or 'tab' or 'space'."
+        "--sep", "separator", callback=_separator, metavar="CHAR", help="Or tab, space or none."
+    ),
+    click.option(
+        "--quotes/--no-quotes", default=None, help='Whether " encloses cells, or is only text.'
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", callback=_encoding, metavar="NAME", help="Such as cp1251."),
@@ -103,6 +110,7 @@ columns = _together(
         metavar="TEXT",
         help="What marks a row without a label, in place of ?, NA and the like. Repeatable.",
     ),
+    click.option("--single-label", is_flag=True, help="Take a label such as a|b for one class."),
 )
 learner = _together(
     click.option(
@@ -132,6 +140,12 @@ applying = _together(
         multiple=True,
         metavar="TYPE",
         help="Let the model file hold this type. Repeatable.",
+    ),
+    click.option(
+        "--shift-indices",
+        type=click.IntRange(-1, 1),
+        metavar="N",
+        help="Add -1, 0 or 1 to the indices of a LIBSVM file, to match those of training.",
     ),
     reading,
 )

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import pandas as pd
 from tqdm import tqdm
 
+from polytomy._checks import listing
 from polytomy._types import Array
-from polytomy.cli.inputs import load_model, opened, options_for
+from polytomy.cli.inputs import load_model
+from polytomy.cli.matching import opened_for
 from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_output, writing
 from polytomy.cli.writers import Block, write_csv, write_json
 from polytomy.tables import Table, TableModel
 from polytomy.tables.cells import as_text
 from polytomy.tables.names import column_names, find_column
-from polytomy.tables.notes import counted
+from polytomy.tables.notes import counted, note
 from polytomy.tables.training import in_natural_order
 
 
@@ -42,25 +44,33 @@ def predict(
     if proba and not fitted.has_probabilities:
         raise ValueError(f"{model} has no probabilities; fit it with --probability")
     classes = in_natural_order(fitted.classes_) if proba else []
-    with opened(data, options_for(fitted, reading)) as table:
+    with opened_for(fitted, data, **reading) as (fitted, table):
         kept = [find_column(name, table.columns) for name in keep]
         # Our own columns claim their names first; a kept column of the same name gets a number.
         ours = ["prediction", *(f"p_{label}" for label in classes)]
         names = [*column_names([*ours, *kept])[len(ours) :], *ours]
         places = pd.Index(fitted.classes_).get_indexer(classes)
-        blocks = (_block(part, kept, places) for part in predictions(fitted, table, proba))
+        parts = predictions(fitted, table, proba, kept)
+        blocks = (_block(part, kept, places) for part in parts)
         with writing(output) as file:
             (write_json if as_json else write_csv)(file, names, blocks)
     if output:
         say(f"wrote {output}")
 
 
-def predictions(model: TableModel, table: Table, proba: bool) -> Iterator[Predicted]:
-    """Predict a file of any length in bounded memory."""
+def predictions(
+    model: TableModel, table: Table, proba: bool, kept: Sequence[str]
+) -> Iterator[Predicted]:
+    """Predict a file of any length in bounded memory. The `kept` columns stay as typed."""
     positions = model.schema.locate(table.columns, table.has_header, table.ends_blank)
+    ours = {table.columns[place]: model.schema.kinds.get(name) for name, place in positions.items()}
+    numbers = [name for name, kind in ours.items() if kind == "number" and name not in kept]
+    unknown = [name for name in table.columns if name not in ours and name not in kept]
+    if unknown and table.has_header:
+        note(f"ignored {listing(unknown)}, which the model doesn't know")
     n_rows = 0
     with tqdm(unit=" rows", unit_scale=True, leave=False, disable=not shows_progress()) as bar:
-        for batch in table.batches():
+        for batch in table.batches(*numbers):
             for cells in model.blocks(batch):
                 X = model.encoding.encode(model.schema.features(cells, positions, table.decimal))
                 yield _predicted(model, cells, X, proba)

@@ -1,5 +1,7 @@
 """Turning whatever happens in a command into lines on standard error and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -13,13 +15,23 @@ import click
 from polytomy.cli.commands import polytomy
 from polytomy.cli.messages import say
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 def run(arguments: Sequence[str] | None) -> int:
+    if arguments is None:  # the process is ours
+        # Imports make a million lasting objects, and searching them for cycles again and again, and
+        # once more at exit, would take longer than most jobs.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _warnings_as_notes():
-            status = polytomy.main(arguments, "polytomy", standalone_mode=False)
+            # On Windows, click would take the ? of --no-label for a pattern of file names.
+            status = polytomy.main(
+                arguments, "polytomy", standalone_mode=False, windows_expand_args=False
+            )
         sys.stdout.flush()
     except click.ClickException as error:
         say(f"error: {error.format_message()}")

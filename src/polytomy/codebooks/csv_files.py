@@ -11,14 +11,14 @@ from typing import IO, Any
 import numpy as np
 
 from polytomy._formulas import is_formula
+from polytomy._separators import SPACES, find_separator
 from polytomy._types import Array
 
 File = str | PathLike[str] | IO[str]
 
-_ENTRY = re.compile(r"\s*([+\-\u2212]?)([01])(\.0*(e[+-]0+)?)?\s*")
+_ENTRY = re.compile(r"\s*([+\-\u2212]?)([01])(\.0*)?([eE][+-]?0+)?\s*")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _CORNERS = ("", "class", "label")
-_SAMPLE_LINES = 20
 
 
 def write_csv(file: File, matrix: Array, labels: Array | None, names: Sequence[str]) -> None:
@@ -52,16 +52,15 @@ def _opened(file: File, mode: str, encoding: str) -> AbstractContextManager[IO[s
 
 def _cells(text: str) -> list[list[str]]:
     """The table, without the blank lines and trailing blank cells that spreadsheets leave."""
-    if not (lines := [line for line in text.splitlines() if line.strip()]):
-        return []
     try:
-        separator = csv.Sniffer().sniff("\n".join(lines[:_SAMPLE_LINES]), ",;\t").delimiter
-        rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
-    except csv.Error as error:
-        raise ValueError(
-            f"The codebook file is not a CSV table ({error}). Each line needs the same number of "
-            "cells, two or more, with commas, semicolons or tabs between them."
-        ) from error
+        separator = find_separator(text)
+        if separator == SPACES:
+            text = text.replace("\t", SPACES)
+        padding = rf'("[^"]*")|(?<! ) +(?={re.escape(separator)})'
+        lines = io.StringIO(re.sub(padding, r"\1", text), newline="")
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"The codebook file is not a CSV table ({error}).") from error
     for row in rows:
         while row and not row[-1].strip():
             row.pop()

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ MISSING = frozenset(("", *NO_LABEL, *_SHEET_ERRORS, "nan", "null", "<NA>", "\\N"
 NO_NUMBER = MISSING | {"-", "--", ".", "na", "None", "none", "\N{EN DASH}", "\N{EM DASH}"}
 
 ISO_DATES = "ISO8601"
-_LARGEST = 1e150  # its square is still finite
+LARGEST = 1e150  # its square is still finite
 
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
 _SPELLINGS = {
@@ -41,8 +42,14 @@ def spell(value: Any) -> str:
     """
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value).strip().strip("\0")
+    if isinstance(value, bytes):
+        return spell(value.decode(errors="backslashreplace"))
+    if isinstance(value, tuple):
+        return ",".join(map(spell, value))
     if pd.isna(value):
         return ""
+    if isinstance(value, Decimal):
+        return re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", f"{value:f}")
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     if isinstance(value, dt.datetime) and value.time() == dt.time() and not value.tzinfo:
@@ -59,8 +66,10 @@ def text_of(cell: Any, missing: Container[str] = MISSING) -> str:
 def per_cell(column: pd.Series, convert: Callable[[Any], Any], dtype: Any) -> Array:
     """Convert a column, with one call for each distinct value."""
     codes, values = pd.factorize(column)
-    converted = [*map(convert, values.tolist()), convert(None)]  # a null has code -1
-    return np.array(converted, dtype=dtype)[codes]
+    # As a Python float, the float32 0.1 would be spelled 0.10000000149.
+    is_narrow = values.dtype.kind == "f" and values.dtype.itemsize < 8
+    converted = [*map(convert, values.to_numpy() if is_narrow else values.tolist()), convert(None)]
+    return np.array(converted, dtype=dtype)[codes]  # a null has code -1
 
 
 def as_text(column: pd.Series, missing: Container[str] = MISSING) -> Array:
@@ -84,6 +93,10 @@ def readings(text: str) -> dict[str, float]:
     }
 
 
+def is_word(text: str) -> bool:
+    return text not in NO_NUMBER and not readings(text)
+
+
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The decimal mark that some cells need, unless others need the other one."""
     marked = {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}
@@ -104,7 +117,7 @@ def read_numbers(column: pd.Series, decimal: str | None = None) -> Array:
 def as_numbers(column: pd.Series, decimal: str | None = None) -> Array:
     """A column as floats with NaN for missing values, or an error naming the first bad cell."""
     numbers = read_numbers(column, decimal)
-    if (bad := np.abs(numbers) > _LARGEST).any():
+    if (bad := np.abs(numbers) > LARGEST).any():
         row = int(bad.argmax())
         raise ValueError(f"{locate(column, row)} {_why_no_number(column.iloc[row], decimal)}")
     return numbers
@@ -150,6 +163,8 @@ def _read_plain_numbers(column: pd.Series, decimal: str | None) -> Array:
 def _read_number(cell: Any, decimal: str | None) -> float:
     if isinstance(cell, int | float):
         return cell
+    if isinstance(cell, dt.timedelta):
+        return cell.total_seconds()
     if (text := spell(cell)) in NO_NUMBER:
         return math.nan
     found = readings(text)
@@ -162,7 +177,7 @@ def _why_no_number(cell: Any, decimal: str | None) -> str:
     found = readings(spell(cell))
     if not found:
         return "is not a finite number"
-    if max(map(abs, found.values())) > _LARGEST:
+    if max(map(abs, found.values())) > LARGEST:
         return "is too large"
     if decimal is None:
         return f"may be {found['.']:g} or {found[',']:g}; give --decimal . or --decimal ,"

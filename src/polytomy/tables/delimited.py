@@ -1,18 +1,22 @@
 """CSV and its relatives."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import chain, islice
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import chain, islice, takewhile, tee
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from polytomy._separators import ONE_COLUMN, SPACES, find_separator
 from polytomy.tables.cells import decimal_mark, readings
 from polytomy.tables.layout import Layout, Record, find_layout, usual_width
 from polytomy.tables.names import fold
@@ -20,114 +24,117 @@ from polytomy.tables.notes import counted, note
 from polytomy.tables.table import ReadOptions, Table
 from polytomy.tables.text import BATCH_CHARACTERS, open_text
 
-_SPACES, _NONE = " ", "\x1f"
-# In order of preference: a file with semicolons may have as many decimal commas in each row.
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", _SPACES: "spaces"}
-_LONGEST_CELL = 16 << 20
-_CELLS_FOR_DECIMAL = 20_000
+_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
+_LONGEST_CELL, _CELLS_FOR_DECIMAL = 16 << 20, 20_000
+_STRAY_QUOTE = "line {} opens a quote that isn't closed; correct it, or give --no-quotes"
+_TEXT_DTYPE = {pa.string(): pd.ArrowDtype(pa.string())}
 
 
-def open_delimited(path: Path, encoding: str, head: list[str], options: ReadOptions) -> Table:
+def open_delimited(path: Path, head: list[str], options: ReadOptions) -> Table:
     """Open a file, given its first lines after those that `options` skips."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    first_line, separator = (options.skip or 0) + 1, options.separator
+    line = (options.skip or 0) + 1
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0]):  # a line for Excel
-        head, first_line, separator = head[1:], first_line + 1, separator or declared[1]
-    separator = separator or _find_separator(head, options)
-    records = _sample(head, separator, first_line)
+        head, line = head[1:], line + 1
+        options = replace(options, separator=options.separator or declared[1])
+    comments = [text[2:] for text in takewhile(lambda text: text.startswith("# "), head)]
+    options = _with_dialect(head := comments + head[len(comments) :], options)
+    # Faults in the rows are left for the real reading to report.
+    records = [r._replace(cells=[*map(str.strip, r.cells)]) for r in _records(head, options, line)]
+    width = usual_width(records := [record for record in records if any(record.cells)])
+    # A comment as wide as the table stays, as NumPy writes its header so.
+    records = [r for r in records if r.line >= line + len(comments) or len(r.cells) == width]
     layout = find_layout(records, options)
+    for record in takewhile(lambda record: record.line < layout.first_line, records):
+        _check_quotes(record, options, width)
     data = [record for record in records if record.line >= layout.first_line]
-    decimal = options.decimal or _find_decimal(data, separator)
-    name = "one column" if separator == _NONE else _SEPARATORS.get(separator, repr(separator))
+    decimal, mark = options.decimal or _find_decimal(data, options), str(options.separator)
+    name = "one column" if mark == ONE_COLUMN else _NAMES.get(mark, repr(mark))
     return Table(
         f"text with {name}" + (" and decimal commas" if decimal == "," else ""),
         layout.columns,
-        partial(_batches, path, encoding, separator, layout),
+        partial(_batches, path, replace(options, decimal=decimal), layout),
         layout.has_header,
         decimal,
         ends_blank=not any(record.cells[-1] for record in data),
     )
 
 
-def _find_separator(head: list[str], options: ReadOptions) -> str:
-    """The separator that gives the most rows the same number of cells.
-
-    `csv.Sniffer` gives up on a title above the table, on blank rows and on runs of spaces.
-    """
-    if fold(head[0].strip().strip('"')) in map(fold, options.known_names):
-        return _NONE
-    text = "".join(head)
-    fits = {mark: _fit(_sample(head, mark, 1), mark) for mark in _SEPARATORS if mark in text}
-    best = max(fits, key=fits.__getitem__, default=_NONE)
-    return best if fits.get(best, 0) > 0 else _NONE
-
-
-def _fit(records: Sequence[Record], separator: str) -> float:
-    """The share of rows that split into the usual number of cells, or 0 if too few do."""
-    split = [record for record in records if len(record.cells) > 1]
-    share = usual_width(split)[1] * (len(split) / max(len(records), 1))
-    if separator != _SPACES:
-        return share if share > 0.3 else 0
-    # Spaces also come between words, and after other separators.
-    padding = sum(row.cells[0].endswith(tuple(_SEPARATORS)) for row in records)
-    return share - 0.01 if share > 0.7 and padding < len(records) / 2 else 0
+def _with_dialect(head: list[str], options: ReadOptions) -> ReadOptions:
+    """The options with a separator, and with `quotes` if the first lines settle that."""
+    text, names = "".join(head), map(fold, options.known_names)
+    is_one_name = fold(text.lstrip().partition("\n")[0].strip(' "')) in names
+    try:
+        separator = options.separator or (ONE_COLUMN if is_one_name else find_separator(text))
+    except ValueError as error:
+        raise ValueError(f"{error}; give --sep") from error
+    mark = re.escape(separator.replace(ONE_COLUMN, ","))
+    needs_quotes = re.search(rf'(?m)(^|{mark})"[^"\n{mark}]*{mark}[^"\n]*"({mark}|$)', text)
+    quotes = True if needs_quotes and options.quotes is None else options.quotes
+    return replace(options, separator=separator, quotes=quotes)
 
 
-def _find_decimal(records: Sequence[Record], separator: str) -> str | None:
+def _find_decimal(records: Sequence[Record], options: ReadOptions) -> str | None:
     cells = list(islice(chain.from_iterable(row.cells for row in records), _CELLS_FOR_DECIMAL))
-    mark = decimal_mark(cells)
-    if mark is None and separator == ";":  # where semicolons are usual, so is 1.234 for 1234
-        for cell in cells:
-            if "." in cell and len(set(readings(cell).values())) == 2:
-                raise ValueError(
-                    f"the point in {cell!r} may mark decimals or thousands; "
-                    "give --decimal . or --decimal ,"
-                )
+    # Where semicolons are usual, so is 1.234 for 1234.
+    if (mark := decimal_mark(cells)) is None and options.separator == ";":
+        for cell in (cell for cell in cells if "." in cell and len({*readings(cell).values()}) > 1):
+            fix = "give --decimal . or --decimal ,"
+            raise ValueError(f"the point in {cell!r} may mark decimals or thousands; {fix}")
     return mark
 
 
-def _sample(head: list[str], separator: str, first_line: int) -> list[Record]:
-    """The rows that aren't blank. Faults are left for the real reading to report."""
-    records = _records(head, separator, first_line, check_quotes=False)
-    stripped = (row._replace(cells=[cell.strip() for cell in row.cells]) for row in records)
-    return [record for record in stripped if any(record.cells)]
+def _split(lines: Iterable[str], options: ReadOptions, strict: bool = False) -> Iterator[list[str]]:
+    if (mark := str(options.separator)) == SPACES:
+        lines = (text.replace("\t", " ").strip() + "\n" for text in lines)
+    quoting: Any = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=mark, quoting=quoting, skipinitialspace=True, strict=strict)
 
 
-def _records(
-    lines: Iterable[str], separator: str, line: int, *, check_quotes: bool = True
-) -> Iterator[Record]:
+def _records(lines: Iterable[str], options: ReadOptions, line: int) -> Iterator[Record]:
     """Split lines into cells, taking no more lines than each record needs."""
-    taken: list[str] = []
-
-    def take() -> Iterator[str]:
-        for text in lines:
-            taken.append(text.replace("\t", " ").strip() + "\n" if separator == _SPACES else text)
-            yield taken[-1]
-
-    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    lines, taken = tee(lines)
+    reader: Any = _split(lines, options)
+    start = line
     try:
-        for cells in split(take()):
-            if check_quotes and (len(taken) > 1 or taken[0].count('"') % 2):
-                next(split(taken, strict=True))  # a stray quote must not swallow rows
-            yield Record(line, line + len(taken) - 1, cells)
-            line += len(taken)
-            taken.clear()
+        for cells in reader:
+            yield Record(line, cells, list(islice(taken, start + reader.line_num - line)))
+            line = start + reader.line_num
+    except csv.Error as error:  # the cell is too long
+        raise ValueError(_STRAY_QUOTE.format(line)) from error
+
+
+def _check_quotes(record: Record, options: ReadOptions, width: int) -> None:
+    """A quote mark that is only text must not swallow rows."""
+    if len(record.lines) == 1 and not any("\n" in cell for cell in record.cells[-1:]):
+        return
+    try:
+        next(_split(record.lines, options, strict=True))
     except csv.Error as error:
-        raise ValueError(f"line {line} opens a quote that is not closed properly") from error
+        raise ValueError(_STRAY_QUOTE.format(record.line)) from error
+    rows = _split(filter(str.strip, record.lines), replace(options, quotes=False))
+    fit = [len(cells) == width for cells in rows]
+    if options.quotes is None and len(fit) > 1 and sum(fit) >= 0.8 * len(fit):
+        raise ValueError(
+            f"the quote in line {record.line} may open a cell of {len(record.lines)} lines, or "
+            "those may be rows; give --quotes or --no-quotes"
+        )
 
 
-def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Iterator[pd.DataFrame]:
+def _batches(
+    path: Path, options: ReadOptions, layout: Layout, *numbers: str
+) -> Iterator[pd.DataFrame]:
     line, n_empty = layout.first_line, 0
-    with open_text(path, encoding, skip=line - 1) as file:
-        while lines := file.readlines(BATCH_CHARACTERS):
-            last_line = line + len(lines) - 1
-            cells = _split_regular(lines, separator, layout.columns)
-            if cells is not None:
-                numbers = pd.RangeIndex(line, last_line + 1)
+    with open_text(path, options.encoding, skip=line - 1) as file:
+        while text := file.read(BATCH_CHARACTERS) + file.readline():
+            end = line + text.count("\n") + (not text.endswith("\n"))
+            cells = _split_regular(text, options, layout.columns, numbers)
+            if cells is not None and len(cells) == end - line:
+                index = pd.RangeIndex(line, end)
             else:
-                records = _records(chain(lines, file), separator, line)
-                cells, numbers, last_line = _gather(records, last_line, layout.columns)
-            frame, line = _filled_rows(cells, numbers), last_line + 1
+                records = _records(chain(io.StringIO(text), file), options, line)
+                cells, index, end = _gather(records, end, options, layout.columns)
+            frame, line = _filled_rows(cells, index), end
             n_empty += len(cells) - len(frame)
             if len(frame):
                 yield frame
@@ -135,54 +142,58 @@ def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Itera
         note(f"skipped {counted(n_empty, 'row')} of nothing but separators")
 
 
-def _split_regular(lines: list[str], separator: str, names: Sequence[str]) -> pa.Table | None:
-    """Split in compiled code, if every line is one whole row; that is nearly always."""
-    text = "".join(lines)
-    if separator in (_SPACES, _NONE) or lines[-1].count('"') % 2 or f'{separator} "' in text:
+def _split_regular(
+    text: str, options: ReadOptions, names: Sequence[str], numbers: Sequence[str]
+) -> pa.Table | None:
+    """Split in compiled code, if every line is one whole row; that is nearly always.
+
+    `numbers` are parsed by the code that `read_numbers` tries first, or else stay text for it.
+    """
+    mark, data = options.separator, text.encode()
+    if mark in (SPACES, ONE_COLUMN) or ('"' in text and f'{mark} "' in text):
         return None
-    with suppress(pa.ArrowInvalid):
-        data = text.encode()
-        cells = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=len(data), use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-        return cells if len(cells) == len(lines) else None
+    # Threads share out blocks of lines, which must not be cut inside quotes.
+    size, quote = len(data) if '"' in text else None, options.quotes is not False and '"'
+    reading = pyarrow.csv.ReadOptions(column_names=names, block_size=size)
+    parsing = pyarrow.csv.ParseOptions(delimiter=mark, quote_char=quote)
+    last_line = text[text.rfind("\n", 0, -1) + 1 :]
+    for parsed in dict.fromkeys((numbers, ())):
+        types = dict.fromkeys(names, pa.string()) | dict.fromkeys(parsed, pa.float64())
+        converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""])
+        converting.decimal_point = options.decimal or "."
+        with suppress(pa.ArrowInvalid, csv.Error):
+            next(_split([last_line], options, strict=True))  # Arrow accepts a quote left open
+            return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
     return None
 
 
 def _gather(
-    records: Iterator[Record], until: int, names: Sequence[str]
+    records: Iterator[Record], end: int, options: ReadOptions, names: Sequence[str]
 ) -> tuple[pa.Table, pd.Index, int]:
-    """The cells up to a line, each row's line number, and the last line that was read."""
-    rows, numbers, width = [], [], len(names)
+    """The rows that start before line `end`, their line numbers, and the line to go on with."""
+    rows, width = {}, len(names)
     for record in records:
-        if len(record.cells) == width:
-            rows.append(record.cells)
-            numbers.append(record.line)
+        _check_quotes(record, options, width)
+        is_whole = len(record.cells) >= width and not any(map(str.strip, record.cells[width:]))
+        if is_whole and record.lines[0].strip():
+            rows[record.line] = record.cells[:width]
         elif any(map(str.strip, record.cells)):
-            rows.append(_without_trailing_separators(record, width))
-            numbers.append(record.line)
-        if record.last_line >= until:
+            hint = "--no-quotes" if '"' in record.lines[0] else "--skip"
+            raise ValueError(
+                f"line {record.line} has {counted(len(record.cells), 'cell')} where the table has "
+                f"{width}: {' | '.join(record.cells)[:60]!r}; correct it, or check --sep and {hint}"
+            )
+        if (following := record.line + len(record.lines)) >= end:
             break
-    cells = list(chain.from_iterable(rows))
+    cells = list(chain.from_iterable(rows.values()))
     columns = [pa.array(cells[position::width], pa.string()) for position in range(width)]
-    return pa.table(columns, names=names), pd.Index(numbers), record.last_line
+    return pa.table(columns, names=names), pd.Index(rows), following
 
 
-def _without_trailing_separators(record: Record, width: int) -> list[str]:
-    if len(record.cells) > width and not any(map(str.strip, record.cells[width:])):
-        return record.cells[:width]
-    raise ValueError(
-        f"line {record.line} has {counted(len(record.cells), 'cell')} where the table has "
-        f"{width}: {' | '.join(record.cells)[:60]!r}; correct or remove it, or check --sep"
-    )
-
-
-def _filled_rows(cells: pa.Table, numbers: pd.Index) -> pd.DataFrame:
-    trimmed = pa.table([pc.utf8_trim_whitespace(column) for column in cells], cells.column_names)
-    frame = trimmed.to_pandas(types_mapper=pd.ArrowDtype).set_axis(numbers.rename("line"))
-    if trimmed.num_columns == 1 or not (frame.iloc[:, 0] == "").any():
-        return frame
-    return frame[(frame != "").any(axis=1).to_numpy(bool)]
+def _filled_rows(cells: pa.Table, index: pd.Index) -> pd.DataFrame:
+    columns = [pc.utf8_trim_whitespace(c) if c.type == pa.string() else c for c in cells]
+    frame = pa.table(columns, cells.column_names).to_pandas(types_mapper=_TEXT_DTYPE.get)
+    frame.index = index.rename("line")
+    filled = [pc.not_equal(c, "") if c.type == pa.string() else c.is_valid() for c in columns]
+    is_row = reduce(pc.or_, filled).to_numpy()
+    return frame if len(columns) == 1 or is_row.all() else frame[is_row]

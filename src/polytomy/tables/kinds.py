@@ -13,6 +13,8 @@ from polytomy.tables.parts import UNSPACED
 # Columns of these kinds are left out: they tell nothing, or nothing that holds for new rows.
 USELESS = {
     "empty": "no values",
+    "lists": "a cell there holds several values",
+    "row names": "it holds the rows' names (--kind COL=number or COL=category keeps it)",
     "row number": "it looks like a row number (--kind COL=number keeps it)",
     "identifier": "it looks like an identifier (--kind COL=category keeps it)",
 }
@@ -20,27 +22,33 @@ USELESS = {
 _SAMPLE = 2000
 _FEW_VALUES = 10
 _ROWS_TO_JUDGE = 20  # fewer rows are often all distinct, or in order, by chance
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?([-/.])\d\d?\1\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}")
-_DATE_LAYOUTS = [
-    day + time
-    for day in (
-        *(f"%d{mark}%m{mark}%Y" for mark in "/.-"),
-        *(f"%m{mark}%d{mark}%Y" for mark in "/-"),
-        *("%d %b %Y", "%d-%b-%Y", "%d %B %Y"),
-    )
-    for time in ("", " %H:%M", " %H:%M:%S")
-]
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"\d{4}[-/]\d\d?[-/]\d|\d\d?([-/.])\d\d?\1\d{4}|(\d\d?/\d\d?/|\d\d\.\d\d\.)\d\d(?!\S)"
+    rf"|(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d\d"
+)
+_DAYS = ["%d/%m/", "%d.%m.", "%d-%m-", "%m/%d/", "%m-%d-", "%d-%b-"]
+_DAYS += ["%d %b ", "%b %d ", "%b %d, ", "%d %B ", "%B %d ", "%B %d, "]
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M%p", " %I:%M:%S %p")
+_DATE_LAYOUTS = [day + year + time for day in _DAYS for year in ("%Y", "%y") for time in _TIMES]
+_DATE_LAYOUTS += ["%Y-%m-%d" + time for time in _TIMES[3:]]
 _IDENTIFIER_NAME = re.compile(r"((?<![A-Za-z])(?i:id|index)|[a-z]I[Dd])$")
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,][^\s]{0,7}(?<!\d)")
 
 
-def find_kind(column: pd.Series, decimal: str | None = None) -> str:
+def find_kind(column: pd.Series, decimal: str | None = None, given: str | None = None) -> str:
     """One of "number", "date", "category", "text" or a kind in `USELESS`.
+
+    A `given` kind stands, except that "words" only rules numbers out.
 
     >>> find_kind(pd.Series(["1,5", "?", "2"]), ","), find_kind(pd.Series(["red", "blue", "red"]))
     ('number', 'category')
     """
+    if given:
+        return _kind_of_words(column) if given == "words" else given
+    if column.dtype == object and any(isinstance(cell, tuple) for cell in column):
+        return "lists"
     if pd.api.types.is_bool_dtype(column.dtype):
         return "category"
     # A sample saves trying every cell of a long column of words as a number.
@@ -60,9 +68,7 @@ def find_date_layout(column: pd.Series) -> str:
     if not np.isinf(days).any():
         return cells.ISO_DATES
     odd = column[np.isinf(days)].drop_duplicates()
-    tried = [
-        layout for layout in _DATE_LAYOUTS if np.isfinite(cells.read_days(odd[:3], layout)).any()
-    ]
+    tried = [way for way in _DATE_LAYOUTS if np.isfinite(cells.read_days(odd[:3], way)).any()]
     n_unread = {layout: np.isinf(cells.read_days(odd, layout)).sum() for layout in tried}
     if sum(n == 0 and "%m" in layout for layout, n in n_unread.items()) > 1:
         raise ValueError(
@@ -100,7 +106,8 @@ def _kind_of_words(column: pd.Series) -> str:
     texts = cells.as_text(column)
     texts = texts[texts != ""]
     distinct = pd.unique(texts)
-    sample = distinct[:_SAMPLE]
+    if not len(sample := distinct[:_SAMPLE]):
+        return "empty"
     if np.mean([bool(_DATE.match(text)) and len(text) < 36 for text in sample]) > 0.8:
         return "date"
     measures = [_WITH_UNIT.fullmatch(text) or cells.readings(text) for text in sample]

@@ -2,28 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from polytomy.tables.cells import NO_NUMBER, readings
+import numpy as np
+
+from polytomy.tables.cells import NO_NUMBER, is_word, readings
 from polytomy.tables.names import USUAL_TARGETS, column_names, fold
 from polytomy.tables.notes import counted, note
 from polytomy.tables.table import ReadOptions
 
-_LONGEST_PREAMBLE = 50
-_ROWS_FOR_TYPES = 20
+_LONGEST_PREAMBLE, _ROWS_FOR_TYPES, _ROWS_TO_JUDGE = 50, 20, 10
 
 
 class Record(NamedTuple):
     """The cells of one row, which spans several lines if a quoted cell does."""
 
     line: int
-    last_line: int
     cells: list[str]
+    lines: Sequence[str] = ("",)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     columns: tuple[str, ...]
     has_header: bool
     first_line: int  # of the data
@@ -33,31 +32,35 @@ def find_layout(records: Sequence[Record], options: ReadOptions) -> Layout:
     """Find the header, or the first row of data, among records that are not blank."""
     if not records:
         raise ValueError("the file has no rows")
-    width = usual_width(records)[0]
+    width = usual_width(records)
     start = 0 if options.skip is not None else _first_full_row(records, options)
-    has_header = _is_header(records[start:], options) if options.header is None else options.header
-    if not has_header and options.skip is None:
-        start = next(i for i, row in enumerate(records) if i == start or _may_be_data(row, width))
+    verdict = _is_header(records[start:], options)
+    if options.skip is None and False in (verdict, options.header):
+        top = next(i for i, row in enumerate(records) if i == start or not _is_title(row, width))
+        if (earlier := _is_header(records[top:], options)) or not options.header:
+            start, verdict = top, earlier
+    if (has_header := verdict if options.header is None else options.header) is None:
+        where = f"line {records[start].line}, {_shown(records[start])},"
+        hint = "--header or --no-header" if width > 1 else "--sep, --header or --no-header"
+        raise ValueError(f"{where} may be a header or a row; give {hint}")
     if start:
-        note(
-            f"skipped {counted(start, 'row')} above the table, from "
-            f"{_shown(records[0])}; --skip sets the number of lines"
-        )
-    first = records[start]
+        skipped = f"{counted(start, 'row')} above the table, from {_shown(records[0])}"
+        note(f"skipped {skipped}; --skip sets the number of lines")
+    first, below = records[start], records[start + 1 :]
     if not has_header:
         return Layout(column_names([""] * width), False, first.line)
-    names = column_names(_full_header(records[start:]))
-    if start + 1 < len(records) and _is_subheader(records[start + 1 :]):
-        first = records[start + 1]
+    is_rule = width > 1 and below and not "".join(below[0].cells).strip("-=")
+    # One word among the numbers is more likely a slip, which must be reported, than a unit.
+    if is_rule or _n_headings(below) > 1:
+        first = below[0]
         note(f"skipped {_shown(first)}, which looks like a second header row")
-    return Layout(names, True, first.last_line + 1)
+    return Layout(column_names(_full_header(records[start:])), True, first.line + len(first.lines))
 
 
-def usual_width(records: Sequence[Record]) -> tuple[int, float]:
-    """The most common number of cells, the larger on a tie, and the share of rows that have it."""
+def usual_width(records: Sequence[Record]) -> int:
+    """The most common number of cells, the larger on a tie."""
     counts = Counter(len(record.cells) for record in records)
-    width = max(counts, key=lambda width: (counts[width], width), default=0)
-    return width, counts[width] / max(len(records), 1)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
 def _shown(record: Record) -> str:
@@ -68,21 +71,23 @@ def _filled(record: Record) -> int:
     return len(record.cells) - record.cells.count("")
 
 
+def _is_named(cells: Sequence[str], options: ReadOptions) -> bool:
+    known = set(map(fold, options.known_names))
+    return len(known.intersection(map(fold, cells))) > max(len(known) / 2, 1)
+
+
 def _first_full_row(records: Sequence[Record], options: ReadOptions) -> int:
     """Titles, export details and group names fill fewer cells than a header does."""
     top = records[:_LONGEST_PREAMBLE]
-    known = set(map(fold, options.known_names))
-    for position, record in enumerate(top):
-        if len(known.intersection(map(fold, record.cells))) > max(len(known) / 2, 1):
-            return position
     used = sorted(map(_filled, records))[len(records) * 3 // 4]
+    named = (i for i, row in enumerate(top) if _is_named(row.cells, options))
+    if (start := next(named, None)) is not None:
+        return start
     start = next((i for i in range(len(top)) if _is_full(records[i : i + 2], used)), 0)
-    names, below = records[start].cells, records[start + 1 :]
-    if _has_words_over_numbers(below) and not any(map(readings, below[0].cells)):
-        # The next row could be the header too.
-        is_grouping = len(set(names)) < len(names) or _filled(below[0]) > _filled(records[start])
-        return start + 1 if is_grouping else start
-    return start
+    first, *below = records[start:]
+    if not _n_headings(below):  # or else the next row could be the header too
+        return start
+    return start + (len({*first.cells}) < len(first.cells) or _filled(below[0]) > _filled(first))
 
 
 def _is_full(pair: Sequence[Record], used: int) -> bool:
@@ -93,66 +98,68 @@ def _is_full(pair: Sequence[Record], used: int) -> bool:
     return _filled(row) >= 0.75 * used
 
 
-def _may_be_data(record: Record, width: int) -> bool:
-    is_title = width > 2 and not any(record.cells[1:]) and not readings(record.cells[0])
-    return len(record.cells) == width and not is_title
+def _is_title(record: Record, width: int) -> bool:
+    is_alone = width > min(len(record.cells), 2) and not any(record.cells[1:])
+    return is_alone and not readings(record.cells[0])
 
 
-def _is_header(records: Sequence[Record], options: ReadOptions) -> bool:
+def _is_header(records: Sequence[Record], options: ReadOptions) -> bool | None:
+    """Whether the first row is unlike the others, or None if the signs disagree or are lacking."""
     first = _full_header(records)
-    if _has_words_over_numbers(records):
-        return True
-    words = {i: cell for i, cell in enumerate(first) if _is_word(cell)}
-    below = [record.cells for record in records[1:] if record.cells != first]
-    if any(row[i : i + 1] == [cell] for row in below for i, cell in words.items()):
-        return False  # a name doesn't come back as a value
+    body = [row.cells for row in records[1:] if len(row.cells) == len(first) and row.cells != first]
+    # A name doesn't come back as a value.
+    new = {top: cells for top, *cells in zip(first, *body, strict=True) if top not in cells}
+    words, numbers = [*filter(is_word, first)], [*filter(readings, first)]
     known = set(map(fold, (*options.known_names, *USUAL_TARGETS)))
-    if known.intersection(map(fold, words.values())):
+    # Names that are numbers may be the model's own, or those that pandas gives.
+    is_listed = _is_named(first, options) or numbers == [*map(str, range(max(len(numbers), 3)))]
+    if any(fold(top) in known if is_word(top) else is_listed for top in new if top):
         return True
-    numbers = [cell for cell in first if readings(cell)]
-    if numbers:  # pandas numbers the columns that have no names
-        return len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))]
-    return options.header_likely
+    is_long = len(body) >= _ROWS_TO_JUDGE
+    is_axis = is_long and (numbers == ["0", "1"] or _is_axis(first, body))
+    names = [
+        t for t in words if t in new and (_are_numbers(new[t]) or (is_long and _recur(new[t])))
+    ]
+    values = [t for t in words if t not in new or (t not in names and len(t.split()) > 5)]
+    values += [] if is_axis or is_listed else numbers
+    if len(names) > len(values) or (values and not names):
+        return bool(names)
+    return None if names or is_long or is_listed else options.header_likely
 
 
-def _is_subheader(records: Sequence[Record]) -> bool:
-    """Whether the row below the header is a rule, or holds units."""
-    first = records[0].cells
-    if len(first) > 1 and all(set(cell) <= set("-=") for cell in first):
-        return True
-    # One word among the numbers is more likely a slip, which must be reported.
-    return not any(map(readings, first)) and sum(map(_is_word, _tops_of_numbers(records))) > 1
+def _is_axis(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Whether a row's numbers run like wavelengths or years: in even steps, or alone in order."""
+    steps = (np.diff([min(n.values()) for n in map(readings, row) if n]) for row in (first, *body))
+    ordered = (
+        row if len(row) > 1 and abs(np.sign(row).sum()) == len(row) else None for row in steps
+    )
+    own = next(ordered)
+    return own is not None and (np.allclose(own, own[0]) or all(row is None for row in ordered))
 
 
-def _has_words_over_numbers(records: Sequence[Record]) -> bool:
-    """Whether the first row has words, rather than numbers, in the columns of numbers."""
-    tops = _tops_of_numbers(records)
-    words, numbers = sum(map(_is_word, tops)), sum(bool(readings(top)) for top in tops)
-    return words > 0 and words >= numbers
-
-
-def _tops_of_numbers(records: Sequence[Record]) -> list[str]:
-    """The first row's cells in the columns that have numbers below it."""
-    if len(records) < 2:
-        return []
-    first = _full_header(records)
-    body = [row.cells for row in records[1 : _ROWS_FOR_TYPES + 1] if len(row.cells) == len(first)]
-    return [top for top, *cells in zip(first, *body, strict=True) if _are_numbers(cells)]
-
-
-def _is_word(cell: str) -> bool:
-    return cell not in NO_NUMBER and not readings(cell)
+def _recur(cells: Sequence[str]) -> bool:
+    return [*Counter(cells).values()].count(1) <= len(cells) / 50
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if cell not in NO_NUMBER]
-    return sum(map(_is_word, filled)) < 0.2 * len(filled)
+    filled = [cell for cell in cells[:_ROWS_FOR_TYPES] if cell not in NO_NUMBER]
+    return sum(map(is_word, filled)) < 0.2 * len(filled)
+
+
+def _n_headings(records: Sequence[Record]) -> int:
+    """How many words the first row has above columns of numbers, if it has no number itself."""
+    if not records or any(map(readings, first := _full_header(records))):
+        return 0
+    body = [row.cells for row in records[1 : _ROWS_FOR_TYPES + 1] if len(row.cells) == len(first)]
+    words = [(top, cells) for top, *cells in zip(first, *body, strict=True) if is_word(top)]
+    is_row = any(top in cells for top, cells in words)
+    return 0 if is_row else sum(_are_numbers(cells) for _, cells in words)
 
 
 def _full_header(records: Sequence[Record]) -> list[str]:
     """The first row, with the empty name that R leaves out above its row names."""
     first, body = records[0].cells, records[1:]
-    width, share = usual_width(body)
-    if width != len(first) + 1 or share < 0.9:
+    longer = [row.cells[-1] for row in body if len(row.cells) == len(first) + 1]
+    if len(longer) < 0.9 * len(body) or not body:
         return first
-    return ["", *first] if any(any(row.cells[width - 1 :]) for row in body) else [*first, ""]
+    return ["", *first] if any(longer) else [*first, ""]

@@ -40,7 +40,7 @@ def fold(name: str) -> str:
     >>> fold("Bill Length (mm)"), fold("billLength_mm"), fold("x_1.1")
     ('billlengthmm', 'billlengthmm', 'x1 1')
     """
-    spaced = re.sub(r"[\s_.()\[\]-]+", " ", unicodedata.normalize("NFKC", name).casefold())
+    spaced = re.sub(r"[\s_.#()\[\]-]+", " ", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
 
 

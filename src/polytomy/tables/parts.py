@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
@@ -170,7 +169,8 @@ class Pairs:
     def encode(self, frame: pd.DataFrame) -> sparse.csr_array:
         matrix = parse_pairs(frame[self.name])
         places = pd.Index(self.indices).get_indexer(matrix.indices).astype(np.int32)
-        is_known = places >= 0
+        if matrix.data[~(is_known := places >= 0)].any():
+            note("some rows have feature indices that weren't in training; those are ignored")
         starts = np.concatenate([[0], np.cumsum(is_known)])[matrix.indptr].astype(np.int32)
         values = matrix.data[is_known] / self.scales[places[is_known]]
         return sparse.csr_array((values, places[is_known], starts), shape=(len(frame), self.width))
@@ -184,6 +184,8 @@ class Pairs:
 
 def parse_pairs(column: pd.Series) -> sparse.csr_matrix:
     """Cells of `index:value` pairs as a matrix, or an error naming the first bad cell."""
+    from sklearn.datasets import load_svmlight_file  # slow to import
+
     try:
         text = "".join(f"0 {cell}\n" for cell in column.fillna("").tolist())
         matrix = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0]
@@ -202,7 +204,7 @@ def parse_pairs(column: pd.Series) -> sparse.csr_matrix:
 def _matrix(frame: pd.DataFrame) -> Array:
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
         values = frame.to_numpy(np.float64)
-        if not np.isinf(values).any():
+        if not (np.abs(values) > cells.LARGEST).any():
             return values
     return np.array([cells.as_numbers(column) for _, column in frame.items()]).T
 

@@ -49,7 +49,7 @@ class Schema:
         if not missing:
             return found
         if not (has_header and self.has_header):
-            if has_header or self.has_header:
+            if has_header != self.has_header and len(present) > 1:
                 note("matched columns by their order, as only one of the tables has a header")
             return self._locate_by_order(len(present), ends_blank)
         raise ValueError(

@@ -1,55 +1,60 @@
-"""Opening a text file, compressed or not."""
+"""Opening a text file, and reading it in batches of lines."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
-import charset_normalizer
-import pyarrow as pa
+import chardet
+import pandas as pd
 
+from polytomy.tables.compression import open_bytes
 from polytomy.tables.notes import note
+from polytomy.tables.table import ReadOptions
 
 BATCH_CHARACTERS = 4 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
 _SAMPLE_BYTES = 16 << 20
+_detect = partial(chardet.detect, include_encodings=_ENCODINGS, prefer_superset=False)
 
 
 def find_encoding(path: Path) -> str:
-    with _open_bytes(path) as file:
-        sample = file.read(_SAMPLE_BYTES)
-        if rest := file.readline(_SAMPLE_BYTES):  # end on a whole character
-            sample = (sample + rest)[: (len(sample) + len(rest)) // 2 * 2]
-    # Judging one character turns off the test for odd-looking text, which takes a lone UTF-8 "€"
-    # for Windows-1252. The whole sample must still decode.
-    match = charset_normalizer.from_bytes(
-        sample,
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise ValueError("this is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
-    if match.encoding == "cp1252":  # nearly any bytes pass for it
+    with open_bytes(path) as file:
+        name = _detect(file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES)["encoding"]
+    if name == "Windows-1252":  # nearly any bytes pass for it
         note("took the text for Windows-1252; if its letters look wrong, give its --encoding")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return name if name and name != "ascii" else "utf-8"  # the rest of the file may need more
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, skip: int = 0) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str | None, skip: int | None = 0) -> Iterator[TextIO]:
     """The text after the first `skip` lines."""
     try:
-        with io.TextIOWrapper(_open_bytes(path), encoding) as file:
-            for _ in islice(file, skip):
+        with open_bytes(path) as raw, io.TextIOWrapper(raw, encoding) as file:
+            for _ in islice(file, skip or 0):
                 pass
             yield file
     except UnicodeError as error:
         raise ValueError(f"not all of the file is {encoding} text; give its --encoding") from error
 
 
-def _open_bytes(path: Path) -> io.BufferedReader:
-    return io.BufferedReader(pa.input_stream(path, compression="detect"))
+def line_batches(
+    path: Path, options: ReadOptions, columns: Sequence[str], split: Callable[[str], Any]
+) -> Iterator[pd.DataFrame]:
+    """Frames of the rows that `split` makes of the lines. It gives None for a line without one."""
+    number = options.skip or 0
+    with open_text(path, options.encoding, options.skip) as file:
+        while lines := file.readlines(BATCH_CHARACTERS):
+            rows = {}
+            for line in lines:
+                number += 1
+                try:
+                    if line.strip() and (row := split(line)) is not None:
+                        rows[number] = row
+                except ValueError as error:
+                    raise ValueError(f"line {number} {error}") from error
+            if rows:
+                yield pd.DataFrame([*rows.values()], pd.Index(rows, name="line"), columns, object)

@@ -13,10 +13,13 @@ from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.tables import cells
 from polytomy.tables.kinds import USELESS, find_date_layout, find_kind
+from polytomy.tables.labels import labels_of, refuse_several
 from polytomy.tables.names import USUAL_TARGETS, find_column, fold, unnamed
 from polytomy.tables.notes import counted, note
 from polytomy.tables.schema import Schema
 from polytomy.tables.table import Table
+
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,8 @@ def training_set(
     *,
     drop: Sequence[str] = (),
     kinds: Mapping[str, str] | None = None,
-    no_label: Sequence[str] = cells.NO_LABEL,
+    no_label: Sequence[str] = (),
+    single_label: bool = False,
 ) -> TrainingSet:
     """Read a table for training. Columns are given by name or by position from 1.
 
@@ -55,11 +59,16 @@ def training_set(
     target = find_column(target, columns) if target else table.target or _likely_target(columns)
     dropped = {find_column(name, columns) for name in drop}
     given = {find_column(name, columns): kind for name, kind in (kinds or {}).items()}
+    if len(given) < len(kinds or {}):
+        raise ValueError("--kind is given twice for one column")
     if target in dropped:
         raise ValueError(f"{target!r} is the target, so it can't be dropped")
-    # Under any other first column a footnote has no label, and is left out for that.
-    frame = _without_totals(_without_footnotes(frame) if target == columns[0] else frame)
-    labels = cells.as_text(frame[target], no_label)
+    if table.has_header and columns[0] in (unnamed(0), "Unnamed: 0"):  # as R and pandas write them
+        given.setdefault(columns[0], "row names")
+    frame, no_label = _without_remarks(frame, target), no_label or table.no_label
+    if not single_label:
+        refuse_several(frame[target], no_label)
+    labels = labels_of(table, frame[target], no_label)
     labelled = labels != ""
     _check_labels(labels[labelled], target)
     candidates = frame.loc[labelled, [name for name in columns if name not in {target, *dropped}]]
@@ -92,25 +101,18 @@ def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _without_totals(frame: pd.DataFrame) -> pd.DataFrame:
-    for position, cell in enumerate(frame.iloc[-1, :2]):
-        if re.fullmatch(r"(grand )?totals?:?|sum:?", text := cells.spell(cell), re.IGNORECASE):
-            column = frame.iloc[:, position]
-            if np.count_nonzero(cells.as_text(column) == text) == 1:
-                note(f"{cells.locate(column, -1)} looks like a row of totals, which is left out")
-                return frame.iloc[:-1]
-    return frame
-
-
-def _without_footnotes(frame: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet pads a remark below the table with separators, so that it looks like a row."""
-    while len(frame) > 1 and frame.shape[1] > 2:
-        first, *others = map(cells.spell, frame.iloc[-1])
-        if any(others) or first in cells.MISSING or cells.readings(first):
+def _without_remarks(frame: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Remove totals, and the footnotes that a spreadsheet pads so that they look like rows."""
+    while len(frame) > 1:
+        row = [cells.spell(column.iloc[-1]) for _, column in frame.items()]
+        # Under any other first column a footnote has no label, and is left out for that.
+        is_footnote = target == frame.columns[0] and len(row) > 2 and not any(row[1:])
+        if not (any(map(_TOTAL.fullmatch, row[:2])) or (is_footnote and cells.is_word(row[0]))):
             break
-        if np.count_nonzero(cells.as_text(column := frame.iloc[:, 0]) == first) > 1:
+        if (labels := cells.as_text(frame[target]))[-1] and labels[-1] in labels[:-1]:
             break
-        note(f"{cells.locate(column, -1)} looks like a footnote, which is left out")
+        what = "footnote" if is_footnote else "row of totals"
+        note(f"{cells.locate(frame.iloc[:, 0], -1)} looks like a {what}, which is left out")
         frame = frame.iloc[:-1]
     return frame
 
@@ -118,15 +120,12 @@ def _without_footnotes(frame: pd.DataFrame) -> pd.DataFrame:
 def _check_one_header(frame: pd.DataFrame) -> None:
     """Joining two files leaves the second one's header among the rows."""
     names = [name for position, name in enumerate(frame) if name != unnamed(position)]
-    if len(names) < 2:
-        return
     for name in names:
-        if pd.api.types.is_numeric_dtype(frame[name].dtype):
-            return
-        frame = frame[(frame[name] == name).to_numpy(bool, na_value=False)]
-        if frame.empty:
-            return
-    raise ValueError(f"{cells.locate(frame[names[0]], 0)} starts a copy of the header; remove it")
+        if len(frame):
+            frame = frame[frame[name].astype(object).isin([name])]
+    if len(names) > 1 and len(frame):
+        where = cells.locate(frame[names[0]], 0)
+        raise ValueError(f"{where} starts a copy of the header; remove it")
 
 
 def _likely_target(columns: Sequence[str]) -> str:
@@ -163,7 +162,7 @@ def _lookalikes(labels: Collection[str]) -> list[str]:
 def _find_kinds(
     frame: pd.DataFrame, given: Mapping[str, str], decimal: str | None
 ) -> dict[str, str]:
-    kinds = {name: given.get(name) or find_kind(column, decimal) for name, column in frame.items()}
+    kinds = {name: find_kind(column, decimal, given.get(name)) for name, column in frame.items()}
     for name in (name for name, kind in kinds.items() if kind == "category"):
         if alike := _lookalikes(cells.as_text(frame[name].drop_duplicates())):
             note(f"in {name!r}, values that look alike are kept apart: {listing(alike)}")
