@@ -131,7 +131,9 @@ def test_evaluate_matches_scikit_learn(run, flowers, monkeypatch):
     assert report["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, guess))
     assert report["log_loss"] == pytest.approx(metrics.log_loss(y, model.predict_proba(flowers)))
     scores = [[row[name] for row in report["classes"]] for name in ("precision", "recall", "f1")]
-    np.testing.assert_allclose(scores, metrics.precision_recall_fscore_support(y, guess)[:3])
+    np.testing.assert_allclose(
+        scores, metrics.precision_recall_fscore_support(y, guess, average=None)[:3]
+    )
     assert f"{report['accuracy']:.4f}" in run("evaluate model new.csv").out
 
 

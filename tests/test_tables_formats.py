@@ -119,8 +119,9 @@ def test_a_header_of_numbers_is_no_row(read):
     np.testing.assert_array_equal(data.features, X)
     numbered = [f"{row},{i % 3}" for i, row in enumerate(rows)]
     assert len(read(["0,1,2,3", *numbered]).labels) == len(read(numbered).labels) == 30
-    with pytest.raises(ValueError, match="may be a header or a row; give --header"):
-        read(["400,410,420,430", *numbered])
+    for header in ("400,410,420,430", "400.5,411.2,420.9,431"):
+        with pytest.raises(ValueError, match="may be a header or a row; give --header"):
+            read([header, "0.1,0.2,0.5,1", *numbered])
 
 
 @pytest.mark.parametrize("corner", ['""', "Unnamed: 0"])

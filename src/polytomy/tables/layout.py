@@ -128,13 +128,17 @@ def _is_header(records: Sequence[Record], options: ReadOptions) -> bool | None:
 
 
 def _is_axis(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """Whether a row's numbers run like wavelengths or years: in even steps, or alone in order."""
-    steps = (np.diff([min(n.values()) for n in map(readings, row) if n]) for row in (first, *body))
-    ordered = (
-        row if len(row) > 1 and abs(np.sign(row).sum()) == len(row) else None for row in steps
-    )
-    own = next(ordered)
-    return own is not None and (np.allclose(own, own[0]) or all(row is None for row in ordered))
+    """Whether a row's numbers are in order like wavelengths or years, and that is no accident."""
+    rows = ([min(n.values()) for n in map(readings, row) if n] for row in (first, *body))
+    if not _is_ordered(own := next(rows)):
+        return False
+    below = [row for row in rows if len(row) == len(own)]
+    is_apart = all(not min(c) <= top <= max(c) for top, *c in zip(own, *below, strict=True) if c)
+    return is_apart or np.allclose(np.diff(own, 2), 0) or not any(map(_is_ordered, below))
+
+
+def _is_ordered(values: list[float]) -> bool:
+    return len(values) > 2 and sorted(set(values)) in (values, values[::-1])
 
 
 def _recur(cells: Sequence[str]) -> bool:
