@@ -180,7 +180,7 @@ def test_mirror_transposes_its_rectangle_and_nothing_else(dtype, edges):
     base = np.random.default_rng(0).random((150, 150)).astype(dtype)
     expected = base.copy()
     expected[bottom:right, top:bottom] = base[top:bottom, bottom:right].T
-    mirror(base, *edges)
+    mirror(base, top, bottom, bottom, right)
     np.testing.assert_array_equal(base, expected)
 
 

@@ -61,11 +61,20 @@ def _run(
         parallel = _ReportingParallel(n_jobs=n_jobs)
         parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, blocks)]), [0], advance)
         return parallel(delayed(_solve_alone)(solve, engine, block) for block in blocks)
+    shown: dict[int, Any] = {}  # how far each block, known by its first column, has moved the bar
+
+    def show(block: Array, share: float) -> None:
+        done = int(16 * share * len(block)) / 16  # sixteenths add up without rounding
+        if done > (before := shown.get(block[0], 0)):
+            shown[block[0]] = done
+            advance(done - before)
+
+    engine.listener = show
     with _crew(engine, n_jobs) as crew:
 
         def solve_and_report(block: Array) -> Solved:
             solved = solve(engine, block, crew)
-            advance(len(block))
+            advance(len(block) - shown.get(block[0], 0))
             return solved
 
         return crew.map(solve_and_report, blocks, limit=engine.concurrency)

@@ -5,7 +5,7 @@ An engine takes `Problems` and gives one `Bank` of fitted columns for each subse
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -194,6 +194,7 @@ class Engine(ABC):
     name: ClassVar[str]
     is_shared: ClassVar[bool] = True  # it computes on a numeric X itself, without the GIL
     concurrency: int | None = None  # how many blocks fit in memory at once
+    listener: Callable[[Array, float], None] | None = None
 
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
@@ -204,6 +205,11 @@ class Engine(ABC):
 
     @abstractmethod
     def solve(self, columns: Array, crew: Crew) -> Solved: ...
+
+    def report(self, columns: Array, share: float) -> None:
+        """Say what share of a long block is done. The runner listens while it shows a bar."""
+        if self.listener:
+            self.listener(columns, share)
 
     def adopt(self, bank: Any, rows: Array) -> Any:
         """Columns of an earlier fit as a part of this one; `rows` renumbers its training rows."""

@@ -1,38 +1,31 @@
 """The problems of one block, for every subset, as they are solved in one precision or two."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
+from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.bank import Duals
-from polytomy.engines.kernel_svm.base_values import BaseValues, Square
-from polytomy.engines.kernel_svm.loops import (
-    CONVERGED,
-    COUNT,
-    INTERCEPT,
-    SIZE,
-    STEPS,
-    SUMMARY,
-    WEIGHTED_SIZE,
-)
 from polytomy.engines.kernel_svm.scratch import Scratch
-from polytomy.engines.kernel_svm.solver import Solution, Solver
+from polytomy.engines.kernel_svm.solver import WORK_PER_CALL, Problem, Resources, Solver, smo_steps
 
 _FEW_PROBLEMS = 16  # more are halved, in case a thread is idle
+_SMO_SHARE = 0.75  # of `tol` in a batch; the rest is left for rounding
 
 
-class Points(NamedTuple):
-    """The rows that a block draws on, sorted by class."""
+class Task(NamedTuple):
+    """A block's problems. Its points are the rows that it draws on, sorted by class."""
 
-    values: BaseValues
-    dtype: type
-    rows: Array  # in the training data, which identifies a point across precisions
+    form: loops.Form
+    stop: loops.Stop
     starts: Array  # of each class
-    signs: Array  # columns x classes
     weights: Array  # subsets x points
-    norms: Array
+    signs: Array  # columns x classes
+    costs: Array  # subsets x columns x 2
+    gammas: Array  # subsets x columns
 
 
 class Block:
@@ -40,128 +33,115 @@ class Block:
     opposite of ours, so that a kernel that is not positive definite leads to the same optimum.
     """
 
-    def __init__(
-        self,
-        solver: Solver,
-        gammas: Array,
-        costs: Array,
-        small_size: int | None,
-        scratch: Scratch,
-        crew: Crew,
-    ) -> None:
-        self.solver, self.scratch, self.crew = solver, scratch, crew
-        self.small_size = small_size  # the largest problem's points, if all can be solved whole
-        self.gammas, self.costs = gammas, costs[..., ::-1]
-        self.summary = np.zeros((*gammas.shape, len(SUMMARY)))
-        self.settled = np.zeros(gammas.shape, dtype=bool)
-        # Each subset's non-zero coefficients, in column order: their column, row and value.
+    def __init__(self, task: Task, scratch: Scratch, crew: Crew) -> None:
+        self.task = task._replace(signs=-task.signs, costs=task.costs[..., ::-1])
+        self.scratch, self.crew = scratch, crew
+        self.outcomes = np.zeros(task.gammas.shape, loops.OUTCOME)
+        self.outcomes["violation"] = np.inf
+        # Each subset's non-zero coefficients, in column order: their column, point and value.
         none = np.zeros(0, np.intp)
-        self.entries = [(none, none, np.zeros(0)) for _ in gammas]
+        self.entries = [(none, none, np.zeros(0)) for _ in task.gammas]
 
     @property
     def converged(self) -> Array:
-        return self.summary[..., CONVERGED] > 0
+        return self.outcomes["violation"] < self.task.stop.tol
 
     @property
-    def _sizes(self) -> tuple[Array, Array, Array]:
-        return self.gammas, self.summary[..., SIZE], self.summary[..., WEIGHTED_SIZE]
+    def unfinished(self) -> Array:
+        has_steps_left = self.outcomes["steps"] < self.task.stop.max_steps
+        return ~self.converged & (has_steps_left | ~np.isfinite(self.outcomes["violation"]))
 
-    def solve(self, points: Points) -> bool:
-        """Work on the unsettled problems, and say whether this precision settled them all."""
-        is_cached = points.values.is_cached
-        if self.small_size and not is_cached:
-            square = points.values.square(np.arange(len(points.rows)))
-            self._solve_small(points, square, self.small_size)
-        trusted = self.solver.trusts(points.dtype, *self._sizes)
-        # A column's folds follow it, while its rows are still cached.
-        problems = np.argwhere((trusted & ~self.settled).T)[:, ::-1]
-        solutions = self.crew.map(
-            lambda problem: self._solve_large(points, *problem),
-            problems.tolist(),
-            limit=1 if is_cached else None,
-        )
-        self._record(points, problems, solutions)
-        return bool(self.settled.all())
-
-    def _solve_small(self, points: Points, square: Square, largest: int) -> None:
-        most = self.solver.batch_size(largest)
-        # Starting again in float64 is cheap, unless float32 has shown the problem to be hard.
-        fresh = ~self.settled & (self.summary[..., STEPS] < self.solver.first_steps(0))
+    def solve_batches(self, gram: loops.Gram, norms: Array, largest: int) -> None:
+        """Try SMO alone, from zero, on the problems that aren't known to be hard."""
+        task = self.task
+        stop = loops.Stop(_SMO_SHARE * task.stop.tol, min(task.stop.max_steps, smo_steps(largest)))
+        most = max(WORK_PER_CALL // (smo_steps(largest) * max(largest, 100)), 1)
+        fresh = self.unfinished & (self.outcomes["steps"] < smo_steps(0))
         batches = [
             (subset, columns[span])
             for subset, columns in enumerate(map(np.flatnonzero, fresh))
             for span in spans(len(columns), min(most, max(len(columns) // 2 + 1, _FEW_PROBLEMS)))
         ]
 
-        def solve(batch: tuple[int, Array]) -> tuple[Array, Array, Array]:
-            subset, columns = batch
-            support, coefs, summary = self.solver.solve_batch(
-                *(square, points.starts, -points.signs[columns], points.weights[subset]),
-                *(points.norms, self.costs[subset, columns], self.gammas[subset, columns]),
-                self.scratch,
+        def solve(at: tuple[int, Array]) -> loops.Solutions:
+            subset, columns = at
+            batch = loops.Batch(
+                starts=task.starts,
+                weights=task.weights[subset],
+                norms=norms,
+                signs=task.signs[columns],
+                costs=task.costs[at],
+                gammas=task.gammas[at],
             )
-            self.summary[batch] = summary
-            owners = np.repeat(columns, summary[:, COUNT].astype(np.intp))
-            return owners, points.rows[support], coefs
+            room = np.sum((batch.signs != 0) @ np.diff(task.starts))
+            outcomes = np.empty(len(columns), loops.OUTCOME)
+            out = loops.Solutions(outcomes, np.empty(room, np.uint32), np.empty(room))
+            buffers = self.scratch.for_smo(largest, gram, keeps_rows=True)
+            loops.solve_batch(gram, batch, task.form, stop, buffers, np.empty((6, largest)), out)
+            used = outcomes["n_support"].sum()
+            return loops.Solutions(outcomes, out.support[:used], out.coefs[:used])
 
-        found = self.crew.map(solve, batches)
-        self._replace(fresh, [subset for subset, _ in batches], found)
-        steps = self.summary[..., STEPS]
-        self._settle(points, fresh & (self.converged | (steps >= self.solver.max_steps)))
+        self._record(batches, self.crew.map(solve, batches))
 
-    def _solve_large(self, points: Points, subset: int, column: int) -> Solution:
-        signs = np.repeat(-points.signs[column], np.diff(points.starts))
-        bounds = signs * points.weights[subset] * self.costs[subset, column][(signs > 0) * 1]
-        columns, rows, coefs = self.entries[subset]
-        mine, start = slice(*np.searchsorted(columns, [column, column + 1])), None
-        if mine.stop > mine.start:
-            by_row = np.argsort(points.rows)
-            support = by_row[np.searchsorted(points.rows, rows[mine], sorter=by_row)]
-            steps = int(self.summary[subset, column, STEPS])
-            start = Solution(support, coefs[mine], 0.0, steps, False)
-        return self.solver.solve(
-            *(points.values, bounds, points.norms, float(self.gammas[subset, column]), start),
-            *(points.dtype, self.scratch, self.crew),
-        )
+    def solve_singly(
+        self, resources: Callable[[], Resources], limit: int | None, report: Callable[[float], None]
+    ) -> None:
+        """Go on with each unfinished problem, at most `limit` at once."""
+        task = self.task
+        # A column's folds follow it, while its rows are still cached.
+        problems = [(subset, column) for column, subset in np.argwhere(self.unfinished.T)]
 
-    def _record(self, points: Points, problems: Array, solutions: list[Solution]) -> None:
-        if not solutions:
-            return
-        solved, found = np.zeros_like(self.settled), []
-        for (subset, column), (support, coefs, *outcome) in zip(problems, solutions, strict=True):
-            sizes = coefs @ coefs, coefs**2 @ points.norms[support]
-            self.summary[subset, column] = np.array([len(support), *outcome, *sizes])
-            solved[subset, column] = True
-            found.append((np.full(len(support), column), points.rows[support], coefs))
-        self._replace(solved, problems[:, 0].tolist(), found)
-        self._settle(points, solved)
+        def solve(number: int) -> loops.Solutions:
+            subset, column = at = problems[number]
+            signs = np.repeat(task.signs[column], np.diff(task.starts))
+            columns, support, coefs = self.entries[subset]
+            mine, start = (
+                slice(*np.searchsorted(columns, [column, column + 1])),
+                np.zeros(len(signs)),
+            )
+            if np.isfinite(self.outcomes["violation"][at]):
+                start[support[mine]] = coefs[mine]
+            problem = Problem(
+                bounds=signs * task.weights[subset] * task.costs[at][(signs > 0) * 1],
+                gamma=float(task.gammas[at]),
+                start=start,
+                steps=int(self.outcomes["steps"][at]) if start.any() else 0,
+            )
+            with np.errstate(over="ignore", invalid="ignore"):  # the outcome shows an overflow
+                solver = Solver(problem, task.form, task.stop, resources())
+                return solver.solve(lambda share: report((number + share) / len(problems)))
 
-    def _replace(self, solved: Array, subsets: list[int], found: list[Any]) -> None:
-        for subset in set(subsets):
+        solved = self.crew.map(solve, range(len(problems)), limit)
+        self._record([(subset, np.array([column])) for subset, column in problems], solved)
+
+    def _record(self, places: list[tuple[int, Array]], solved: list[loops.Solutions]) -> None:
+        is_new = np.zeros(self.outcomes.shape, dtype=bool)
+        found: dict[int, list[Any]] = {}
+        for (subset, columns), (outcomes, support, coefs) in zip(places, solved, strict=True):
+            self.outcomes[subset, columns], is_new[subset, columns] = outcomes, True
+            owners = np.repeat(columns, outcomes["n_support"])
+            found.setdefault(subset, []).append((owners, support, coefs))
+        for subset, new in found.items():
             old = self.entries[subset]
-            kept = tuple(part[~solved[subset, old[0]]] for part in old)
-            new = [entries for at, entries in zip(subsets, found, strict=True) if at == subset]
-            columns, rows, coefs = map(np.concatenate, zip(kept, *new, strict=True))
+            kept = tuple(part[~is_new[subset, old[0]]] for part in old)
+            columns, support, coefs = map(np.concatenate, zip(kept, *new, strict=True))
             order = np.argsort(columns, kind="stable") if len(kept[0]) else slice(None)
-            self.entries[subset] = columns[order], rows[order], coefs[order]
+            self.entries[subset] = columns[order], support[order], coefs[order]
 
-    def _settle(self, points: Points, finished: Array) -> None:
-        is_finite = np.isfinite(self.summary[..., INTERCEPT])
-        self.settled |= finished & is_finite & self.solver.trusts(points.dtype, *self._sizes)
-
-    def duals(self) -> list[Duals]:
-        rounding = self.solver.rounding(np.float32, *self._sizes)
+    def duals(self, rows: Array) -> list[Duals]:
+        """The solutions, given each point's training row."""
+        outcomes, rows = self.outcomes, rows.astype(np.int32)
         # The folds' coefficients are most of the memory, and serve only for calibration.
-        is_rough = rounding.max(axis=1) < 0.1 * self.solver.tol
+        is_rough = outcomes["rounding"].max(axis=1) < 0.1 * self.task.stop.tol
         return [
             Duals(
-                counts=self.summary[subset, :, COUNT].astype(np.intp),
-                rows=rows.astype(np.int32),
+                counts=outcomes["n_support"][subset],
+                rows=rows[support],
                 coefs=(-coefs).astype(np.float32 if subset and is_rough[subset] else np.float64),
-                intercepts=-self.summary[subset, :, INTERCEPT],
-                gammas=self.gammas[subset],
-                n_iter=self.summary[subset, :, STEPS].astype(np.int64),
-                rounding=rounding[subset],
+                intercepts=-outcomes["intercept"][subset],
+                gammas=self.task.gammas[subset],
+                n_iter=outcomes["steps"][subset],
+                rounding=outcomes["rounding"][subset],
             )
-            for subset, (_, rows, coefs) in enumerate(self.entries)
+            for subset, (_, support, coefs) in enumerate(self.entries)
         ]

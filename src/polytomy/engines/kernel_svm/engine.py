@@ -1,7 +1,8 @@
-"""Fits `SVC`'s dual for every column and fold, from shared base values."""
+"""Fits `SVC`'s dual for every column and fold, from shared kernel values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,15 @@ from polytomy._threads import Crew, Memo
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.bank import Duals, KernelBank
-from polytomy.engines.kernel_svm.base_values import Factored, Streamed, Whole, fill_square
-from polytomy.engines.kernel_svm.block import Block, Points
-from polytomy.engines.kernel_svm.kernel import Kernel, gammas
-from polytomy.engines.kernel_svm.layout import Layout
+from polytomy.engines.kernel_svm.block import Block, Task
+from polytomy.engines.kernel_svm.gram import KernelCache
+from polytomy.engines.kernel_svm.kernel import Kernel, check_squares, gammas
 from polytomy.engines.kernel_svm.mirror import mirror
+from polytomy.engines.kernel_svm.plan import Blocks, Sizes, make_plan
 from polytomy.engines.kernel_svm.scratch import Scratch
-from polytomy.engines.kernel_svm.solver import Solver
+from polytomy.engines.kernel_svm.solver import Resources
 from polytomy.engines.kernel_svm.space import (
     DenseSpace,
-    Evaluated,
     Frame,
     PrecomputedSpace,
     Space,
@@ -29,136 +29,188 @@ from polytomy.engines.kernel_svm.space import (
 )
 from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
 
+_EPS32, _EPS64 = (float(np.finfo(dtype).eps) for dtype in (np.float32, np.float64))
+_ADVICE = "Scale the features, for example with StandardScaler, or lower C."
+
 
 class KernelEngine(Engine):
     name = "kernel_svm"
 
     def __init__(self, problems: Problems) -> None:
         super().__init__(problems)
-        svc, X, self.order = problems.learner, problems.X, problems.targets.order
-        self.kernel = Kernel.of(svc)
+        svc, X, targets = problems.learner, problems.X, problems.targets
+        self.kernel, self.order = Kernel.of(svc), targets.order
         if self.kernel.name == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
-        self.layout = Layout(problems)
-        problems.check_size(self.layout.sizes.sum(), MOST_COEFFICIENTS, "dual coefficients")
+        self.sizes = np.add(*targets.splits.side_totals(np.diff(targets.starts))).astype(np.intp)
+        problems.check_size(self.sizes.sum(), MOST_COEFFICIENTS, "dual coefficients")
+        sizes = Sizes(
+            n_rows=len(self.order),
+            n_features=X.shape[1],
+            n_columns=len(self.sizes),
+            n_subsets=len(problems.subsets),
+            largest=int(self.sizes.max()),
+            is_pairs=targets.splits.pairs is not None,
+        )
+        self.plan = make_plan(sizes, problems.budget)
+        self.grouping, self.concurrency = (
+            Blocks(targets, self.sizes, self.plan),
+            self.plan.concurrency,
+        )
         self.centre = find_centre(X, self.order, self.kernel)
         self.gammas = gammas(problems)
         self.costs = min(svc.C, 1e100) * side_costs(problems, by_weight=False)  # C may be inf
         weights = 1.0 if problems.weights is None else problems.weights[self.order]
         self.weights = np.ascontiguousarray(problems.subsets[:, self.order] * weights)
-        self.concurrency = self.layout.concurrency()
-        max_steps = svc.max_iter if svc.max_iter >= 0 else 2**62
-        is_reused = self.layout.is_whole(np.float32) and np.all(self.gammas == self.gammas[0, 0])
-        form = (loops.IDENTITY, 1, 0.0) if is_reused else self.kernel.form
-        limits = float(svc.tol), int(max_steps), self.layout.largest_set
-        self.solver = Solver(self.kernel, form, *limits)
+        self.stop = loops.Stop(float(svc.tol), int(svc.max_iter) if svc.max_iter >= 0 else 2**62)
         self.shared, self.scratch = Memo(), Scratch()
 
     def blocks(self, columns: Array) -> list[Array]:
-        return self.layout.blocks(columns)
+        return self.grouping.split(columns)
 
     def solve(self, columns: Array, crew: Crew) -> Solved:
-        largest = int(self.layout.sizes[columns].max())
-        block = Block(
-            solver=self.solver,
-            gammas=self.gammas[:, columns],
+        signs, tile = self.problems.targets.signs(columns), self.grouping.tile_of(columns[0])
+        is_used = signs.any(axis=0) | self.plan.stores_all
+        classes = np.concatenate(tile) if tile else np.flatnonzero(is_used)
+        rows, starts = self.problems.targets.places(classes)
+        task = Task(
+            form=self.kernel.form,
+            stop=self.stop,
+            starts=starts,
+            weights=np.ascontiguousarray(self.weights[:, rows]),
+            signs=signs.take(classes, axis=1),
             costs=self.costs[:, columns],
-            small_size=largest if largest <= self.layout.small else None,
-            scratch=self.scratch,
-            crew=crew,
+            gammas=self.gammas[:, columns],
         )
-        # float32 is twice as fast. Where a solution turns out too large for it, float64 goes on.
+        block = Block(task, self.scratch, crew)
+        # float32 is twice as fast. Where it turns out too coarse, float64 goes on.
         for dtype in (np.float32, np.float64)[not self._suits_float32(columns) :]:
-            if block.solve(self._points(columns, dtype, crew)):
-                break
-        parts = block.duals()
-        return Solved(parts, self._complaints(columns, parts, block.converged))
+            if block.unfinished.any():
+                self._work_on(block, columns, rows, self._data(dtype))
+        return Solved(block.duals(self.order[rows]), self._warnings(columns, block))
+
+    def _work_on(self, block: Block, columns: Array, rows: Array, data: Space) -> None:
+        crew, form, largest = block.crew, self.kernel.form, int(self.sizes[columns].max())
+        gram, is_small = self._shared_gram(columns[0], rows, data, crew), largest <= self.plan.small
+        if is_small and gram:
+            block.solve_batches(gram, data.norms[rows], largest)
+            if data.dtype == np.float32 or not block.unfinished.any():
+                return
+        size = min(
+            self.plan.memory // np.dtype(data.dtype).itemsize, 2 * (largest + loops.LANES) ** 2
+        )
+        memory = partial(self.scratch.get, "working set", size, data.dtype)
+        is_cached = self.plan.caches_rows and not gram
+        row_cache = KernelCache(data, rows, form, crew, memory()) if is_cached else None
+
+        def exact() -> KernelCache:
+            return KernelCache(self._data(np.float64), rows, form, crew)
+
+        def resources() -> Resources:
+            if gram and not gram.factors.size:
+                cache = KernelCache.whole(data, rows, gram, crew)
+            else:
+                cache = row_cache or KernelCache(data, rows, form, crew)
+            return Resources(cache=cache, exact=exact, memory=memory(), scratch=self.scratch)
+
+        def report(share: float) -> None:
+            if not is_small:
+                self.report(columns, share)
+
+        block.solve_singly(resources, None if is_small and gram else 1, report)
 
     def _suits_float32(self, columns: Array) -> bool:
         """Whether even a small solution would be right in float32."""
         if self.kernel.name == "sigmoid":  # not convex, so rounding could lead to another optimum
             return False
-        norms = self._space(np.float32).norms
+        norms = self._data(np.float32).norms
         typical, largest = self.shared.get("norms", lambda: (norms.mean(), norms.max()))
         gamma, cost = self.gammas[0, columns].max(), self.costs[0, columns].max()
-        size = 10 * min(cost, 1.0) ** 2
         is_in_range = typical > 1e-20 and largest < 1e20 and 1e-20 < gamma < 1e20
-        return bool(is_in_range and self.solver.trusts(np.float32, gamma, size, size * typical))
+        as_vector, as_target = loops.noise(typical, self.kernel.form, gamma)
+        return bool(
+            is_in_range and 12 * _EPS32 * min(cost, 1) * as_vector * as_target < self.stop.tol
+        )
 
-    def _space(self, dtype: type) -> Space:
-        def build() -> Space:
+    def _data(self, dtype: type) -> Space:
+        """The rows, sorted by class and ready to multiply."""
+
+        def prepare() -> Space:
             X = self.problems.X
             if self.kernel.name == "precomputed":
                 return PrecomputedSpace(X, self.order, dtype)
             frame = Frame.of(X, self.centre, self.kernel, self.gammas.max())
-            space = frame.lift(X, self.order, dtype)
-            if self.solver.form == self.kernel.form:
-                return space
-            return Evaluated(space, self.kernel.form, float(self.gammas[0, 0]))
+            data: Space = frame.lift(X, self.order, dtype)
+            if dtype == np.float64:
+                check_squares(data.norms)
+            return data
 
-        return self.shared.get(("space", dtype), build)
+        return self.shared.get(("data", dtype), prepare)
 
-    def _points(self, columns: Array, dtype: type, crew: Crew) -> Points:
-        """The classes that a block's columns draw on, with their base values."""
-        layout, space = self.layout, self._space(dtype)
-        groups = layout.tile_of(columns[0])
-        signs = self.problems.targets.signs(columns)
-        classes = np.arange(layout.splits.n_classes)
-        if groups:
-            classes = np.concatenate([classes[layout.group_classes(group)] for group in groups])
-        elif not layout.is_whole(dtype):
-            classes = np.flatnonzero(signs.any(axis=0))
-        rows, starts = self.problems.targets.places(classes)
-        values: Whole | Streamed
-        if isinstance(space, DenseSpace) and layout.multiplies_out(in_tile=bool(groups)):
-            values = Factored(space, rows, self.scratch, crew)
-        elif groups:
-            values = Whole(self._tile(groups, space, crew), crew)
-        elif layout.is_whole(dtype):
-            values = Whole(self._own_values(slice(0, len(rows)), space, crew), crew)
-        else:
-            values = Streamed(space, rows, layout.cached_rows(len(rows), dtype), self.scratch, crew)
-        signs = signs.take(classes, axis=1)
-        weights = np.ascontiguousarray(self.weights[:, rows])
-        return Points(values, dtype, self.order[rows], starts, signs, weights, space.norms[rows])
+    def _shared_gram(self, column: int, rows: Array, data: Space, crew: Crew) -> loops.Gram | None:
+        """The Gram matrix of all a block's rows, if the plan has one."""
+        form, no_factors = self.kernel.form, np.empty((0, 0), data.dtype)
+        if tile := self.grouping.tile_of(column):
+            if isinstance(data, DenseSpace) and not self.plan.stores_tiles:
+                return loops.Gram(data.queries(rows), data.targets(rows), form)
+            return loops.Gram(self._tile(tile, data, crew), no_factors, form)
+        # The float32 matrix may still be there when some columns need one in float64.
+        fits = data.dtype == np.float32 or 12 * len(rows) ** 2 < 0.9 * self.problems.budget
+        if not (self.plan.stores_all and (fits or len(rows) <= self.plan.small)):
+            return None
+        # With one gamma for all, even the kernel values are shared.
+        has_one_gamma = np.all(self.gammas == self.gammas[0, 0])
+        first, later = (form, loops.AS_GIVEN) if has_one_gamma else (loops.AS_GIVEN, form)
+        fill = partial(self._square, KernelCache(data, rows, first, crew))
+        return loops.Gram(self.shared.get(("all", data.dtype), fill, crew), no_factors, later)
 
-    def _own_values(self, rows: slice, space: Space, crew: Crew, keep: bool = True) -> Array:
-        def compute() -> Array:
-            n = rows.stop - rows.start
-            return fill_square(space, rows, np.empty((n, n), space.dtype), crew)
+    def _square(self, cache: KernelCache) -> Array:
+        n = len(cache.rows)
+        out = np.empty((n, n), cache.data.dtype)
+        cache.fill_gram(np.arange(n), float(self.gammas[0, 0]), out)
+        return out
 
-        key = rows.start, rows.stop, space.dtype
-        return self.shared.get(key, compute, crew) if keep else compute()
+    def _tile(self, groups: list[Array], data: Space, crew: Crew) -> Array:
+        """The products of one or two groups. A group's with itself serve all of its tiles."""
+        starts = self.problems.targets.starts
+        runs = [slice(starts[classes[0]], starts[classes[-1] + 1]) for classes in groups]
+        keeps = (
+            self.grouping.n_own_values * np.dtype(data.dtype).itemsize < self.problems.budget / 4
+        )
 
-    def _tile(self, groups: list[int], space: Space, crew: Crew) -> Array:
-        layout = self.layout
-        keep = self.shared.get(("keep", space.dtype), lambda: layout.keeps_groups(space.dtype))
-        runs = [layout.group_classes(group) for group in groups]
-        spans = [slice(int(layout.starts[run.start]), int(layout.starts[run.stop])) for run in runs]
-        own = [self._own_values(span, space, crew, keep) for span in spans]
+        def with_itself(run: slice) -> Array:
+            fill = partial(self._square, KernelCache(data, np.r_[run], loops.AS_GIVEN, crew))
+            return self.shared.get((run.start, data.dtype), fill, crew) if keeps else fill()
+
+        own = [with_itself(run) for run in runs]
         if len(own) == 1:
             return own[0]
         split, n = len(own[0]), len(own[0]) + len(own[1])
-        tile = self.scratch.get("values", n * n, space.dtype).reshape(n, n)
+        tile = self.scratch.get("tile", n * n, data.dtype).reshape(n, n)
         tile[:split, :split], tile[split:, split:] = own
-        space.products(space.queries(spans[0]), space.targets(spans[1]), tile[:split, split:])
-        mirror(tile, 0, split, n)
+        with np.errstate(over="ignore", invalid="ignore"):
+            data.products(data.queries(runs[0]), data.targets(runs[1]), tile[:split, split:])
+        mirror(tile, 0, split, split, n)
         return tile
 
-    def _complaints(self, columns: Array, parts: list[Duals], converged: Array) -> list[Complaint]:
-        for duals in parts:
-            is_finite = np.isfinite(duals.intercepts) & np.isfinite(duals.rounding)
-            if not is_finite.all():
+    def _warnings(self, columns: Array, block: Block) -> list[Complaint]:
+        """One for each column that didn't converge. A model that is mere noise is an error."""
+        outcomes, warnings = block.outcomes, []
+        for subset, place in np.argwhere(~block.converged):
+            outcome, column = outcomes[subset, place], int(columns[place])
+            error = outcome["rounding"] * _EPS64 / _EPS32
+            if not (error < 0.25 and outcome["violation"] < np.inf):
                 raise ValueError(
-                    "The dual coefficients or intercepts are not finite. The input data may "
-                    "contain large values and need to be preprocessed. (in the binary problem "
-                    f"{self.problems.name(columns[np.argmin(is_finite)])!r})"
+                    "The kernel's values, or C, are too large to compute with: the margins are not "
+                    f"finite, or are lost in rounding. {_ADVICE} (in the binary problem "
+                    f"{self.problems.name(column)!r})"
                 )
-        max_iter = self.problems.learner.max_iter
-        cause = f"max_iter={max_iter}" if max_iter >= 0 else "rounding errors exceed tol"
-        message = f"Solver terminated early ({cause}). Consider scaling the features."
-        stopped = columns[~converged.all(axis=0)]
-        return [Complaint(int(column), ConvergenceWarning, message) for column in stopped]
+            cause = "rounding errors exceed tol" if 20 * error > self.stop.tol else "no progress"
+            if outcome["steps"] >= self.stop.max_steps:
+                cause = f"max_iter={self.stop.max_steps}"
+            message = f"Solver terminated early ({cause}). {_ADVICE}"
+            warnings.append(Complaint(column, ConvergenceWarning, message))
+        return warnings
 
     def adopt(self, bank: KernelBank, rows: Array) -> Duals:
         duals = bank.duals(self.centre)

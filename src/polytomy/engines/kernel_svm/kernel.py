@@ -1,4 +1,4 @@
-"""An SVC's kernel: its form, its gamma in each problem, and how it magnifies rounding."""
+"""An SVC's kernel: its form, and its gamma in each problem."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,13 +43,6 @@ class Kernel(Record):
         """Whether centring X changes nothing; for the linear kernel, because sum(beta) is 0."""
         return self.name in ("rbf", "linear")
 
-    def noise(self, gamma: Any, norm: Any) -> Any:
-        """The rounding error of a kernel value, in ulps of 1, near points of this squared norm."""
-        if self.name in ("rbf", "sigmoid"):
-            return 1 + gamma * norm
-        with np.errstate(over="ignore"):
-            return max(self.degree, 1) * (gamma * norm + abs(self.coef0)) ** self.degree
-
     def validate(self) -> None:
         expect(self.name in _KINDS and isinstance(self.coef0, float), "kernel")
         expect(isinstance(self.degree, int) and 0 <= self.degree < 2**16, "kernel")
@@ -63,9 +56,19 @@ def gammas(problems: Problems) -> Array:
         return np.ones(shape)
     if svc.gamma != "scale":
         return np.full(shape, 1 / n_features if svc.gamma == "auto" else float(svc.gamma))
-    means, spreads = _row_moments(problems.X)
-    variances = np.array([_variances(problems, rows, means, spreads) for rows in problems.subsets])
+    with np.errstate(over="ignore", invalid="ignore"):
+        moments = _row_moments(problems.X)
+        variances = np.array([_variances(problems, rows, *moments) for rows in problems.subsets])
+    check_squares(variances)
     return np.divide(1, n_features * variances, out=np.ones(shape), where=variances > 0)
+
+
+def check_squares(squares: Array) -> None:
+    if not squares.max() < 1e300:
+        raise ValueError(
+            "X has values that are too large to compute with: their squares overflow. Scale the "
+            "features, for example with StandardScaler."
+        )
 
 
 def _row_moments(X: Any) -> tuple[Array, Array]:

@@ -1,123 +1,201 @@
 """The compiled loops: kernel values, SMO, and sums over support vectors.
 
-They all start from *base values*: squared distances for the RBF kernel, dot products for the
-others. Base values don't depend on gamma, so every column and fold can share them. Where
-all share one matrix and one gamma, the base values are the kernel values themselves.
-
-The dual is written in beta = y * alpha. It asks for lower <= beta <= upper and sum(beta) = 0, and
-with residual = y - K @ beta it is solved when no beta that can rise has a larger residual than
-one that can fall.
+They all start from *products*: squared distances for the RBF kernel, dot products for the others.
+Products don't depend on gamma, so every column and fold can share them.
 """
 
-import numpy as np
+from typing import Any, NamedTuple
 
-from polytomy._compiled import POSITION_MASK, compiled, fast_exp, like, ranked, ranked_if_positive
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from polytomy._compiled import compiled, fast_exp, like, operation
 from polytomy._types import Array
 
 IDENTITY, POLY, RBF, SIGMOID = range(4)
-LARGEST_PROBLEM = POSITION_MASK + 1
 LANES = 8  # problems are padded to a multiple of this, to spare each loop its scalar tail
 _OVERSHOOT = 1.4
-
-# What is recorded of a solution. Its SIZE is sum(beta^2), and WEIGHTED_SIZE sum(beta^2 |x|^2).
-SUMMARY = COUNT, INTERCEPT, STEPS, CONVERGED, SIZE, WEIGHTED_SIZE = range(6)
+_EPS32 = float(np.finfo(np.float32).eps)
 
 Form = tuple[int, int, float]  # one of the four kinds, degree, coef0
-Scratch = tuple[Array, Array, Array]  # 5 + features by rows; rows * rows; rows integers
+AS_GIVEN: Form = IDENTITY, 1, 0.0
+
+# What is recorded of a solution. `violation` includes rounding; `rounding` is the likely error of
+# a margin computed in float32.
+OUTCOME = np.dtype(
+    [
+        ("n_support", "i8"),
+        ("steps", "i8"),
+        ("intercept", "f8"),
+        ("violation", "f8"),
+        ("rounding", "f8"),
+    ]
+)
+
+
+class Dual(NamedTuple):
+    """Maximise y @ beta - beta @ K @ beta / 2, with lower <= beta <= upper and sum(beta) = 0.
+
+    Here beta = y * alpha, and gradient = y - K @ beta. At the optimum (the KKT conditions), no
+    beta that can rise has a larger gradient than one that can fall.
+    """
+
+    gradient: Array
+    beta: Array
+    lower: Array
+    upper: Array
+
+
+class Gram(NamedTuple):
+    """The product of points s and t is values[s, t], or values[s] @ factors[t] if there are any."""
+
+    values: Array
+    factors: Array
+    form: Form  # what is left to apply to a product
+
+
+class Stop(NamedTuple):
+    tol: float
+    max_steps: int
+
+
+class Buffers(NamedTuple):
+    """SMO's working memory. Without `rows`, it reads whole kernel rows from the Gram matrix."""
+
+    vectors: Array  # 5 + factors x points
+    rows: Array  # points * points
+    places: Array  # of each point's row
+
+
+class Batch(NamedTuple):
+    """Small problems on one Gram matrix. A point's bound is its weight times its side's cost."""
+
+    starts: Array  # of each class among the points
+    weights: Array
+    norms: Array
+    signs: Array  # problems x classes
+    costs: Array  # problems x 2
+    gammas: Array
+
+
+class Solutions(NamedTuple):
+    """Each problem's outcome, and their support vectors end to end."""
+
+    outcomes: Array
+    support: Array
+    coefs: Array
+
+
+def _ranking(order_negatives: bool) -> Any:
+    def rank(context: Any, value: Any, position: Any, mask: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            whole = ir.IntType(value.bitwidth)
+            bits = builder.bitcast(args[0], whole)
+            if order_negatives:
+                flip = builder.lshr(builder.ashr(bits, whole(value.bitwidth - 1)), whole(1))
+                bits = builder.xor(bits, flip)
+            place = context.cast(builder, args[1], position, signature.return_type)
+            low_bits = context.cast(builder, args[2], mask, signature.return_type)
+            return builder.or_(builder.and_(bits, builder.not_(low_bits)), place)
+
+        return types.Integer.from_bitwidth(value.bitwidth)(value, position, mask), emit
+
+    return operation(rank)
+
+
+# An integer that sorts as a value does, with a position in the low bits of `mask`. LLVM vectorises
+# an integer maximum but not an argmax; the maximum of these gives both. The second is cheaper, and
+# puts negative values last in no useful order.
+_ranked, _ranked_if_positive = _ranking(order_negatives=True), _ranking(order_negatives=False)
 
 
 @compiled
-def evaluate(base: Array, form: Form, gamma: float, out: Array) -> None:
-    """Kernel values from base values. `out` must not overlap `base`."""
+def evaluate(products: Array, form: Form, gamma: float, out: Array) -> None:
+    """Kernel values from products. `out` must not overlap `products`."""
     kind, degree, coef0 = form
     scale, shift, one = like(out, gamma), like(out, coef0), like(out, 1)
     if kind == RBF:
-        for t in range(len(base)):
-            out[t] = fast_exp(-abs(scale * base[t]))  # rounding can leave a distance below 0
+        for t in range(len(products)):
+            out[t] = fast_exp(-abs(scale * products[t]))  # rounding can leave a distance below 0
     elif kind == SIGMOID:
-        for t in range(len(base)):
-            argument = scale * base[t] + shift
+        for t in range(len(products)):
+            argument = scale * products[t] + shift
             decay = fast_exp(-abs(argument + argument))
             out[t] = np.copysign((one - decay) / (one + decay), argument)
     elif kind == IDENTITY:
-        for t in range(len(base)):
-            out[t] = base[t]
+        for t in range(len(products)):
+            out[t] = products[t]
     else:
-        for t in range(len(base)):
-            out[t] = scale * base[t] + shift if degree else one
+        for t in range(len(products)):
+            out[t] = scale * products[t] + shift if degree else one
         for _ in range(degree - 1):
-            for t in range(len(base)):
-                out[t] *= scale * base[t] + shift
+            for t in range(len(products)):
+                out[t] *= scale * products[t] + shift
 
 
 @compiled
 def _add_kernel(
-    base: Array, form: Form, gamma: float, coef: float, scratch: Array, total: Array
+    products: Array, form: Form, gamma: float, coef: float, scratch: Array, total: Array
 ) -> None:
     """total += coef * kernel values; for the RBF kernel, in one pass."""
-    factor, scale = like(total, coef), like(base, gamma)
+    factor, scale = like(total, coef), like(products, gamma)
     if form[0] == RBF:
         for t in range(len(total)):
-            total[t] += factor * fast_exp(-abs(scale * base[t]))
+            total[t] += factor * fast_exp(-abs(scale * products[t]))
     elif form[0] == IDENTITY:
         for t in range(len(total)):
-            total[t] += factor * base[t]
+            total[t] += factor * products[t]
     else:
-        evaluate(base, form, gamma, scratch)
+        evaluate(products, form, gamma, scratch)
         for t in range(len(total)):
             total[t] += factor * scratch[t]
 
 
 @compiled
-def evaluate_in_place(values: Array, stride: int, form: Form, gamma: float, scratch: Array) -> None:
-    """Turn rows as long as `scratch`, which start `stride` apart, into kernel values."""
-    for start in range(0, len(values), stride):
-        row = values[start : start + len(scratch)]
-        evaluate(row, form, gamma, scratch)
-        for t in range(len(row)):
-            row[t] = scratch[t]
+def evaluate_block(
+    products: Array, form: Form, gamma: float, out: Array, top: int, left: int
+) -> None:
+    """Write a block's kernel values into `out`, from (top, left)."""
+    for k in range(len(products)):
+        evaluate(products[k], form, gamma, out[top + k, left : left + products.shape[1]])
 
 
 @compiled
 def smo(
-    base: Array,
-    factors: Array,
-    base_rows: Array,
-    base_columns: Array,
-    form: Form,
-    gamma: float,
-    state: Array,
-    tol: float,
-    max_steps: int,
-    scratch: Scratch,
+    gram: Gram, points: Array, gamma: float, dual: Dual, stop: Stop, buffers: Buffers
 ) -> tuple[int, bool]:
-    """Second-order SMO (Fan, Chen and Lin 2005). Returns its steps and whether it converged.
+    """Second-order SMO (Fan, Chen and Lin 2005) on some of the Gram matrix's points.
 
-    Points s and t have the base value base[base_rows[s], base_columns[t]], or if `factors` has any
-    columns, base[base_rows[s]] @ factors[base_columns[t]]. The rows of `state` are residual, beta,
-    lower and upper; the first two are updated.
+    It updates `dual`, and returns its steps and whether it reached the tolerance.
     """
-    n = len(base_rows)
+    values, factors, form = gram
+    n, mask = len(points), LANES - 1
+    while mask < n:
+        mask = 2 * mask + 1
     width = -(-n // LANES) * LANES
-    work, kernel_rows, places = scratch
-    # Adding `stuck_up` or `stuck_down` to a residual rules a point out without a branch.
-    residual, stuck_up, stuck_down = work[0, :width], work[1, :width], work[2, :width]
+    work, kernel_rows, places = buffers
+    # Adding `stuck_up` or `stuck_down` to a gradient rules a point out without a branch.
+    gradient, stuck_up, stuck_down = work[0, :width], work[1, :width], work[2, :width]
     diagonal, gathered, features = work[3, :width], work[4, :width], work[5:]
-    beta, lower, upper = state[1], state[2], state[3]
+    beta, lower, upper = dual.beta, dual.lower, dual.upper
     zero, two, tau = like(work, 0), like(work, 2), like(work, 1e-12)
     for t in range(width):
         real = t < n
-        residual[t] = state[0, t] if real else 0.0
+        gradient[t] = dual.gradient[t] if real else 0.0
         stuck_up[t] = 0.0 if real and beta[t] < upper[t] else -np.inf
         stuck_down[t] = 0.0 if real and beta[t] > lower[t] else np.inf
-        gathered[t] = base[base_rows[t], base_columns[t]] if real and not len(features) else 0.0
+        gathered[t] = values[points[t], points[t]] if real and not len(features) else 0.0
         for k in range(len(features)):
-            features[k, t] = factors[base_columns[t], k] if real else 0.0
-            gathered[t] += features[k, t] * base[base_rows[t if real else 0], k]
+            features[k, t] = factors[points[t], k] if real else 0.0
+            gathered[t] += features[k, t] * values[points[t if real else 0], k]
         places[t] = -1
     evaluate(gathered, form, gamma, diagonal)
 
-    lowest, small_enough = ranked(like(work, -np.inf), 0), ranked(like(work, tol), 0)
+    lowest, small_enough = (
+        _ranked(like(work, -np.inf), 0, mask),
+        _ranked(like(work, stop.tol), 0, mask),
+    )
     row_i = row_j = diagonal
     move, level = zero, zero
     n_rows, steps, converged = 0, 0, False
@@ -126,41 +204,44 @@ def smo(
         nonlocal n_rows
         if places[point] < 0:
             places[point], n_rows = n_rows * width, n_rows + 1
-            _fetch(base[base_rows[point]], base_columns, features, gathered)
-            evaluate(gathered, form, gamma, kernel_rows[places[point] : places[point] + width])
+            if len(kernel_rows):
+                _fetch(values[points[point]], points, features, gathered)
+                evaluate(gathered, form, gamma, kernel_rows[places[point] : places[point] + width])
+        if not len(kernel_rows):
+            return values[point, :width]
         return kernel_rows[places[point] : places[point] + width]
 
     while True:
         # Apply the last move and find the next i. Ranking against `level`, where the last pair
-        # met, keeps the low bits that `ranked` drops far below the remaining gap.
+        # met, keeps the low bits that `_ranked` drops far below the remaining gap.
         top = lowest
         for t in range(width):
-            residual[t] -= move * (row_i[t] - row_j[t])
-            top = max(top, ranked(residual[t] - level + stuck_up[t], t))
-        i = top & POSITION_MASK
+            gradient[t] -= move * (row_i[t] - row_j[t])
+            top = max(top, _ranked(gradient[t] - level + stuck_up[t], t, mask))
+        i = top & mask
         if i >= n or stuck_up[i] != 0:
             converged = True
             break
         row_i = kernel_row(i)
 
         # Find the j that gains most with i, and the widest gap.
-        level, own = residual[i], diagonal[i]
-        best = widest = ranked(zero, 0)
+        level, own = gradient[i], diagonal[i]
+        best = widest = _ranked(zero, 0, mask)
         for t in range(width):
-            gap = level - (residual[t] + stuck_down[t])
+            gap = level - (gradient[t] + stuck_down[t])
             curvature = own + diagonal[t] - two * row_i[t]
             curvature = curvature if curvature > tau else tau
-            best = max(best, ranked_if_positive(gap * abs(gap) / curvature, t))
-            widest = max(widest, ranked_if_positive(gap, 0))
-        j = best & POSITION_MASK
+            best = max(best, _ranked_if_positive(gap * abs(gap) / curvature, t, mask))
+            widest = max(widest, _ranked_if_positive(gap, 0, mask))
+        j = best & mask
         converged = widest < small_enough
-        if converged or steps == max_steps or j >= n or j == i or stuck_down[j] != 0:
+        if converged or steps == stop.max_steps or j >= n or j == i or stuck_down[j] != 0:
             break
         row_j = kernel_row(j)
 
         curvature = (own - row_i[j]) + (diagonal[j] - row_i[j])
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = np.float64((level - residual[j]) / (curvature if curvature > zero else tau))
+        step = np.float64((level - gradient[j]) / (curvature if curvature > zero else tau))
         # Coming back to the same points shows a narrow valley, where overshooting is quicker. The
         # sigmoid kernel is not convex, so there another path could end at another optimum.
         if steps > 10 + 2 * n_rows and form[0] != SIGMOID:
@@ -173,7 +254,7 @@ def smo(
         move = like(work, step)
         steps += 1
     for t in range(n):
-        state[0, t] = residual[t]
+        dual.gradient[t] = gradient[t]
     return steps, converged
 
 
@@ -185,7 +266,7 @@ def _gather(values: Array, places: Array, out: Array) -> None:
 
 @compiled
 def _fetch(row: Array, places: Array, features: Array, out: Array) -> None:
-    """One point's base values: gathered from its row, or its row times `features`."""
+    """One point's products: gathered from its row, or its row times `features`."""
     if not len(features):
         _gather(row, places, out)
         return
@@ -204,106 +285,142 @@ def _fetch(row: Array, places: Array, features: Array, out: Array) -> None:
 
 
 @compiled
-def gather_rows(base: Array, rows: Array, columns: Array, out: Array) -> None:
+def gather_rows(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     for k in range(len(rows)):
-        _gather(base[rows[k]], columns, out[k])
+        _gather(matrix[rows[k]], columns, out[k])
 
 
 @compiled
-def offset(state: Array, n: int) -> float:
-    """The intercept: the free points' mean residual, or else the middle of the feasible range."""
+def move_points(gram: Array, size: int, old: Array, new: Array, n_kept: int) -> None:
+    """Move some rows and columns of a Gram matrix to places among its first `n_kept`."""
+    for k in range(len(old)):
+        source, target = gram[old[k]], gram[new[k]]
+        for t in range(size):
+            target[t] = source[t]
+    for s in range(n_kept):
+        row = gram[s]
+        for k in range(len(old)):
+            row[new[k]] = row[old[k]]
+
+
+@compiled
+def noise(norm: float, form: Form, gamma: float) -> tuple[float, float]:
+    """How a point of this squared norm magnifies rounding, as a support vector and as a target.
+
+    The error of K(s, t) is about eps times the first for s, times the second for t.
+    """
+    kind, degree, coef0 = form
+    if kind in (RBF, SIGMOID):
+        return 1 + gamma * norm, 1.0
+    root = np.sqrt(max(degree, 1) * (gamma * norm + abs(coef0)) ** degree)
+    return root, root
+
+
+@compiled
+def fill_noise(norms: Array, form: Form, gamma: float, as_vector: Array, as_target: Array) -> None:
+    for t in range(len(norms)):
+        as_vector[t], as_target[t] = noise(norms[t], form, gamma)
+
+
+@compiled
+def violation(dual: Dual, errors: Array, scale: float) -> tuple[float, float]:
+    """The two ends of the worst KKT violation, if each gradient may be off by scale * errors.
+
+    A gradient that is not finite makes the first end NaN.
+    """
+    top, bottom, poison = -np.inf, np.inf, 0.0
+    for t in range(len(dual.beta)):
+        gradient, error = dual.gradient[t], scale * errors[t]
+        if dual.beta[t] < dual.upper[t] and gradient + error > top:
+            top = gradient + error
+        if dual.beta[t] > dual.lower[t] and gradient - error < bottom:
+            bottom = gradient - error
+        poison += 0 * (gradient + error)
+    return top + poison, bottom
+
+
+@compiled
+def _intercept(dual: Dual) -> float:
+    """The free points' mean gradient, or else the middle of the feasible range."""
     total, n_free, highest, lowest = 0.0, 0, -np.inf, np.inf
-    for t in range(n):
-        residual, beta = state[0, t], state[1, t]
+    for t in range(len(dual.beta)):
+        gradient, beta = dual.gradient[t], dual.beta[t]
         dust = 1e-13 * abs(beta)  # a rounding error away from its bound doesn't make a point free
-        can_rise, can_fall = beta + dust < state[3, t], beta - dust > state[2, t]
+        can_rise, can_fall = beta + dust < dual.upper[t], beta - dust > dual.lower[t]
         if can_rise and can_fall:
-            total, n_free = total + residual, n_free + 1
-        elif can_rise and not residual <= highest:
-            highest = residual
-        elif can_fall and not residual >= lowest:
-            lowest = residual
+            total, n_free = total + gradient, n_free + 1
+        elif can_rise and not gradient <= highest:
+            highest = gradient
+        elif can_fall and not gradient >= lowest:
+            lowest = gradient
     return total / n_free if n_free else (highest + lowest) / 2
 
 
 @compiled
-def solve_many(
-    base: Array,
-    factors: Array,
-    starts: Array,
-    signs: Array,
-    weights: Array,
-    norms: Array,
-    costs: Array,
-    form: Form,
-    gammas: Array,
-    tol: float,
-    max_steps: int,
-    scratch: Scratch,
-    members: Array,
-    state: Array,
-    support: Array,
-    coefs: Array,
-    summary: Array,
-) -> int:
-    """Solve small problems on one square of base values, whose points are sorted by class.
-
-    Class c has the rows starts[c]:starts[c + 1], and the sign signs[p, c] in problem p. A row's
-    bound is its weight times its side's cost. Non-zero betas are appended to `support` and
-    `coefs`, whose used length is returned. Each problem fills a row of `summary`.
-    """
-    used = 0
-    for p in range(len(signs)):
-        n = 0
-        for c in range(signs.shape[1]):
-            sign = signs[p, c]
-            for row in range(starts[c], starts[c + 1] if sign else starts[c]):
-                bound = weights[row] * costs[p, 1 if sign > 0 else 0]
-                if bound > 0:
-                    members[n] = row
-                    state[0, n], state[1, n] = sign, 0.0
-                    state[2, n], state[3, n] = (0.0, bound) if sign > 0 else (-bound, 0.0)
-                    n += 1
-        steps, converged = smo(
-            base, factors, members[:n], members[:n], form, gammas[p], state, tol, max_steps, scratch
-        )
-        first, size, weighted_size = used, 0.0, 0.0
-        for t in range(n):
-            beta = state[1, t]
-            if beta != 0:
-                support[used], coefs[used] = members[t], beta
-                size += beta * beta
-                weighted_size += beta * beta * norms[members[t]]
-                used += 1
-        summary[p, COUNT], summary[p, INTERCEPT] = used - first, offset(state, n)
-        summary[p, STEPS], summary[p, CONVERGED] = steps, converged
-        summary[p, SIZE], summary[p, WEIGHTED_SIZE] = size, weighted_size
-    return used
+def describe(dual: Dual, as_vector: Array, as_target: Array, outcome: Any) -> float:
+    """Record a solution's size, intercept and rounding. Returns the noise of its whole sum."""
+    count, size, variance, reach = 0, 0.0, 0.0, 0.0
+    for t in range(len(dual.beta)):
+        beta = dual.beta[t]
+        if beta != 0:
+            count, size = count + 1, size + beta * beta
+            variance += (beta * as_vector[t]) ** 2
+            reach += (beta * as_target[t]) ** 2
+    outcome["n_support"], outcome["intercept"] = count, _intercept(dual)
+    outcome["rounding"] = _EPS32 * np.sqrt(variance) * np.sqrt(reach / max(size, 1e-300))
+    return np.sqrt(variance)
 
 
 @compiled
-def subtract_rows(
-    base: Array,
+def solve_batch(
+    gram: Gram, batch: Batch, form: Form, stop: Stop, buffers: Buffers, work: Array, out: Solutions
+) -> None:
+    """Solve each problem from zero. `work` is 6 x points, and `form` is the whole kernel's."""
+    used, eps = 0, np.finfo(gram.values.dtype).eps
+    for p in range(len(batch.signs)):
+        n, gamma, points = 0, batch.gammas[p], out.support[used:]
+        for c in range(batch.signs.shape[1]):
+            sign = batch.signs[p, c]
+            for point in range(batch.starts[c], batch.starts[c + 1] if sign else batch.starts[c]):
+                bound = batch.weights[point] * batch.costs[p, 1 if sign > 0 else 0]
+                if bound > 0:
+                    points[n], work[0, n], work[1, n] = point, sign, 0.0
+                    work[2, n], work[3, n] = (0.0, bound) if sign > 0 else (-bound, 0.0)
+                    work[4, n], work[5, n] = noise(batch.norms[point], form, gamma)
+                    n += 1
+        dual, outcome = Dual(work[0, :n], work[1, :n], work[2, :n], work[3, :n]), out.outcomes[p]
+        outcome["steps"] = smo(gram, points[:n], gamma, dual, stop, buffers)[0]
+        top, bottom = violation(dual, work[5], eps * describe(dual, work[4], work[5], outcome))
+        outcome["violation"] = top - bottom
+        for t in range(n):
+            if dual.beta[t] != 0:
+                out.support[used], out.coefs[used] = points[t], dual.beta[t]
+                used += 1
+
+
+@compiled
+def add_weighted(
+    products: Array,
     rows: Array,
     coefs: Array,
     start: int,
     form: Form,
     gamma: float,
     work: Array,
-    residual: Array,
+    out: Array,
 ) -> None:
-    """residual -= coefs @ kernel(base[rows, start : start + len(residual)]).
+    """out += coefs @ kernel(products[rows, start : start + len(out)]).
 
-    Only a few terms at a time are added in the precision of `base`, whose two rows `work` has.
+    Only a few terms at a time are added in the precision of `products`, whose two rows `work` has.
     """
-    total, stop = work[0], start + len(residual)
+    total, stop = work[0], start + len(out)
     for first in range(0, len(rows), 4):
         for t in range(len(total)):
             total[t] = 0
         for k in range(first, min(first + 4, len(rows))):
-            _add_kernel(base[rows[k], start:stop], form, gamma, coefs[k], work[1], total)
+            _add_kernel(products[rows[k], start:stop], form, gamma, coefs[k], work[1], total)
         for t in range(len(total)):
-            residual[t] -= total[t]
+            out[t] += total[t]
 
 
 @compiled

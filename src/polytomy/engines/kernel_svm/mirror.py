@@ -39,14 +39,14 @@ def _flip(context: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @compiled
-def mirror(base: Array, top: int, bottom: int, right: int) -> None:
-    """Copy base[top:bottom, bottom:right] across the diagonal."""
-    if min(bottom - top, right - bottom) < _SIDE:
+def mirror(matrix: Array, top: int, bottom: int, left: int, right: int) -> None:
+    """Copy matrix[top:bottom, left:right], which lies above the diagonal, across it."""
+    if min(bottom - top, right - left) < _SIDE:
         for row in range(top, bottom):
-            for column in range(bottom, right):
-                base[column, row] = base[row, column]
+            for column in range(left, right):
+                matrix[column, row] = matrix[row, column]
         return
     for first in range(top, bottom, _PANEL):
-        for column in range(bottom, right, _SIDE):
+        for column in range(left, right, _SIDE):
             for row in range(first, min(first + _PANEL, bottom), _SIDE):
-                _flip(base, min(row, bottom - _SIDE), min(column, right - _SIDE))  # edges overlap
+                _flip(matrix, min(row, bottom - _SIDE), min(column, right - _SIDE))  # edges overlap

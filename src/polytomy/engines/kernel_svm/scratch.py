@@ -19,14 +19,17 @@ class Scratch(threading.local):
     def get(self, name: str, size: int, dtype: Any) -> Array:
         n_bytes = size * np.dtype(dtype).itemsize
         if name not in self._buffers or len(self._buffers[name]) < n_bytes:
-            self._buffers[name] = aligned((n_bytes + n_bytes // 4,), np.uint8)
+            self._buffers[name] = aligned((n_bytes + min(n_bytes // 4, 2**22),), np.uint8)
         return self._buffers[name][:n_bytes].view(dtype)
 
-    def for_smo(self, n_points: int, factors: Array) -> loops.Scratch:
-        height, dtype = 5 + factors.shape[1], factors.dtype
+    def for_smo(self, n_points: int, gram: loops.Gram, *, keeps_rows: bool) -> loops.Buffers:
+        height, dtype = 5 + gram.factors.shape[1], gram.values.dtype
         width = (n_points // loops.LANES + 1) * loops.LANES
-        work = self.get("work", height * width, dtype).reshape(height, width)
-        return work, self.get("kernel rows", n_points * width, dtype), np.empty(width, np.int64)
+        return loops.Buffers(
+            vectors=self.get("vectors", height * width, dtype).reshape(height, width),
+            rows=self.get("kernel rows", n_points * width * keeps_rows, dtype),
+            places=np.empty(width, np.int64),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scratch, ()

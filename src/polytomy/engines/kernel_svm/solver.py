@@ -1,132 +1,186 @@
-"""Solving duals: small ones whole and in batches, large ones by working sets."""
+"""Solving one dual of any size, by working sets.
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+Each round takes the free points and the worst violators, solves them well, and then updates the
+others' gradients. A set too large for its Gram matrix is solved by rounds of its own, while the
+points outside it wait: this is shrinking.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._threads import Crew
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops, working_set
-from polytomy.engines.kernel_svm.base_values import BaseValues, Square
-from polytomy.engines.kernel_svm.kernel import Kernel
+from polytomy.engines.kernel_svm.gram import KernelCache, WorkingGram
+from polytomy.engines.kernel_svm.loops import Dual, Stop
+from polytomy.engines.kernel_svm.newton import is_affordable, newton
 from polytomy.engines.kernel_svm.scratch import Scratch
 
-# `tol` is split between the solver's stopping rule and the rounding of float32 kernel values.
-_SOLVER_SHARE = 0.75
-_WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
-# Working sets grow quickly, to save rounds. They grow slowly where a new point's row costs far more
-# than a known one's, or where steps are so many that a smaller set makes the fit cheaper.
-_GROWTH, _CACHED_GROWTH, _HARD_GROWTH = 0.8, 0.25, 0.1
+WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
+_REDUCTION = 0.1  # of the violation, that a working set is solved to
+_SMO_RUNS = 8  # calls on one working set, before its points are chosen anew
+_PATIENCE = 50  # rounds in which a solver must show progress
+_EPS64 = float(np.finfo(np.float64).eps)
 
 
-class Solution(NamedTuple):
-    points: Array
-    coefs: Array
-    intercept: float
-    steps: int
-    converged: bool
+def smo_steps(n_points: int) -> int:
+    """More steps than an easy problem of this size takes."""
+    return 1000 + 5 * n_points
 
 
-@dataclass(frozen=True)
+class Problem(NamedTuple):
+    bounds: Array  # each point's C, with its sign; 0 leaves the point out
+    gamma: float
+    start: Array  # any feasible beta
+    steps: int = 0  # already taken
+
+
+class Resources(NamedTuple):
+    cache: KernelCache  # in float32 or float64
+    exact: Callable[[], KernelCache]  # in float64, with nothing cached
+    memory: Array  # for the working set's Gram matrix
+    scratch: Scratch
+
+
 class Solver:
-    kernel: Kernel
-    form: loops.Form  # what is left to apply to the base values
-    tol: float
-    max_steps: int
-    largest_set: int
+    """Gradients are updated in the cache's precision, and `errors` tracks what that may cost."""
 
-    def rounding(self, dtype: Any, gamma: Any, size: Any, weighted_size: Any) -> Any:
-        """The likely error in a margin, given sum(beta^2) and sum(beta^2 * |x|^2)."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            noise = self.kernel.noise(gamma, weighted_size / np.maximum(size, 1e-300))
-            return np.finfo(dtype).eps * noise * np.sqrt(size)
-
-    def trusts(self, dtype: Any, gamma: Any, size: Any, weighted_size: Any) -> Any:
-        """Whether a solution of this size is right to `tol`, or as right as we can make it."""
-        error = self.rounding(dtype, gamma, size, weighted_size)
-        return (error < (1 - _SOLVER_SHARE) * self.tol) | (dtype == np.float64)
-
-    def first_steps(self, n_points: int) -> int:
-        """How long to run on a whole small problem. A harder one does better on working sets."""
-        return min(self.max_steps, 1000 + 5 * n_points)
-
-    def batch_size(self, n_points: int) -> int:
-        return max(_WORK_PER_CALL // (self.first_steps(n_points) * max(n_points, 100)), 1)
-
-    def solve_batch(
-        self,
-        square: Square,
-        starts: Array,
-        signs: Array,
-        weights: Array,
-        norms: Array,
-        costs: Array,
-        gammas: Array,
-        scratch: Scratch,
-    ) -> tuple[Array, Array, Array]:
-        """`loops.solve_many`'s support, coefficients and summary."""
-        sizes = (signs != 0) @ np.diff(starts)
-        n = int(sizes.max())
-        support, coefs = np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum())
-        summary = np.empty((len(signs), len(loops.SUMMARY)))
-        used = loops.solve_many(
-            *(square.base, square.factors, starts, signs, weights, norms, costs, self.form, gammas),
-            *(_SOLVER_SHARE * self.tol, self.first_steps(n), scratch.for_smo(n, square.factors)),
-            *(np.empty(n, np.uint32), np.empty((4, n)), support, coefs, summary),
+    def __init__(self, problem: Problem, form: loops.Form, stop: Stop, resources: Resources):
+        bounds, self.gamma, start, self.steps = problem
+        self.cache, self.exact, memory, self.scratch = resources
+        self.stop, self.points = stop, np.flatnonzero(bounds != 0)
+        bounds, n = bounds[self.points], len(self.points)
+        self.signs = np.sign(bounds)
+        self.dual = Dual(
+            self.signs.copy(), start[self.points], np.minimum(bounds, 0), np.maximum(bounds, 0)
         )
-        return support[:used], coefs[:used], summary
+        self.gram = WorkingGram(self.cache, self.gamma, memory, n)
+        self.as_vector, self.as_target = np.empty((2, len(self.cache.rows)))
+        norms = self.cache.data.norms[self.cache.rows]
+        loops.fill_noise(norms, form, self.gamma, self.as_vector, self.as_target)
+        self.as_target = self.as_target[self.points]
+        self.eps = float(np.finfo(memory.dtype).eps)
+        self.errors, self.drift = np.zeros(n), 0.0  # until the last refresh, and since
+        if start.any():
+            self._refresh(np.arange(n))
+            if not self._objective() > 0:  # worse than no start at all
+                self.dual.gradient[:], self.dual.beta[:], self.errors[:] = self.signs, 0, 0
 
-    def solve(
-        self,
-        values: BaseValues,
-        bounds: Array,
-        norms: Array,
-        gamma: float,
-        start: Solution | None,
-        dtype: Any,
-        scratch: Scratch,
-        crew: Crew,
-    ) -> Solution:
-        """Solve on working sets. `bounds` is each point's C with its sign; 0 leaves a point out.
-
-        It stops early, with a solution that `trusts` refuses, once `dtype` has become too coarse.
-        """
-        form, state = self.form, np.zeros((4, len(bounds)))
-        residual, beta = state[0], state[1]
-        state[0], state[2], state[3] = np.sign(bounds), np.minimum(bounds, 0), np.maximum(bounds, 0)
-        steps = start.steps if start else 0
-        if start:
-            beta[start.points] = start.coefs
-            values.subtract(start.points.astype(np.intp), start.coefs, form, gamma, residual)
-        is_hard = steps > 5 * int(np.count_nonzero(bounds))
+    def solve(self, report: Callable[[float], None]) -> loops.Solutions:
+        """Run until the KKT conditions hold or nothing helps. `report` is told the share done."""
+        progress, refreshed_at, setbacks = _Progress(), np.inf, 0
         while True:
-            crew.check()
-            top, bottom, n_free, n_used, *sizes = working_set.survey(state, norms)
-            # Below the rounding of the residuals, more steps would only chase noise.
-            tol = max(_SOLVER_SHARE * self.tol, float(self.rounding(np.float64, gamma, *sizes)))
-            gap, level = top - bottom, (top + bottom) / 2
-            if not gap >= tol or steps >= self.max_steps or not self.trusts(dtype, gamma, *sizes):
+            errors = self.errors + self.drift * self.as_target
+            gap, level = _violation(self.dual, errors, 0.0)
+            bound, _ = _violation(self.dual, errors, 1.0)
+            if not self.stop.tol <= bound < np.inf or self.steps >= self.stop.max_steps:
                 break
-            growth = _HARD_GROWTH if is_hard else _CACHED_GROWTH if values.is_cached else _GROWTH
-            points = working_set.choose(state, n_free, n_used, growth, self.largest_set, self.tol)
-            inner = state.take(points, axis=1)
-            inner[0] -= level
-            allowed = min(self.max_steps - steps, _WORK_PER_CALL // max(len(points), 100))
-            square = values.square(points)
-            taken, _ = loops.smo(
-                *(*square, form, gamma, inner, max(0.05 * gap, 0.5 * tol), allowed),
-                scratch.for_smo(len(points), square.factors),
+            if bound > 2 * gap:  # more steps would chase rounding errors
+                setbacks += gap > refreshed_at / 2
+                if not self.drift or setbacks > 2:
+                    break
+                refreshed_at = min(gap, refreshed_at)
+                slack = np.abs(self.dual.gradient - level)
+                self.errors = errors
+                self._refresh(np.flatnonzero(slack < 4 * (errors + abs(gap))))
+            elif progress.has_stalled(gap, self._objective()):
+                break
+            else:
+                report(math.log(max(2 / bound, 1)) / math.log(max(2 / self.stop.tol, 2)))
+                self._round(self.points, self.dual, gap)
+        outcomes = np.zeros(1, loops.OUTCOME)
+        loops.describe(self.dual, self.as_vector[self.points], self.as_target, outcomes[0])
+        outcomes["steps"], outcomes["violation"] = self.steps, bound
+        support = np.flatnonzero(self.dual.beta != 0)
+        return loops.Solutions(outcomes, self.points[support], self.dual.beta[support])
+
+    def _objective(self) -> float:
+        return float(self.dual.beta @ (self.signs + self.dual.gradient)) / 2
+
+    def _refresh(self, places: Array) -> None:
+        """Compute some gradients anew, in float64."""
+        support = np.flatnonzero(self.dual.beta != 0)
+        vectors, coefs = self.points[support], self.dual.beta[support]
+        margins = self.exact().weighted_sum(vectors, coefs, self.points[places], self.gamma)
+        self.dual.gradient[places] = self.signs[places] - margins
+        error = _EPS64 * np.linalg.norm(coefs * self.as_vector[vectors])
+        self.errors[places], self.drift = error * self.as_target[places], 0.0
+
+    def _round(self, points: Array, dual: Dual, gap: float) -> None:
+        """Improve `dual`, which is the problem on `points` with all other betas held fixed."""
+        self.cache.crew.check()
+        is_chosen = working_set.choose(dual, self.gram.capacity, self.stop.tol)
+        chosen, others = np.flatnonzero(is_chosen), np.flatnonzero(~is_chosen)
+        fits = len(chosen) <= self.gram.capacity
+        if fits:
+            chosen = chosen[self.gram.load(points[chosen])]
+        part = Dual(*(array[chosen] for array in dual))
+        tol = max(_REDUCTION * gap, self.stop.tol / 2)
+        if fits:
+            self._solve_working_set(part, tol)
+        else:
+            self._solve_shrunk(points[chosen], part, tol)
+        moves = part.beta - dual.beta[chosen]
+        moved = np.flatnonzero(moves != 0)
+        vectors, moves = points[chosen[moved]], moves[moved]
+        if fits:  # SMO's own gradients have gathered a rounding error at each step
+            dual.gradient[chosen] -= self.gram.weighted_sum(moved, moves)
+            self.drift = math.hypot(
+                self.drift, self.eps * np.linalg.norm(moves * self.as_vector[vectors])
             )
-            moves = inner[1] - beta[points]
-            if not moves.any():
-                break
-            steps += taken
-            is_hard = taken * len(points) > 2 * int(np.count_nonzero(moves)) * len(bounds)
-            beta[points] = inner[1]
-            values.subtract(points[moves != 0], moves[moves != 0], form, gamma, residual)
-        support = np.flatnonzero(beta != 0)
-        converged = gap < max(self.tol, min(tol, 1e-3))
-        overflowed = np.isnan(top) or not np.isfinite(self.kernel.noise(gamma, norms.max()))
-        intercept = np.nan if overflowed else loops.offset(state, len(beta))
-        return Solution(support, beta[support], intercept, steps, converged)
+        else:
+            dual.gradient[chosen] = part.gradient
+        dual.beta[chosen] = part.beta
+        if len(others):
+            dual.gradient[others] -= self.cache.weighted_sum(
+                vectors, moves, points[others], self.gamma
+            )
+
+    def _solve_shrunk(self, points: Array, dual: Dual, tol: float) -> None:
+        for _ in range(_PATIENCE):
+            gap, _ = _violation(dual, dual.beta, 0.0)
+            if not gap >= tol or self.steps >= self.stop.max_steps:
+                return
+            self._round(points, dual, gap)
+
+    def _solve_working_set(self, dual: Dual, tol: float) -> None:
+        n, values = len(dual.beta), self.gram.values
+        dual.gradient[:] -= _violation(dual, dual.beta, 0.0)[1]  # float32 is finest near zero
+        gram = loops.Gram(values, values[:0, :0].copy(), loops.AS_GIVEN)
+        buffers = self.scratch.for_smo(n, gram, keeps_rows=False)
+        points, has_newton = np.arange(n, dtype=np.uint32), is_affordable(dual, WORK_PER_CALL)
+
+        def stop() -> Stop:
+            steps_left = self.stop.max_steps - self.steps
+            return Stop(tol, min(smo_steps(n), WORK_PER_CALL // n, steps_left))
+
+        for _ in range(1 if has_newton else _SMO_RUNS):
+            self.cache.crew.check()
+            steps, is_solved = loops.smo(gram, points, 1.0, dual, stop(), buffers)
+            self.steps += steps
+            if is_solved:
+                return
+        if has_newton:
+            self.steps += newton(values, dual, stop(), WORK_PER_CALL)
+
+
+def _violation(dual: Dual, errors: Array, scale: float) -> tuple[float, float]:
+    """The KKT violation, and the gradient in its middle."""
+    top, bottom = loops.violation(dual, errors, scale)
+    return top - bottom, (top + bottom) / 2
+
+
+class _Progress:
+    """Progress is halving the violation, or raising the objective by a ten-thousandth."""
+
+    def __init__(self) -> None:
+        self.gap, self.objective, self.idle_rounds = np.inf, 0.0, 0
+
+    def has_stalled(self, gap: float, objective: float) -> bool:
+        self.idle_rounds += 1
+        if gap < self.gap / 2 or objective > 1.0001 * self.objective:
+            self.gap, self.objective = min(gap, self.gap), max(objective, self.objective)
+            self.idle_rounds = 0
+        return self.idle_rounds > _PATIENCE

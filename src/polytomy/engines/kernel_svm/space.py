@@ -1,4 +1,4 @@
-"""Points in the form in which one matrix product gives their base values.
+"""Points in the form in which one matrix product gives their distances or dot products.
 
 For the RBF kernel a point is stored as [x, |x|^2, 1] and asked about as [-2x, 1, |x|^2], so the
 product is the squared distance. Centring first keeps a feature near 1e9 from drowning the rest.
@@ -14,7 +14,6 @@ from scipy.spatial.distance import cdist
 
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.sparse_product import dense_product
 
@@ -26,7 +25,7 @@ _FARTHEST = 1000.0  # kernel widths from the centre
 
 
 class Space(ABC):
-    """`products(queries(a), targets(b), out)` fills `out` with the base values of a and b."""
+    """`products(queries(a), targets(b), out)` fills `out` with the products of a and b."""
 
     norms: Array  # squared, after centring
     dtype: Any
@@ -112,7 +111,7 @@ class SparseSpace(Space):
 class PrecomputedSpace(Space):
     def __init__(self, X: Array, rows: Array, dtype: Any) -> None:
         self.X, self.rows, self.dtype = X, rows, dtype
-        self.norms = np.abs(X.diagonal()[rows], dtype=np.float64)
+        self.norms = np.maximum(X.max(axis=1), -X.min(axis=1))[rows].astype(np.float64)
 
     def queries(self, rows: Rows) -> Array:
         return self.rows[rows]
@@ -147,28 +146,6 @@ class WithDifferences(Space):
         self.space.products(queries[0], targets[0], out)
         with np.errstate(over="ignore"):
             out += cdist(queries[1], targets[1], "sqeuclidean")
-
-
-class Evaluated(Space):
-    """A space whose products are kernel values, for when every problem has the same gamma."""
-
-    def __init__(self, space: Space, form: loops.Form, gamma: float) -> None:
-        self.space, self.form, self.gamma = space, form, gamma
-        self.norms, self.dtype = space.norms, space.dtype
-
-    def queries(self, rows: Rows) -> Any:
-        return self.space.queries(rows)
-
-    def targets(self, rows: Rows) -> Any:
-        return self.space.targets(rows)
-
-    def products(self, queries: Any, targets: Any, out: Array) -> None:
-        self.space.products(queries, targets, out)
-        # As one flat run, a block of a wider array still has rows that Numba can vectorise.
-        height, width = out.shape
-        stride = out.strides[0] // out.itemsize if height > 1 else width
-        flat = np.lib.stride_tricks.as_strided(out, [(height - 1) * stride + width], [out.itemsize])
-        loops.evaluate_in_place(flat, stride, self.form, self.gamma, np.empty(width, self.dtype))
 
 
 def space_type(X: Any) -> type[DenseSpace | SparseSpace]:
