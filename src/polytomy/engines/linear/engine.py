@@ -1,7 +1,7 @@
 """Fits logistic regression, linear SVMs and ridge for every column and fold."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from polytomy._threads import Crew, Memo, spans
 from polytomy._types import Array
-from polytomy.engines.linear import loops
+from polytomy.engines.linear import losses
 from polytomy.engines.linear.bank import LinearBank
+from polytomy.engines.linear.batch import Batch, Progress, rounding
 from polytomy.engines.linear.features import Basis, second_moments
 from polytomy.engines.linear.layout import Layout
 from polytomy.engines.linear.matrices import (
@@ -20,14 +21,20 @@ from polytomy.engines.linear.matrices import (
     Matrices,
     SparsePairs,
 )
-from polytomy.engines.linear.newton import Progress
 from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.ridge import NormalEquations
-from polytomy.engines.linear.solver import minimise, starting_point
+from polytomy.engines.linear.solver import minimise
 from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
 
 _PRECISIONS = np.float32, np.float64
 _WIDEST_GRAM = 4096
+_STIFFEST = 1e150  # its square must be finite
+
+
+class _Features(NamedTuple):
+    X: Any
+    spreads: Array  # each feature's mean square
+    stiffness: Array  # subsets x columns
 
 
 class LinearEngine(Engine):
@@ -40,10 +47,11 @@ class LinearEngine(Engine):
         self.costs = self.objective.cost * side_costs(problems, self.objective.balances_by_weight)
         weights = problems.subsets * (1.0 if problems.weights is None else problems.weights)
         self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
+        self.totals = self._by_side(1.0)
         self.basis = Basis(X, targets.order, self.objective)
         self.layout = Layout(problems, self.basis.is_dense)
         self.has_one_gram = (
-            self.objective.loss == loops.SQUARED
+            self.objective.loss == losses.SQUARED
             and self.basis.is_dense
             and X.shape[1] <= min(len(targets.order), _WIDEST_GRAM)
             and problems.learner.class_weight is None
@@ -74,7 +82,7 @@ class LinearEngine(Engine):
             if not equations.is_sound:
                 return None
             w = [equations.solve(targets.signs(columns[span])) for span in spans(len(columns), 256)]
-            parts.append(LinearBank.of(*self.basis.restore(np.vstack(w))))
+            parts.append(LinearBank.of(*self.basis.restore(np.vstack(w).astype(X.dtype))))
         return parts
 
     def _iterate(self, columns: Array, crew: Crew) -> Solved:
@@ -92,52 +100,65 @@ class LinearEngine(Engine):
         if n_subsets > 1 or len(parts) > 1:
             bank = LinearBank.joined(parts)
             parts = [bank.take(np.flatnonzero(subsets == subset)) for subset in range(n_subsets)]
-        message = (
-            f"{type(self.problems.learner).__name__} failed to converge in max_iter="
-            f"{self.objective.max_steps} steps. Raise it, or scale the features."
-        )
-        failed = np.unique(repeated[~converged]).tolist()
-        return Solved(parts, [Complaint(column, ConvergenceWarning, message) for column in failed])
+        steps = np.concatenate([bank.n_iter for bank, _ in results])
+        failed = sorted({*zip(repeated[~converged].tolist(), steps[~converged], strict=True)})
+        return Solved(parts, [self._not_converged(*problem) for problem in failed])
+
+    def _not_converged(self, column: int, steps: int) -> Complaint:
+        cause = "as rounding errors stopped its progress. Scale the features, or clip outliers."
+        if steps >= (max_iter := self.objective.max_steps):
+            cause = f"in max_iter={max_iter} steps. Raise it, or scale the features."
+        message = f"{type(self.problems.learner).__name__} failed to converge {cause}"
+        return Complaint(column, ConvergenceWarning, message)
 
     def _solve_batch(self, subsets: Array, columns: Array, crew: Crew) -> tuple[LinearBank, Array]:
         """float32 is twice as fast. Problems that it can't finish go on in float64."""
+        intercepts, constant_values = self.objective.constant_models(self.totals[subsets, columns])
         progress: Progress | None = None
-        for dtype in _PRECISIONS[not self._suits_float32(crew) :]:
+        for dtype in _PRECISIONS[not self._suits_float32(subsets, columns, crew) :]:
             matrices = self._matrices(columns, dtype, crew)
             costs = self._signed_costs(matrices, subsets, columns, dtype)
-            progress = progress or starting_point(costs, matrices.spreads.shape[1], self.objective)
-            progress.w[~np.isfinite(progress.w).all(axis=1)] = 0
-            with np.errstate(over="ignore", invalid="ignore"):
-                minimise(matrices, costs, self.objective, progress, crew)
+            stiffness = self._features(dtype, crew).stiffness[subsets, columns]
+            if not stiffness.max() < _STIFFEST:
+                raise ValueError("X contains values too large to fit a linear model to. Scale it.")
+            batch = Batch(self.objective, matrices, costs, stiffness, constant_values)
+            progress = progress or Progress.start(batch, intercepts)
+            progress.w = progress.w.astype(dtype, copy=False)
+            with np.errstate(all="ignore"):  # whatever overflows fails its proof
+                minimise(batch, progress, crew)
             if np.all(progress.converged | (progress.steps >= self.objective.max_steps)):
                 break
         assert progress is not None
-        if not (np.isfinite(progress.w).all() and np.isfinite(matrices.spreads).all()):
-            raise ValueError("X contains values too large to fit a linear model to. Scale it.")
-        w = progress.w.astype(dtype, copy=False)
-        coef, intercept = self.basis.restore(matrices.in_full(w))
+        coef, intercept = self.basis.restore(matrices.in_full(progress.w))
         return LinearBank.of(coef, intercept, progress.steps), progress.converged
 
-    def _features(self, dtype: type, crew: Crew) -> tuple[Any, Array]:
-        def build() -> tuple[Any, Array]:
+    def _by_side(self, values: Array | float) -> Array:
+        """Subsets x columns x sides: the sum of cost * value, given a value for each sorted row."""
+        targets = self.problems.targets
+        by_row = np.zeros((len(self.weights), len(targets.labels)))
+        by_row[:, targets.order] = self.weights[:, :-1] * values
+        return self.costs * [np.column_stack(targets.side_totals(row)[::-1]) for row in by_row]
+
+    def _features(self, dtype: type, crew: Crew) -> _Features:
+        def build() -> _Features:
             X = self.basis.apply(self.problems.X, self.problems.targets.order, dtype, crew)
-            with np.errstate(over="ignore"):
-                return X, second_moments(X).astype(dtype)
+            with np.errstate(over="ignore", invalid="ignore"):
+                spreads, norms = second_moments(X)
+                return _Features(X, spreads.astype(dtype), self._by_side(norms).sum(axis=2))
 
         return self.shared.get(dtype, build, crew)
 
-    def _suits_float32(self, crew: Crew) -> bool:
-        def decide() -> bool:
-            if not self.objective.allows_float32:
-                return False
-            mass = self.costs.max() * self.weights[0].sum()
-            reach = self._features(np.float32, crew)[1].sum(dtype=float)
-            return bool(mass > 1e-6 and reach > 1e-6 and mass * reach < 1e11)
-
-        return self.shared.get("suits float32", decide, crew)
+    def _suits_float32(self, subsets: Array, columns: Array, crew: Crew) -> bool:
+        """Whether its rounding leaves room for a proof, and its range for the costs."""
+        totals = self.totals[subsets, columns]
+        if not (self.objective.allows_float32 and 1e-6 < totals.min() and totals.max() < 1e12):
+            return False
+        stiffness = self._features(np.float32, crew).stiffness[subsets, columns]
+        hidden = rounding(stiffness, np.float32).max()
+        return bool(hidden < self.objective.accuracy / 10 and stiffness.min() > 1e-2)
 
     def _matrices(self, columns: Array, dtype: type, crew: Crew) -> Matrices:
-        X, spreads = self._features(dtype, crew)
+        X, spreads, _ = self._features(dtype, crew)
         targets = self.problems.targets
         if self.layout.in_pairs:
             in_pairs = DensePairs if self.basis.is_dense else SparsePairs
@@ -171,5 +192,5 @@ class LinearEngine(Engine):
         X, centre = self.problems.X, self.basis.centre
         # Far from the origin, uncentred float32 products would lose their digits.
         is_single = X.dtype == np.float32 and centre @ centre <= 1e3 * self.basis.spread
-        dtype = np.float32 if is_single and self.objective.allows_float32 else np.float64
+        dtype = None if is_single else np.float64
         return LinearBank.joined(parts, places, dtype, by_feature=sparse.issparse(X))

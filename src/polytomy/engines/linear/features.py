@@ -26,16 +26,15 @@ class Basis:
         self.spread = 1.0  # about the mean squared distance from the centre
         self.used: Array | None = None
         if self.is_dense and objective.intercept_is_free:
-            sample = _dense(X[rows[:: len(rows) // 256 + 1]])
-            self.centre[:] = sample.mean(axis=0, dtype=np.float64).astype(X.dtype)
-            self.spread = float(np.sum((sample - self.centre) ** 2)) / len(sample)
+            self.centre, self.spread = _trimmed_moments(_dense(X[_sample(rows)]))
         elif not self.is_dense:
             counts = np.bincount(X.indices, minlength=X.shape[1])
             if 0 < np.count_nonzero(counts) < len(counts):
                 self.used = np.flatnonzero(counts)
             if objective.intercept_is_free:  # only where it adds few entries
-                means = np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
-                self.centre = np.where(counts > 0.9 * X.shape[0], means, 0.0)
+                full = np.flatnonzero(counts > 0.9 * X.shape[0])
+                if len(full):
+                    self.centre[full] = _trimmed_moments(X[_sample(rows)][:, full].toarray())[0]
 
     @property
     def width(self) -> int:
@@ -79,13 +78,27 @@ class Basis:
         return coef, intercept - coef @ self.centre if self.centre.any() else intercept
 
 
+def _sample(rows: Array) -> Array:
+    return rows[:: len(rows) // 256 + 1]
+
+
+def _trimmed_moments(sample: Array) -> tuple[Array, float]:
+    """Each feature's mean, and the summed variances, without outliers such as -999999."""
+    cut = len(sample) // 20
+    middle = np.sort(sample.T)[:, cut : len(sample) - cut]
+    centre = middle.mean(axis=1, dtype=np.float64).astype(sample.dtype).astype(np.float64)
+    with np.errstate(over="ignore"):
+        return centre, float(np.sum((middle - centre[:, None]) ** 2)) / middle.shape[1]
+
+
 def _dense(X: Any) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
-def second_moments(X: Any) -> Array:
-    """The mean square of each feature."""
+def second_moments(X: Any) -> tuple[Array, Array]:
+    """The mean square of each feature, and each row's squared norm without the constant."""
     if sparse.issparse(X):
-        return np.bincount(X.indices, X.data.astype(np.float64) ** 2, X.shape[1]) / X.shape[0]
-    with np.errstate(over="ignore"):
-        return np.einsum("ij,ij->j", X, X).astype(np.float64) / len(X)
+        squares = sparse.csr_array((X.data.astype(np.float64) ** 2, X.indices, X.indptr), X.shape)
+        return squares.sum(axis=0) / X.shape[0], squares @ np.sign(np.arange(X.shape[1]))
+    spreads = np.einsum("ij,ij->j", X, X).astype(np.float64) / len(X)
+    return spreads, np.einsum("ij,ij->i", X[:, 1:], X[:, 1:])

@@ -1,4 +1,4 @@
-"""Dual coordinate descent for an SVM on dense rows (Hsieh et al. 2008).
+"""Dual coordinate descent for an SVM, one problem at a time (Hsieh et al. 2008).
 
 Most rows soon settle at a bound. The caller finds all margins with one product for all problems,
 and these loops visit only the rows that are free or on the wrong side.
@@ -8,6 +8,10 @@ import numpy as np
 
 from polytomy._compiled import compiled, like
 from polytomy._types import Array
+
+# A dense matrix, or else a block-diagonal one with a block for each problem: its row starts,
+# columns and values. The unused form is empty.
+Rows = tuple[Array, Array, Array, Array]
 
 _TIGHTENING = 0.1  # of the largest violation, in one call
 _NEAR = 0.02  # a row this close to violating is visited too
@@ -35,93 +39,90 @@ def _shuffle(items: Array, state: int) -> int:
 
 @compiled
 def _sweep(
-    X: Array,
+    X: Rows,
     rows: Array,
     costs: Array,
     squared: bool,
     slack: float,
     active: Array,
-    alphas: Array,
+    slopes: Array,
     w: Array,
+    offset: int,
 ) -> tuple[int, float]:
     """Visit the active rows, and move those to the front that a bound holds by under `slack`.
 
     Returns their number and the largest violation.
     """
-    n_kept, worst = 0, 0.0
+    dense, starts, columns, values = X
+    n_kept, worst, is_sparse, first = 0, 0.0, len(starts) > 0, np.uint64(offset)
     for t in active:
-        x, size, sign = X[rows[t]], abs(costs[t]), 1.0 if costs[t] > 0 else -1.0
+        row, size, sign = rows[t], abs(costs[t]), 1.0 if costs[t] > 0 else -1.0
+        x = values[starts[row] : starts[row + 1]] if is_sparse else dense[row]
+        features = columns[starts[row] :] if is_sparse else columns
         z, norm = like(w, 0), like(w, 1e-30)
-        for k in range(len(x)):
-            z += w[k] * x[k]
-            norm += x[k] * x[k]
-        old = alphas[t]
-        slope, violation = _pull(1 - sign * z, old, size, squared)
+        if is_sparse:
+            for k in range(len(x)):
+                z, norm = z + w[features[k] - first] * x[k], norm + x[k] * x[k]
+        else:
+            for k in range(len(x)):
+                z, norm = z + w[k] * x[k], norm + x[k] * x[k]
+        old = abs(slopes[t])
+        pull, violation = _pull(1 - sign * z, old, size, squared)
         if violation > -slack:
             active[n_kept], n_kept = t, n_kept + 1
         if violation > 0:
             curvature = norm + (0.5 / size if squared else 0.0)
             upper = np.inf if squared else size
-            alphas[t] = min(max(old + _OVERSHOOT * slope / curvature, 0.0), upper)
-            move, worst = like(w, sign * (alphas[t] - old)), max(worst, violation)
-            for k in range(len(x)):
-                w[k] += move * x[k]
+            slopes[t] = -sign * min(max(old + _OVERSHOOT * pull / curvature, 0.0), upper)
+            move, worst = like(w, sign * (abs(slopes[t]) - old)), max(worst, violation)
+            if is_sparse:
+                for k in range(len(x)):
+                    w[features[k] - first] += move * x[k]
+            else:
+                for k in range(len(x)):
+                    w[k] += move * x[k]
     return n_kept, worst
 
 
 @compiled
-def _survey(
-    costs: Array, squared: bool, z: Array, alphas: Array, active: Array
-) -> tuple[int, float, float, float]:
-    """List the rows worth visiting. Returns their number, the largest violation, and the primal's
-    and the dual's objective without the penalty.
-    """
-    n, worst, primal, dual = 0, 0.0, 0.0, 0.0
+def _survey(costs: Array, squared: bool, z: Array, slopes: Array, active: Array) -> tuple[int, float]:
+    """List the rows worth visiting. Returns their number and the largest violation."""
+    n, worst = 0, 0.0
     for t in range(len(costs)):
-        size, alpha, shortfall = abs(costs[t]), alphas[t], 1.0 - (z[t] if costs[t] > 0 else -z[t])
-        if size == 0 or (alpha == 0 and shortfall < -_NEAR):
+        size, shortfall = abs(costs[t]), 1.0 - (z[t] if costs[t] > 0 else -z[t])
+        if size == 0 or (slopes[t] == 0 and shortfall < -_NEAR):
             continue
-        hinge = max(shortfall, 0.0)
-        primal += size * (hinge * hinge if squared else hinge)
-        dual += alpha - alpha * alpha / (4 * size) if squared else alpha
-        violation = _pull(shortfall, alpha, size, squared)[1]
+        violation = _pull(shortfall, abs(slopes[t]), size, squared)[1]
         if violation > -_NEAR:
             active[n], n, worst = t, n + 1, max(worst, violation)
-    return n, worst, primal, dual
+    return n, worst
 
 
 @compiled
 def descend(
-    X: Array,
+    X: Rows,
     rows: Array,
     costs: Array,
     z: Array,
     squared: bool,
-    accuracy: float,
     most_visits: int,
+    problems: Array,
     active: Array,
-    alphas: Array,
+    slopes: Array,
     w: Array,
-    converged: Array,
     chances: Array,
 ) -> None:
-    """Mark the problems whose duality gap is within `accuracy`, and work on the others.
+    """Cut the largest violation of each of `problems` to a fraction of what it is.
 
     Problem p has the rows X[rows[p]], or one line of `rows` serves all. `z` is their product with
     `w`, and `costs` carries y as its sign. `active` is scratch, as long as a line of `rows`.
-    A problem that uses up `most_visits` loses one of its `chances`, and with none it is left alone.
+    A problem that uses up `most_visits` loses one of its `chances`.
     """
-    for p in range(len(w)):
-        if converged[p] or chances[p] == 0:
-            continue
-        n, worst, primal, dual = _survey(costs[p], squared, z[p], alphas[p], active)
-        penalty = 0.0
-        for k in range(w.shape[1]):
-            penalty += w[p, k] * w[p, k] / 2
-        converged[p] = (primal + penalty) - (dual - penalty) <= accuracy * (primal + penalty)
+    for p in problems:
+        n, worst = _survey(costs[p], squared, z[p], slopes[p], active)
         mine, goal, visits, state = rows[p if len(rows) > 1 else 0], _TIGHTENING * worst, 0, n
-        while not converged[p] and worst > goal and visits < most_visits:
+        while worst > goal and visits < most_visits:
             visits, state = visits + n, _shuffle(active[:n], state)
-            slack = _KEPT * worst
-            n, worst = _sweep(X, mine, costs[p], squared, slack, active[:n], alphas[p], w[p])
+            slack, offset = _KEPT * worst, p * w.shape[1]
+            n, worst = _sweep(X, mine, costs[p], squared, slack, active[:n], slopes[p], w[p], offset)
         chances[p] -= visits >= most_visits

@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from polytomy._compiled import compiled, fast_exp, like, operation
 from polytomy._types import Array
-from polytomy.engines.linear.loops import LOGISTIC, SQUARED_HINGE
+from polytomy.engines.linear.losses import LOGISTIC, SQUARED_HINGE
 
 LANES = 16
 PIECE = 128  # rows that are transposed at a time

@@ -7,7 +7,8 @@ from scipy import sparse
 
 from polytomy._threads import Crew
 from polytomy._types import Array
-from polytomy.engines.linear import loops, small_factors
+from polytomy.engines.linear import cg_loops, losses, small_factors
+from polytomy.engines.linear.batch import Batch
 from polytomy.engines.linear.matrices import Dense, Matrices
 
 _FACTOR_BYTES = 2**28
@@ -15,6 +16,7 @@ _FACTOR_BYTES = 2**28
 # without spreading the many eigenvalues that sit at the penalty.
 _DAMPING = 0.01
 _SMALL = 100  # features, up to which the factors come from a compiled loop
+_DENSE_FROM = 0.02  # the share of non-zeros from which BLAS forms a Hessian sooner
 _FEW_PRODUCTS = 10**5
 _ROWS_PER_FEATURE = 300
 
@@ -24,17 +26,28 @@ class Preconditioner:
     there are fewer rows than features, of their smaller twins in Woodbury's identity.
     """
 
-    def __init__(self, penalty: Array, height: int, is_logistic: bool, is_shared: bool) -> None:
-        self.penalty, self.is_logistic, self.is_shared = penalty, is_logistic, is_shared
-        self.height, self.is_wide = height, 2 * height < len(penalty)
-        self.size = height if self.is_wide else len(penalty)
+    def __init__(self, batch: Batch, curvatures: Array, is_exact: bool = False) -> None:
+        """Factors leave out the rows that seem not to matter, unless they are to be exact."""
+        loss, self.penalty, self.is_exact = batch.objective.loss, batch.penalty, is_exact
+        self.is_logistic = loss == losses.LOGISTIC and not is_exact
+        self.is_shared = (
+            loss == losses.SQUARED
+            and len(batch.matrices.rows) == 1
+            and bool(np.all(curvatures == curvatures[0]))
+        )
+        self.height, self.size = curvatures.shape[1], _factor_size(batch)
+        self.is_wide, self._room = self.size < len(self.penalty), factor_room(batch)
         self.factors: Array | None = None
-        self.roots = self.diagonal = np.empty((1, 0), penalty.dtype)
+        self.has_expired = False
+        self.roots = self.diagonal = np.empty((1, 0), batch.dtype)
 
     def room(self) -> int:
         """How many problems' factors fit in memory."""
-        room = _FACTOR_BYTES // (self.size**2 * self.penalty.itemsize)
-        return room * 2**40 if self.is_shared else room
+        return self._room * 2**40 if self.is_shared else self._room
+
+    def expire(self) -> None:
+        """The curvatures have changed so much that any factors are of no more use."""
+        self.has_expired = self.factors is not None
 
     def patience(self, matrices: Matrices, curvatures: Array) -> int | None:
         """The iteration by which a solve has cost about as much as new factors would.
@@ -43,6 +56,8 @@ class Preconditioner:
         """
         if not self.room() or (self.is_shared and self.factors is not None):
             return None
+        if self.is_exact and self.factors is not None:
+            return 1 if self.has_expired else None
         n_problems, size = len(curvatures), self.size
         length = len(self.penalty) if self.is_wide else self._n_used(curvatures)
         if self._is_small(matrices):
@@ -63,23 +78,23 @@ class Preconditioner:
 
     def _stride(self, n_used: float) -> int:
         """Of very many rows, a sample gives nearly the same Hessian."""
-        return int(n_used) // (_ROWS_PER_FEATURE * self.size) + 1
+        return 1 if self.is_exact else int(n_used) // (_ROWS_PER_FEATURE * self.size) + 1
 
     def _is_small(self, matrices: Matrices) -> TypeGuard[Dense]:
         return isinstance(matrices, Dense) and not self.is_wide and self.size <= _SMALL
 
     def apply(self, matrices: Matrices, masses: Array, residual: Array, out: Array) -> None:
         if self.factors is None:
-            loops.divide(self.penalty, matrices.spreads, _DAMPING * masses, residual, out)
+            cg_loops.divide(self.penalty, matrices.spreads, _DAMPING * masses, residual, out)
         elif not self.is_wide:
-            loops.solve_factored(self.factors, residual, out)
+            cg_loops.solve_factored(self.factors, residual, out)
         else:
             image = self.roots * matrices.forward(residual / self.diagonal)
-            loops.solve_factored(self.factors, image.copy(), image)
+            cg_loops.solve_factored(self.factors, image.copy(), image)
             np.divide(residual - matrices.backward(self.roots * image), self.diagonal, out=out)
 
     def factorise(self, matrices: Matrices, curvatures: Array, crew: Crew) -> None:
-        curvatures = curvatures[: 1 if self.is_shared else None]
+        curvatures, self.has_expired = curvatures[: 1 if self.is_shared else None], False
         self.factors = factors = np.zeros((len(curvatures), self.size, self.size), curvatures.dtype)
         if self.is_wide:  # the identity needs some penalty on a free intercept too
             self.roots = np.sqrt(curvatures)
@@ -98,12 +113,11 @@ class Preconditioner:
 
         def factor(problem: int) -> None:
             if self.is_wide:
-                rows = matrices.matrix(problem, np.arange(self.height))
-                rows = rows * self.roots[problem, :, None]
+                rows = _scaled_rows(matrices, problem, np.arange(self.height), curvatures)
                 factors[problem] = _cholesky((rows / self.diagonal[problem]) @ rows.T, 1)
             else:
                 used = np.flatnonzero(curvatures[problem] > floors[problem])
-                rows = matrices.matrix(problem, used) * np.sqrt(curvatures[problem, used, None])
+                rows = _scaled_rows(matrices, problem, used, curvatures)
                 factors[problem] = _cholesky(rows.T @ rows, self.penalty)
 
         crew.map(factor, range(len(factors)), limit=1 if self.size < 100 else None)
@@ -113,6 +127,23 @@ class Preconditioner:
             self.factors = self.factors[problems]
             if self.is_wide:
                 self.roots, self.diagonal = self.roots[problems], self.diagonal[problems]
+
+
+def _factor_size(batch: Batch) -> int:
+    height, width = batch.costs.shape[1], len(batch.penalty)
+    return height if 2 * height < width else width
+
+
+def factor_room(batch: Batch) -> int:
+    """How many problems' factors fit in memory."""
+    return _FACTOR_BYTES // (_factor_size(batch) ** 2 * batch.dtype.itemsize)
+
+
+def _scaled_rows(matrices: Matrices, problem: int, rows: Array, curvatures: Array) -> Any:
+    X = matrices.matrix(problem, rows)
+    if sparse.issparse(X) and X.nnz > _DENSE_FROM * X.shape[0] * X.shape[1]:
+        X = X.toarray()
+    return X * np.sqrt(curvatures[problem, rows, None])
 
 
 def _cholesky(matrix: Any, penalty: Any) -> Array:

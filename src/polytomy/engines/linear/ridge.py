@@ -21,9 +21,11 @@ class NormalEquations:
         penalty = objective.penalty(len(gram), gram.dtype)
         gram[np.diag_indices_from(gram)] += penalty / (2 * objective.cost)
         self.lower, failed = linalg.lapack.dpotrf(gram, lower=True)
-        # A pivot is what is left of a feature after those before it. Rounding must not swamp it.
-        least = 10 * np.finfo(X.dtype).eps / np.sqrt(objective.accuracy) * gram.diagonal()
-        self.is_sound = not failed and bool(np.all(self.lower.diagonal() ** 2 > least))
+        # With a unit diagonal, rounding changes each entry by about eps, and the solution by that
+        # over the least eigenvalue, which LAPACK bounds from below.
+        scaled = self.lower / np.sqrt(gram.diagonal())[:, None]
+        least = 0.0 if failed else linalg.lapack.dpocon(scaled, 1.0, uplo="L")[0]
+        self.is_sound = bool(least > 4 * np.finfo(X.dtype).eps / np.sqrt(objective.accuracy))
         self.class_sums = _class_sums(X, starts, weights)
 
     def solve(self, signs: Array) -> Array:

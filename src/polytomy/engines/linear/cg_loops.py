@@ -1,0 +1,106 @@
+"""The compiled steps of conjugate gradients. Arrays have one row for each problem."""
+
+import numpy as np
+
+from polytomy._compiled import compiled, like
+from polytomy._types import Array
+
+
+@compiled
+def _dot(left: Array, right: Array) -> float:
+    total = like(left, 0)
+    for t in range(len(left)):
+        total += left[t] * right[t]
+    return np.float64(total)
+
+
+@compiled
+def _weighted_dot(weights: Array, left: Array, right: Array) -> float:
+    total = like(left, 0)
+    for t in range(len(left)):
+        total += weights[t] * left[t] * right[t]
+    return np.float64(total)
+
+
+@compiled
+def _add(target: Array, scale: float, source: Array) -> None:
+    factor = like(target, scale)
+    for t in range(len(target)):
+        target[t] += factor * source[t]
+
+
+@compiled
+def take_step(
+    penalty: Array,
+    curvatures: Array,
+    direction: Array,
+    direction_z: Array,
+    progress: Array,
+    step: Array,
+    step_z: Array,
+    lengths: Array,
+) -> None:
+    """Add the best multiple of `direction` to `step`. `direction_z` is left times curvatures."""
+    for p in range(len(step)):
+        image, curvature = direction_z[p], curvatures[p]
+        bend = _weighted_dot(penalty, direction[p], direction[p])
+        bend += _weighted_dot(curvature, image, image)
+        lengths[p] = progress[p] / bend if bend > 0 else 0.0
+        _add(step[p], lengths[p], direction[p])
+        _add(step_z[p], lengths[p], image)
+        for t in range(len(image)):
+            image[t] *= curvature[t]
+
+
+@compiled
+def update_residual(
+    penalty: Array,
+    slack: Array,
+    direction: Array,
+    pulled_back: Array,
+    lengths: Array,
+    residual: Array,
+    bounds: Array,
+) -> None:
+    """residual -= lengths * (penalty * direction + pulled_back); `bounds` is |residual|^2 / 2."""
+    for p in range(len(residual)):
+        r, d, back, length = residual[p], direction[p], pulled_back[p], like(residual, lengths[p])
+        for t in range(len(r)):
+            r[t] -= length * (penalty[t] * d[t] + back[t])
+        bounds[p] = _weighted_dot(slack, r, r) / 2
+
+
+@compiled
+def divide(penalty: Array, spreads: Array, masses: Array, vectors: Array, out: Array) -> None:
+    """out = vectors / (penalty + masses * spreads). One row of spreads may serve all problems."""
+    for p in range(len(vectors)):
+        vector, result = vectors[p], out[p]
+        mass, spread = like(out, masses[p]), spreads[p if len(spreads) > 1 else 0]
+        for t in range(len(vector)):
+            result[t] = vector[t] / (penalty[t] + mass * spread[t])
+
+
+@compiled
+def solve_factored(factors: Array, vectors: Array, out: Array) -> None:
+    """Solve L L' out = vectors, for each L in `factors`. One L may serve all problems."""
+    for p in range(len(vectors)):
+        lower, x = factors[p if len(factors) > 1 else 0], out[p]
+        for t in range(len(x)):
+            x[t] = (vectors[p, t] - _dot(lower[t, :t], x)) / lower[t, t]
+        for t in range(len(x) - 1, -1, -1):
+            x[t] /= lower[t, t]
+            _add(x[:t], -np.float64(x[t]), lower[t, :t])
+
+
+@compiled
+def next_direction(
+    residual: Array, preconditioned: Array, direction: Array, progress: Array
+) -> None:
+    """Make the preconditioned residual conjugate to `direction`. `progress` is their product."""
+    for p in range(len(residual)):
+        new, d = preconditioned[p], direction[p]
+        latest = _dot(residual[p], new)
+        keep = like(d, latest / progress[p] if progress[p] > 0 else 0.0)
+        progress[p] = latest
+        for t in range(len(d)):
+            d[t] = new[t] + keep * d[t]

@@ -1,0 +1,218 @@
+"""The compiled losses: their values along a line, and their part of the duality gap.
+
+Each problem minimises sum(penalty * w^2) / 2 + sum(cost * loss(y * z)), where z = X @ w. Arrays
+have one row per problem, and `costs` carries y as its sign. A row's *slope* is the derivative of
+its term in z. Slopes are also the dual variables: at the minimum, penalty * w + slopes @ X = 0.
+"""
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from polytomy._compiled import compiled, fast_exp, like
+from polytomy._types import Array
+
+LOGISTIC, SQUARED_HINGE, SQUARED, HINGE = range(4)
+
+# log(1 + u) = s * f(s^2), where s = u / (2 + u). This is f for u in [0, 1], highest power first.
+_LOG1P = tuple(
+    Polynomial(2 / np.arange(1, 50, 2))
+    .convert(kind=Chebyshev, domain=[0, 1 / 9])
+    .truncate(10)
+    .convert(kind=Polynomial)
+    .coef[::-1]
+)
+
+
+@compiled
+def _logistic(
+    costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
+) -> float:
+    zero, one, two, reach = like(z, 0), like(z, 1), like(z, 2), like(z, length)
+    total = 0.0
+    for t in range(len(z)):
+        moved = z[t] + reach * step[t]
+        cost, margin = abs(costs[t]), moved if costs[t] > zero else -moved
+        odds = fast_exp(-abs(margin))
+        likelier = one / (one + odds)
+        slopes[t] = -costs[t] * (odds * likelier if margin > zero else likelier)
+        curvatures[t] = cost * odds * likelier * likelier
+        s, series = odds / (two + odds), zero
+        for term in _LOG1P:
+            series = series * (s * s) + like(z, term)
+        total += cost * (s * series if margin > zero else s * series - margin)
+    return total
+
+
+@compiled
+def _polynomial(
+    loss: int, costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
+) -> float:
+    """The other three losses. The hinge gets only its value, as it has no curvature."""
+    zero, one, two, reach = like(z, 0), like(z, 1), like(z, 2), like(z, length)
+    least = like(z, -np.inf if loss == SQUARED else 0.0)
+    total = 0.0
+    for t in range(len(z)):
+        moved = z[t] + reach * step[t]
+        shortfall = one - (moved if costs[t] > zero else -moved)
+        cost = zero if shortfall <= least else costs[t]
+        slopes[t] = -two * cost * shortfall
+        curvatures[t] = two * abs(cost)
+        total += abs(cost) * shortfall * (one if loss == HINGE else shortfall)
+    return total
+
+
+@compiled
+def _loss(
+    loss: int, costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
+) -> float:
+    """One problem's loss at z + length * step. It fills in the slopes and curvatures there."""
+    if loss == LOGISTIC:
+        return _logistic(costs, z, step, length, slopes, curvatures)
+    return _polynomial(loss, costs, z, step, length, slopes, curvatures)
+
+
+@compiled
+def _product(weights: Array, left: Array, right: Array) -> float:
+    total = 0.0
+    for t in range(len(left)):
+        total += weights[t] * left[t] * right[t]
+    return total
+
+
+@compiled
+def _rate(slopes: Array, step: Array) -> float:
+    total = 0.0
+    for t in range(len(step)):
+        total += slopes[t] * step[t]
+    return total
+
+
+@compiled
+def evaluate(
+    loss: int, costs: Array, z: Array, slopes: Array, curvatures: Array, values: Array
+) -> None:
+    """Add the losses at z to `values`, and fill in the slopes and curvatures."""
+    for p in range(len(z)):
+        values[p] += _loss(loss, costs[p], z[p], costs[p], 0.0, slopes[p], curvatures[p])
+
+
+@compiled
+def line_search(
+    loss: int,
+    costs: Array,
+    penalty: Array,
+    step: Array,
+    step_z: Array,
+    w: Array,
+    z: Array,
+    slopes: Array,
+    curvatures: Array,
+    values: Array,
+    lengths: Array,
+) -> None:
+    """Move w and z to near the minimum along `step`, never uphill, and evaluate the loss there."""
+    rounding = 1 + 4 * np.finfo(w.dtype).eps
+    for p in range(len(w)):
+        size, along = _product(penalty, w[p], w[p]), _product(penalty, w[p], step[p])
+        bend, first_rate = _product(penalty, step[p], step[p]), along + _rate(slopes[p], step_z[p])
+        lengths[p] = 0
+        if not -np.inf < first_rate < 0:
+            continue
+        low, high, length = 0.0, np.inf, 1.0
+        for trial in range(61):
+            length = length if trial < 60 else low
+            value = _loss(loss, costs[p], z[p], step_z[p], length, slopes[p], curvatures[p])
+            value += size / 2 + length * (along + length * bend / 2)
+            rate = along + length * bend + _rate(slopes[p], step_z[p])
+            descends = rate <= 0 or value <= rounding * values[p]  # the first, by convexity
+            is_close = abs(rate) < -0.05 * first_rate or high - low < 1e-3 * length
+            if (descends and is_close) or trial == 60:
+                break
+            low, high = (length, high) if rate < 0 else (low, length)
+            newton = length - rate / (bend + _product(curvatures[p], step_z[p], step_z[p]))
+            if low < newton < min(high, 4 * length) and (trial < 4 or trial % 2):
+                length = newton
+            elif high == np.inf:
+                length *= 4
+            else:  # the bracket may span many powers of ten
+                length = np.sqrt(low * high) if low else high / 16
+        values[p], lengths[p] = value, length
+        reach, moved, moved_z = like(w, length), w[p], z[p]
+        for t in range(len(moved)):
+            moved[t] += reach * step[p, t]
+        for t in range(len(moved_z)):
+            moved_z[t] += reach * step_z[p, t]
+
+
+@compiled
+def make_feasible(loss: int, costs: Array, balances: bool, slopes: Array, moved: Array) -> None:
+    """Bring slopes into the dual's domain. `moved` gets the sum of the squares that were cut off.
+
+    A free intercept `balances`: it needs slopes that add up to 0, so the heavier sign is shrunk.
+    """
+    zero = like(costs, 0)
+    least = like(costs, -1e30 if loss == SQUARED else 0.0)
+    most = like(costs, 1.0 if loss == LOGISTIC or loss == HINGE else 1e30)
+    for p in range(len(slopes)):
+        cost, slope = costs[p], slopes[p]
+        rising, falling, squares = 0.0, 0.0, 0.0
+        for t in range(len(slope)):
+            size, alpha = abs(cost[t]), -slope[t] if cost[t] > zero else slope[t]
+            kept = alpha if alpha > least * size else least * size
+            kept = kept if kept < most * size else most * size
+            squares += (alpha - kept) * (alpha - kept)
+            slope[t] = -kept if cost[t] > zero else kept
+            rising += slope[t] if slope[t] > zero else zero
+            falling -= slope[t] if slope[t] < zero else zero
+        moved[p] = squares
+        if balances and rising != falling:
+            lighter = min(rising, falling)
+            up = like(costs, lighter / rising if rising > lighter else 1.0)
+            down = like(costs, lighter / falling if falling > lighter else 1.0)
+            for t in range(len(slope)):
+                slope[t] *= up if slope[t] > zero else down
+
+
+@compiled
+def _logistic_gap(costs: Array, z: Array, slopes: Array) -> float:
+    """Each row's term is a Kullback-Leibler divergence, which is at most the chi-squared one and
+    at most the cross-entropy. Neither needs a logarithm.
+    """
+    zero, one = like(z, 0), like(z, 1)
+    total = 0.0
+    for t in range(len(z)):
+        cost, margin = abs(costs[t]), z[t] if costs[t] > zero else -z[t]
+        odds = fast_exp(-abs(margin))
+        dual = abs(slopes[t]) if margin > zero else cost - abs(slopes[t])  # of the rarer side
+        excess, entropy = dual * (one + odds) - cost * odds, dual * abs(margin) + cost * odds
+        chi_squared = excess * (excess / (cost * odds))
+        total += chi_squared if chi_squared < entropy else entropy  # and so if it is 0 / 0
+    return total
+
+
+@compiled
+def _polynomial_gap(loss: int, costs: Array, z: Array, slopes: Array) -> float:
+    zero, one, two = like(z, 0), like(z, 1), like(z, 2)
+    least = like(z, -np.inf if loss == SQUARED else 0.0)
+    total = 0.0
+    for t in range(len(z)):
+        cost, shortfall = abs(costs[t]), one - (z[t] if costs[t] > zero else -z[t])
+        alpha = -slopes[t] if costs[t] > zero else slopes[t]
+        hinge = least if shortfall < least else shortfall
+        excess = cost * hinge - alpha / two
+        term = (cost - alpha) * hinge if loss == HINGE else excess * (excess / cost)
+        total += term + alpha * (hinge - shortfall) if cost > zero else zero
+    return total
+
+
+@compiled
+def loss_gaps(loss: int, costs: Array, z: Array, slopes: Array, gaps: Array) -> None:
+    """The rows' part of the duality gap: how far feasible slopes are from the loss's own at z.
+
+    It is a sum of Fenchel-Young terms, none of them negative, so nothing cancels.
+    """
+    for p in range(len(z)):
+        if loss == LOGISTIC:
+            gaps[p] = _logistic_gap(costs[p], z[p], slopes[p])
+        else:
+            gaps[p] = _polynomial_gap(loss, costs[p], z[p], slopes[p])
