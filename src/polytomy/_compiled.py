@@ -58,15 +58,29 @@ def like(context: Any, array: Any, value: Any) -> Any:
     return array.dtype(array, value), emit
 
 
-def _exp_series(terms: int) -> list[float]:
-    """A polynomial for exp on [-ln 2 / 2, ln 2 / 2], which is exactly 1 at 0.
+def _economised(series: Any, domain: list[float], terms: int) -> list[float]:
+    """A power series with its high powers folded into the low ones, as Chebyshev showed."""
+    folded = Polynomial(series).convert(kind=Chebyshev, domain=domain).truncate(terms)
+    return folded.convert(kind=Polynomial).coef.real.tolist()
 
-    It is the Taylor series with its high powers folded into the low ones, as Chebyshev showed.
-    """
-    half = math.log(2) / 2
-    tail = Polynomial([1 / math.factorial(power) for power in range(1, 20)])
-    folded = tail.convert(kind=Chebyshev, domain=[-half, half]).truncate(terms - 1)
-    return [1.0, *map(float, folded.convert(kind=Polynomial).coef.real)]
+
+def _multiply_add(builder: Any, *operands: Any) -> Any:
+    real = operands[0].type
+    signature = ir.FunctionType(real, [real] * 3)
+    return builder.call(
+        builder.module.declare_intrinsic("llvm.fmuladd", [real], signature), operands
+    )
+
+
+def _polynomial(builder: Any, coefficients: list[float], power: Any) -> Any:
+    """Estrin's scheme: unlike Horner's, its steps don't each wait for the last."""
+    series = [power.type(term) for term in coefficients]
+    while len(series) > 1:
+        pairs = zip(series[::2], series[1::2], strict=False)
+        odd_one = series[len(series) // 2 * 2 :]
+        series = [_multiply_add(builder, high, power, low) for low, high in pairs] + odd_one
+        power = builder.fmul(power, power, flags=("contract",))
+    return series[0]
 
 
 @operation
@@ -76,32 +90,35 @@ def fast_exp(context: Any, x: Any) -> Any:
     Results under 1e-30 (float32) or 1e-260 (float64) are 0, because denormals are slow.
     """
     mantissa, bias, limit, terms = (23, 127, 69.0, 7) if x.bitwidth == 32 else (52, 1023, 600.0, 12)
+    taylor, half = [1 / math.factorial(power) for power in range(1, 20)], math.log(2) / 2
+    series = [1.0, *_economised(taylor, [-half, half], terms - 1)]  # exactly 1 at 0
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         (value,) = args
         real, whole = value.type, ir.IntType(x.bitwidth)
-        function = builder.module.declare_intrinsic(
-            "llvm.fmuladd", [real], ir.FunctionType(real, [real] * 3)
-        )
-
-        def multiply_add(*operands: Any) -> Any:
-            return builder.call(function, operands)
-
         # Adding this rounds x / ln 2 to a whole number k, left in the low bits with the bias.
         rounder = real(1.5 * 2.0**mantissa + bias)
-        shifted = multiply_add(value, real(1 / math.log(2)), rounder)
+        shifted = _multiply_add(builder, value, real(1 / math.log(2)), rounder)
         k = builder.fsub(shifted, rounder, flags=("contract",))
-        rest = multiply_add(k, real(-math.log(2)), value)
-        # Estrin's scheme: unlike Horner's, its steps don't each wait for the last.
-        series, power = [real(term) for term in _exp_series(terms)], rest
-        while len(series) > 1:
-            pairs = zip(series[::2], series[1::2], strict=False)
-            odd_one = series[len(series) // 2 * 2 :]
-            series = [multiply_add(high, power, low) for low, high in pairs] + odd_one
-            power = builder.fmul(power, power, flags=("contract",))
+        rest = _polynomial(builder, series, _multiply_add(builder, k, real(-math.log(2)), value))
         two_to_k = builder.shl(builder.bitcast(shifted, whole), whole(mantissa))
-        result = builder.fmul(series[0], builder.bitcast(two_to_k, real), flags=("contract",))
+        result = builder.fmul(rest, builder.bitcast(two_to_k, real), flags=("contract",))
         return builder.select(builder.fcmp_ordered("<", value, real(-limit)), real(0.0), result)
+
+    return x(x), emit
+
+
+@operation
+def fast_log1p(context: Any, x: Any) -> Any:
+    """log(1 + x) for x in [0, 1], to a few ulps. It is 2 artanh(s), where s = x / (2 + x)."""
+    series = _economised(2 / np.arange(1, 50, 2), [0, 1 / 9], 5 if x.bitwidth == 32 else 10)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (value,) = args
+        s = builder.fdiv(value, builder.fadd(value, value.type(2.0)))
+        # The floor changes no digit, and keeps the powers of the square from being denormal.
+        square = _multiply_add(builder, s, s, value.type(1e-9 if x.bitwidth == 32 else 1e-18))
+        return builder.fmul(s, _polynomial(builder, series, square))
 
     return x(x), emit
 

@@ -45,7 +45,9 @@ class ConjugateGradients:
 
     def _subtract(self, residual: Array, w: Array, slopes: Array, lengths: Array) -> Array:
         bounds, pulled_back = np.empty(len(w)), self.matrices.backward(slopes)
-        cg_loops.update_residual(self.penalty, self.slack, w, pulled_back, lengths, residual, bounds)
+        cg_loops.update_residual(
+            self.penalty, self.slack, w, pulled_back, lengths, residual, bounds
+        )
         if self.intercept_is_free:
             bounds += residual[:, 0].astype(np.float64) ** 2 / (2 * self.masses)
         return bounds

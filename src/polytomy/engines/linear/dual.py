@@ -48,9 +48,10 @@ def _on_active_rows(batch: Batch, progress: Progress, crew: Crew) -> Array:
     X, rows, entries = _rows_of(batch)
     w, slopes, z = np.zeros_like(progress.w), np.zeros_like(costs), np.zeros_like(costs)
     squared = batch.objective.loss == losses.SQUARED_HINGE
-    # A round may take ten sweeps, and many more on a small problem, where they are cheap. Newton's
-    # method is good at the squared hinge, so there it takes over sooner.
-    most_visits = 10 * height + (min(50 * height, _EXTRA_VISITS) if squared else _EXTRA_VISITS)
+    # Newton's method is good at the squared hinge, so there it takes over soon. The plain hinge
+    # gets about as long as the interior-point method would need.
+    extra = min(50 * height, _EXTRA_VISITS) if squared else _EXTRA_VISITS + height * entries // 2
+    most_visits = 10 * height + min(extra, _WORK_PER_CALL // entries)
     per_call = min(_WORK_PER_CALL // (most_visits * entries), n_problems // 4)  # for idle threads
     chances, rounds = np.full(n_problems, _CHANCES), np.zeros(n_problems, dtype=np.int64)
 
@@ -80,7 +81,11 @@ def _rows_of(batch: Batch) -> tuple[hinge_loops.Rows, Array, int]:
     matrices, none = batch.matrices, np.empty(0, batch.dtype)
     if isinstance(matrices, SparsePairs):
         rows = np.arange(batch.costs.size).reshape(batch.costs.shape)
-        return (none[None], *compressed(matrices.stacked)), rows, matrices.stacked.nnz // rows.size + 1
+        return (
+            (none[None], *compressed(matrices.stacked)),
+            rows,
+            matrices.stacked.nnz // rows.size + 1,
+        )
     assert isinstance(matrices, Dense)
     X = matrices.X, np.empty(0, np.uint64), np.empty(0, np.uint32), none
     return X, matrices.rows_of_X, matrices.X.shape[1]
@@ -114,7 +119,9 @@ def _in_lanes(
         arguments = matrices.norms, rng.permutation(n_rows), by_row, objective.loss, alphas, w, work
         lanes.descend(*matrices.by_row, *arguments)
         gains = np.maximum(batch.constant_values - values, 1e-3 * values)
-        if objective.is_svm and (sweep == n_sweeps or np.all(gaps <= batch.tolerance(values, gains))):
+        if objective.is_svm and (
+            sweep == n_sweeps or np.all(gaps <= batch.tolerance(values, gains))
+        ):
             slopes = np.copysign(alphas.T[:n_problems], -batch.costs, order="C")
             progress.offer(batch, np.arange(n_problems), w.T[:n_problems].copy(), slopes)
             progress.steps[progress.converged & (progress.steps == 0)] = sweep

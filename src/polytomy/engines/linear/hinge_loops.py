@@ -85,7 +85,9 @@ def _sweep(
 
 
 @compiled
-def _survey(costs: Array, squared: bool, z: Array, slopes: Array, active: Array) -> tuple[int, float]:
+def _survey(
+    costs: Array, squared: bool, z: Array, slopes: Array, active: Array
+) -> tuple[int, float]:
     """List the rows worth visiting. Returns their number and the largest violation."""
     n, worst = 0, 0.0
     for t in range(len(costs)):
@@ -124,5 +126,7 @@ def descend(
         while worst > goal and visits < most_visits:
             visits, state = visits + n, _shuffle(active[:n], state)
             slack, offset = _KEPT * worst, p * w.shape[1]
-            n, worst = _sweep(X, mine, costs[p], squared, slack, active[:n], slopes[p], w[p], offset)
+            n, worst = _sweep(
+                X, mine, costs[p], squared, slack, active[:n], slopes[p], w[p], offset
+            )
         chances[p] -= visits >= most_visits

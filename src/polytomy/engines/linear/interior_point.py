@@ -76,7 +76,9 @@ class InteriorPoint:
             is_tighter = (gaps < least_gaps[problems]) | (gaps <= allowed)
             best_w[problems[is_lower]] = self.w[is_lower]
             best_slopes[problems[is_tighter]] = slopes[is_tighter]
-            has_gained = (gaps < 0.9 * least_gaps[problems]) | (values < 0.9 * least_values[problems])
+            has_gained = (gaps < 0.9 * least_gaps[problems]) | (
+                values < 0.9 * least_values[problems]
+            )
             waited = np.where(has_gained, 0, waited + 1)
             least_values[problems] = np.fmin(least_values[problems], values)
             least_gaps[problems] = np.fmin(least_gaps[problems], gaps)

@@ -6,29 +6,21 @@ its term in z. Slopes are also the dual variables: at the minimum, penalty * w +
 """
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
-from polytomy._compiled import compiled, fast_exp, like
+from polytomy._compiled import compiled, fast_exp, fast_log1p, like
 from polytomy._types import Array
 
 LOGISTIC, SQUARED_HINGE, SQUARED, HINGE = range(4)
 
-# log(1 + u) = s * f(s^2), where s = u / (2 + u). This is f for u in [0, 1], highest power first.
-_LOG1P = tuple(
-    Polynomial(2 / np.arange(1, 50, 2))
-    .convert(kind=Chebyshev, domain=[0, 1 / 9])
-    .truncate(10)
-    .convert(kind=Polynomial)
-    .coef[::-1]
-)
+_SUMMED_ROWS = 512  # are added up in their own precision, which is faster; those sums in float64
 
 
 @compiled
 def _logistic(
     costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
 ) -> float:
-    zero, one, two, reach = like(z, 0), like(z, 1), like(z, 2), like(z, length)
-    total = 0.0
+    zero, one, reach = like(z, 0), like(z, 1), like(z, length)
+    total = zero
     for t in range(len(z)):
         moved = z[t] + reach * step[t]
         cost, margin = abs(costs[t]), moved if costs[t] > zero else -moved
@@ -36,10 +28,7 @@ def _logistic(
         likelier = one / (one + odds)
         slopes[t] = -costs[t] * (odds * likelier if margin > zero else likelier)
         curvatures[t] = cost * odds * likelier * likelier
-        s, series = odds / (two + odds), zero
-        for term in _LOG1P:
-            series = series * (s * s) + like(z, term)
-        total += cost * (s * series if margin > zero else s * series - margin)
+        total += cost * (fast_log1p(odds) - (zero if margin > zero else margin))
     return total
 
 
@@ -50,7 +39,7 @@ def _polynomial(
     """The other three losses. The hinge gets only its value, as it has no curvature."""
     zero, one, two, reach = like(z, 0), like(z, 1), like(z, 2), like(z, length)
     least = like(z, -np.inf if loss == SQUARED else 0.0)
-    total = 0.0
+    total = zero
     for t in range(len(z)):
         moved = z[t] + reach * step[t]
         shortfall = one - (moved if costs[t] > zero else -moved)
@@ -66,9 +55,12 @@ def _loss(
     loss: int, costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
 ) -> float:
     """One problem's loss at z + length * step. It fills in the slopes and curvatures there."""
-    if loss == LOGISTIC:
-        return _logistic(costs, z, step, length, slopes, curvatures)
-    return _polynomial(loss, costs, z, step, length, slopes, curvatures)
+    total = 0.0
+    for start in range(0, len(z), _SUMMED_ROWS):
+        rows = slice(start, start + _SUMMED_ROWS)
+        arguments = costs[rows], z[rows], step[rows], length, slopes[rows], curvatures[rows]
+        total += _logistic(*arguments) if loss == LOGISTIC else _polynomial(loss, *arguments)
+    return total
 
 
 @compiled

@@ -40,7 +40,9 @@ class Objective:
                 accuracy = min(accuracy, 2e-6 if X.dtype == np.float32 else 1e-15)  # it is direct
             cost, constant = 0.5 / float(learner.alpha), float(learner.fit_intercept)
             steps = learner.max_iter or 100
-            return cls(losses.SQUARED, cost, constant, learner.fit_intercept, accuracy, steps, False)
+            return cls(
+                losses.SQUARED, cost, constant, learner.fit_intercept, accuracy, steps, False
+            )
         if isinstance(learner, LogisticRegression):
             loss, settings = losses.LOGISTIC, logistic_settings(learner)
             C, scaling, is_liblinear = settings.C, settings.intercept_scaling, settings.is_liblinear
