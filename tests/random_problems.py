@@ -13,7 +13,8 @@ from polytomy import Codebook, CodebookClassifier
 def compare(family, seed):
     rng = np.random.default_rng(seed)
     g, d = int(rng.integers(2, 9)), int(rng.choice([1, 3, 17, 70]))
-    y = rng.permutation(np.repeat(np.arange(g), rng.integers(1, 40, g)))
+    most_rows = 400 if family == "linear" and d == 70 else 40  # tiny jobs are solved exactly
+    y = rng.permutation(np.repeat(np.arange(g), rng.integers(1, most_rows, g)))
     X = rng.normal(size=(g, d))[y] + rng.normal(size=(len(y), d))
     X = X.astype(rng.choice([np.float32, np.float64]))
     if d > 3 and rng.random() < 0.5:
@@ -57,9 +58,6 @@ def compare(family, seed):
 
 
 if __name__ == "__main__":
-    from polytomy.engines.linear import objective
-
-    objective._TINY_JOB = 0
     for seed in range(int(sys.argv[2])):
         compare(sys.argv[1], seed)
     print("compared", seed + 1)

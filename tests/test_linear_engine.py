@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.svm import LinearSVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines.linear import few_products, objective, preconditioner
+from polytomy.engines.linear import few_products, preconditioner
 
 LEARNERS = {
     "lbfgs": LogisticRegression(C=10),
@@ -21,12 +21,6 @@ LEARNERS = {
     "hinge": LinearSVC(loss="hinge", random_state=0),
     "ridge": RidgeClassifier(alpha=0.5),
 }
-
-
-@pytest.fixture(autouse=True)
-def treat_small_jobs_like_large_ones(monkeypatch):
-    """Tiny jobs are solved exactly, which would leave the usual route untested."""
-    monkeypatch.setattr(objective, "_TINY_JOB", 0)
 
 
 def objectives(model, X, y):
@@ -45,8 +39,8 @@ def objectives(model, X, y):
     return penalty / 2 + (losses * (signs != 0)).sum(axis=0)
 
 
-def awkward(kind):
-    X, y = blobs(6, rows=30, features=8, spread=2.0)
+def awkward(kind, rows=30):
+    X, y = blobs(6, rows=rows, features=8, spread=2.0)
     if kind == "unscaled":
         X = X * np.logspace(-2, 4, 8) + [0, 0, 1e6, 0, 0, 0, 0, 0]
     elif kind == "collinear":
@@ -65,7 +59,7 @@ def awkward(kind):
     elif kind == "wide":
         X = np.hstack([X, np.random.default_rng(0).normal(size=(len(y), 300))])
     elif kind == "wide unscaled":
-        X, y = np.random.default_rng(0).normal(size=(60, 400)) * np.logspace(-2, 4, 400), y[:60]
+        X, y = np.random.default_rng(0).normal(size=(90, 400)) * np.logspace(-2, 4, 400), y[:90]
     elif kind == "sparse wide unscaled":
         X = sparse.random_array((len(y), 800), density=0.02, random_state=0)
         X = sparse.csr_matrix(X * np.logspace(-2, 4, 800))
@@ -87,7 +81,8 @@ KINDS = "unscaled", "collinear", "separable", "unbalanced", "wide", "wide unscal
 @pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize("codebook", ["ovr", "ovo"])
 def test_each_objective_is_no_worse_than_scikit_learns(kind, name, codebook):
-    X, y = awkward(kind)
+    # Tiny jobs are solved exactly, which would leave the usual accuracy untested.
+    X, y = awkward(kind, rows=30 if kind.startswith(("sparse", "wide")) else 720)
     ours = CodebookClassifier(LEARNERS[name], codebook=codebook, engine="shared")
     theirs = CodebookClassifier(LEARNERS[name], codebook=codebook, engine="generic")
     with warnings.catch_warnings(action="ignore"):
@@ -180,7 +175,7 @@ def test_pairs_on_wide_sparse_data_are_stored_sparse(learner):
 
 
 def test_problems_whose_factors_do_not_fit_together_take_turns(monkeypatch):
-    X, y = awkward("collinear")
+    X, y = awkward("collinear", rows=200)
     model = OneVsOneClassifier(LogisticRegression(tol=1e-8))
     expected = objectives(model.fit(X, y), X, y)
     monkeypatch.setattr(preconditioner, "_FACTOR_BYTES", 4000)

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from dirty_data import dirty
 from oracles.linear import minimum, objective
+from samples import blobs
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import LinearSVC
 
-from polytomy import CodebookClassifier
+from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
 
 # For each: the learner with a given C, its loss, and whether it penalises its intercept.
 LEARNERS = {
@@ -26,9 +27,9 @@ SHAPES = {
     "tiny": (90, 5, 3, 1.0),
     "tall": (2400, 15, 6, 1.0),
     "square": (600, 60, 6, 1.0),
-    "wide": (80, 320, 8, 1.0),
-    "sparse tall": (3000, 100, 7, 0.1),
-    "sparse wide": (200, 800, 12, 0.11),
+    "wide": (130, 140, 12, 1.0),
+    "sparse tall": (2000, 50, 22, 0.1),
+    "sparse wide": (200, 220, 42, 0.11),
 }
 
 
@@ -57,3 +58,54 @@ def excesses(name, shape, seed):
         gain = max(constant - least, 1e-7 * least)
         shares.append([(value - least) / least, (value - least) / gain])
     return any(warning.category is ConvergenceWarning for warning in caught), np.array(shares)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_on_dirty_data_the_objective_is_at_its_minimum(name, shape):
+    first = 100 * list(SHAPES).index(shape) + 10 * list(LEARNERS).index(name)
+    outcomes = [excesses(name, shape, seed) for seed in range(first, first + 3)]
+    for warned, shares in outcomes:
+        assert shares[:, 1].max() < 1 + 1e-6  # no worse than the constant model
+        assert warned or shares.max() < 1e-4
+    assert sum(warned for warned, _ in outcomes) <= 1
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("name", ["logistic", "squared hinge", "hinge"])
+def test_missing_value_markers_do_not_stop_a_fit_early(name):
+    X, y = blobs(6, rows=500, features=16, spread=2.0)
+    X[np.random.default_rng(0).random(X.shape) < 2e-3] = -999999
+    make, loss, penalises = LEARNERS[name]
+    model = OneVsRestClassifier(make(1.0)).fit(X, y)
+    signed = np.where(y == 2, 1, -1)[:, None] * np.column_stack([np.ones(len(y)), X])
+    w, penalty = np.append(model.intercept_[2], model.coef_[2]), np.append(penalises, np.ones(16))
+    found = objective(loss, signed @ w, np.ones(len(y)), penalty * w)
+    assert found == pytest.approx(minimum(loss, signed, np.ones(len(y)), penalty), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["logistic", "squared hinge", "ridge"])
+@pytest.mark.parametrize(("scale", "C"), [(1e-5, 1.0), (1.0, 1e-9)])
+def test_under_a_strong_penalty_coefficients_follow_the_class_means(name, scale, C):
+    """The margins are then near 0, where each loss has a known slope."""
+    X, y = blobs(6, rows=500, features=16, spread=2.0)
+    model = OneVsOneClassifier(LEARNERS[name][0](C)).fit(X * scale, y)
+    slope = 0.5 if name == "logistic" else 2.0
+    expected = C * slope * model.codebook_.matrix[y].T @ (X * scale)
+    np.testing.assert_allclose(model.coef_, expected, atol=0.02 * np.abs(expected).max())
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_the_hinge_converges_on_many_rows_where_its_minimum_is_degenerate():
+    """With a class in the middle of the others, the best model says "no" to every row."""
+    X = np.random.default_rng(0).integers(0, 16, (8000, 12)).astype(float)
+    y = np.linalg.norm(X - 7.5, axis=1) < 12
+    model = OneVsRestClassifier(LinearSVC(loss="hinge")).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(X), -1, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_values_too_large_to_square_are_refused(name):
+    X, y = blobs()
+    with pytest.raises(ValueError, match="too large"):
+        OneVsRestClassifier(LEARNERS[name][0](1.0)).fit(X * 1e200, y)

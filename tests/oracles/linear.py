@@ -7,6 +7,7 @@ with steps from a least-squares solve by QR and exact line searches.
 import numpy as np
 from scipy import linalg, optimize
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 
 def objective(loss, margins, costs, penalised):
@@ -40,8 +41,9 @@ def _derivatives(loss, margins, tau):
     return 2 * value * first, 2 * (first**2 + value * second)
 
 
+@threadpool_limits.wrap(1)
 def minimum(loss, signed, costs, penalty):
-    """`signed` is y * X, with a column for the intercept, and `penalty` is 0 or 1 for each column."""
+    """`signed` is y * X, with a column for the intercept. `penalty` is 0 or 1 for each column."""
     w, best = np.zeros(signed.shape[1]), np.inf
     for tau in 10.0 ** -np.arange(1 if loss == "squared" else 15):
         for _ in range(60):

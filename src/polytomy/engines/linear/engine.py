@@ -151,7 +151,7 @@ class LinearEngine(Engine):
     def _suits_float32(self, subsets: Array, columns: Array, crew: Crew) -> bool:
         """Whether its rounding leaves room for a proof, and its range for the costs."""
         totals = self.totals[subsets, columns]
-        if not (self.objective.allows_float32 and 1e-6 < totals.min() and totals.max() < 1e12):
+        if not (self.objective.allows_float32 and totals.min() > 1e-6 and totals.max() < 1e12):
             return False
         stiffness = self._features(np.float32, crew).stiffness[subsets, columns]
         hidden = rounding(stiffness, np.float32).max()

@@ -1,7 +1,7 @@
 """A primal-dual interior-point method (Mehrotra 1992), for what the quick solvers can't finish.
 
 With large values or a weak penalty every loss acts like a hinge, and Newton's method finds about
-one of its corners a step. This method needs a few dozen steps whatever the scale of the data.
+one of its corners a step. This method needs some tens of steps whatever the scale of the data.
 
 Each row has a dual variable alpha, and at the minimum penalty * w = (y * alpha) @ X. The loss ties
 alpha to the row's margin y * z, and bounds it:
@@ -76,10 +76,8 @@ class InteriorPoint:
             is_tighter = (gaps < least_gaps[problems]) | (gaps <= allowed)
             best_w[problems[is_lower]] = self.w[is_lower]
             best_slopes[problems[is_tighter]] = slopes[is_tighter]
-            has_gained = (gaps < 0.9 * least_gaps[problems]) | (
-                values < 0.9 * least_values[problems]
-            )
-            waited = np.where(has_gained, 0, waited + 1)
+            is_nearer = gaps < 0.98 * least_gaps[problems]
+            waited = np.where(is_nearer | (values < 0.9 * least_values[problems]), 0, waited + 1)
             least_values[problems] = np.fmin(least_values[problems], values)
             least_gaps[problems] = np.fmin(least_gaps[problems], gaps)
             has_steps_left = steps[problems] < batch.objective.max_steps

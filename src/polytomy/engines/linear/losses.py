@@ -144,7 +144,7 @@ def make_feasible(loss: int, costs: Array, balances: bool, slopes: Array, moved:
     """
     zero = like(costs, 0)
     least = like(costs, -1e30 if loss == SQUARED else 0.0)
-    most = like(costs, 1.0 if loss == LOGISTIC or loss == HINGE else 1e30)
+    most = like(costs, 1.0 if loss in (LOGISTIC, HINGE) else 1e30)
     for p in range(len(slopes)):
         cost, slope = costs[p], slopes[p]
         rising, falling, squares = 0.0, 0.0, 0.0

@@ -45,7 +45,7 @@ class RowSpace:
         # Each problem's rows pass for a pair of classes that no other problem has.
         starts = np.append(0, np.tile([1, n_rows - 1], len(batch)).cumsum())
         pairs = np.arange(2 * len(batch)).reshape(-1, 2).T
-        matrices = DensePairs(np.vstack(X), starts, pairs, np.mean(X**2, axis=(0, 1)))
+        matrices = DensePairs(X.reshape(-1, 1 + n_rows), starts, pairs, np.mean(X**2, axis=(0, 1)))
         self.batch = replace(batch, matrices=matrices, costs=costs)
 
     def restore(self, w: Array, slopes: Array) -> tuple[Array, Array]:
