@@ -177,7 +177,7 @@ def test_text_alone_in_a_file(run):
 def test_labels_become_neither_formulas_nor_markup(run):
     labels = ["=1+1", "-3", "@x", "[/b]\x1b[2J", "a,b"]
     frame = pd.DataFrame({"x": np.repeat(np.arange(5.0), 3), "y": np.repeat(labels, 3)})
-    frame.to_csv("data.csv", index=False)
+    frame.to_csv("data.csv", index=False, encoding="utf-8-sig")  # or it looks like binary data
     assert (
         "\x1b"
         not in run("fit data.csv -o model --learner naive-bayes --param var_smoothing=.1").err
@@ -198,14 +198,40 @@ def test_a_model_of_text_takes_each_line_whole(run):
     write("train", ["text,label", *(f"{texts[k]} {i},{k}" for i in range(20) for k in texts)])
     run("fit train -o model")
     lines = ["the parcel", '"wrong, wrong invoice', "parcel; not come", "total is"]
-    write("new", [*lines[:2], "  ", *lines[2:]])
-    result = run("predict model new --keep 1").csv()
+    write("new", [*lines[:2], "  ", *lines[2:], ""])
+    result = run("predict model new --keep 1").csv().drop(2)  # the blank line keeps its place
     assert result.to_numpy().T.tolist() == [lines, ["ship", "bill", "ship", "bill"]]
     write("new", ["message", *lines])
     assert "--header or --no-header" in run("predict model new", ok=False).err
     assert len(run("predict model new --no-header").csv()) == 5
     write("new", ["text", "the parcel", "my invoice"])
     assert run("predict model new").csv()["prediction"].tolist() == ["ship", "bill"]
+
+
+@pytest.mark.parametrize("form", ["csv", "excel"])
+@pytest.mark.parametrize("columns", [["petal_length"], ["petal_length", "petal_width"]])
+def test_a_row_of_missing_values_keeps_its_place(run, flowers, monkeypatch, form, columns):
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 20)
+    flowers[[*columns, "kind"]].to_csv("train", index=False)
+    run("fit train -o model")
+    new = flowers[columns].copy()
+    new.iloc[[0, 7, *range(40, 70)]] = np.nan
+    if form == "csv":  # as polars and spreadsheets write it, with padding at the end
+        write("new.xlsx", [new.to_csv(index=False).replace('""', ""), "," * (len(columns) - 1)])
+    else:
+        new.to_excel("new.xlsx", index=False)
+    expected = polytomy.load("model").predict(new).tolist()
+    assert run("predict model new.xlsx").csv()["prediction"].tolist() == expected
+
+
+def test_neither_columns_nor_options_are_passed_over(run, flowers):
+    pd.concat([flowers["sepal_width"] * 0, flowers], axis=1).to_csv("new", index=False)
+    assert "more than one column named 'sepal_width'" in run("predict model new", ok=False).err
+    flowers.to_parquet("new")
+    assert "--skip counts lines" in run("predict model new --skip 5", ok=False).err
+    assert "--sheet is for workbooks" in run("predict model new --sheet 2", ok=False).err
+    for line in ("fit new -o other --target", "evaluate model new --target"):
+        assert "no column ''" in run(line, "", ok=False).err
 
 
 def test_the_model_knows_its_header_of_numbers(run, flowers):

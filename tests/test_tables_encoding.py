@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from polytomy import CodebookClassifier
 from polytomy.tables import Encoding, Table, TableEncoder, TableModel, TableNote, training_set
 from polytomy.tables.cells import as_days
-from polytomy.tables.kinds import find_date_layout, find_kind
+from polytomy.tables.kinds import find_date_format, find_kind
 from polytomy.tables.names import match_names
 
 RNG = np.random.default_rng(0)
@@ -62,7 +62,7 @@ def test_suspicious_columns_are_pointed_out():
 @pytest.mark.parametrize("layout", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"])
 def test_dates_are_days_since_1970(layout):
     column = pd.Series(pd.to_datetime(["1970-01-31", "1970-02-01"]).strftime(layout))
-    assert as_days(column, find_date_layout(column)).tolist() == [30, 31]
+    assert as_days(column, find_date_format(column)).tolist() == [30, 31]
 
 
 def test_numbers_and_categories_match_scikit_learn():

@@ -112,6 +112,12 @@ def test_quote_marks_never_swallow_rows(read):
     assert len(read(lines(), quotes=True).labels) == 24
 
 
+def test_quote_marks_inside_a_label_stay(read):
+    labels = ['"a" b', "a b", "c"] * 10
+    data = read(["x\ty", *(f"{x}\t{label}" for x, label in zip(X[:, 0], labels, strict=True))])
+    assert data.labels.tolist() == labels
+
+
 def test_a_header_of_numbers_is_no_row(read):
     rows = [",".join(map(str, row)) for row in X]
     data = read(["Sort,400,410,420", *map(",".join, zip(LABELS, rows, strict=True))], "1")
@@ -129,6 +135,12 @@ def test_row_names_are_no_feature(read, corner):
     rows = [f"{97 * i % 131},{X[i, 0]},{LABELS[i]}" for i in range(30)]
     with pytest.warns(TableNote, match="rows' names"):
         assert list(read([f"{corner},x,y", *rows]).features) == ["x"]
+
+
+@pytest.mark.parametrize("corner", [",", ",Unnamed: 0", "Unnamed: 0.1,Unnamed: 0"])
+def test_two_columns_of_row_names(read, corner):
+    rows = [f"{97 * i % 131},{7 * i % 31},{X[i, 0]},{LABELS[i]}" for i in range(30)]
+    assert list(read([f"{corner},x,y", *rows]).features) == ["x"]
 
 
 @pytest.mark.parametrize(
@@ -279,7 +291,31 @@ SEVERAL = {
     "Parquet": parquet(label=TAGS),
     "bars": ["x,y", *(f"0.5,{'|'.join(tags)}" for tags in TAGS)],
     "printed lists": ["x,y", *(f'0.5,"{tags}"' for tags in TAGS)],
+    "lists of words": ["x;y", *(f"0.5;[t{', t'.join(tags)}]" for tags in TAGS)],
+    "R's vectors": ["x;y", *(f"0.5;c({', '.join(tags)})" for tags in TAGS)],
+    "MEKA": [
+        "@relation 'tags: -split-number 9 -C -3'",
+        "@attribute x numeric",
+        *(f"@attribute {tag} {{0,1}}" for tag in "123"),
+        "@data",
+        *("0.5" + "".join(f",{tag in tags:d}" for tag in "123") for tags in TAGS),
+    ],
 }
+
+
+def test_the_label_columns_of_meka_are_no_features(read):
+    data = read(SEVERAL["MEKA"], single_label=True)
+    assert (list(data.features), data.labels.tolist()) == (["x"], [*map(",".join, TAGS)])
+
+
+@pytest.mark.parametrize("joint", " +/")
+def test_labels_that_join_other_labels(joint):
+    assert label_lists(pd.Series(["a", "b", f"a{joint}b"]), ())[2] == ("a", "b")
+
+
+def test_labels_with_decimal_commas_are_single(read):
+    grades = ["1", "1,5", "2", "2,5", "5"]
+    assert read(["x;y", *(f"0,25;{grade}" for grade in grades * 3)]).classes == grades
 
 
 @pytest.mark.parametrize("form", SEVERAL)

@@ -74,6 +74,7 @@ SAVED_AS = {
     "trailing separators below the header": text(rows=[HEADER]) + text(rows=ROWS, end=",\n"),
     "totals": text() + "Total,33169,,\n",
     "footnotes": text() + "Total,33169,,\n,,,\nSource: a survey,,,\nPrinted on Monday,,,\n",
+    "markdown": text("|", [HEADER, ["---"] * 4, *ROWS], end="|\n"),
     "no final newline": text().rstrip(),
     "question mark": text(missing="?"),
     "NA": text(missing="NA"),
@@ -145,6 +146,10 @@ def test_table_of_words_with_and_without_a_header(tmp_path, header):
         ("1 1:1 2:1\n2 1:1 3:1\n1 3:1 2:1\n", "line 3, column 'features'"),
         (b"PAR1 and then nothing", "damaged or cut off"),
         (b"PK\3\4 and then nothing", "damaged or cut off"),
+        ('{"x": {"0": 1, "1": 2}, "y": {"0": "a", "1": "b"}}', "one JSON object a line"),
+        ("400,410,420\n" + "0.5,0.1,1\n0.2,0.3,2\n" * 2, "may be a header or a row"),
+        ("u,p\nv,q\n" * 10, "may be a header or a row"),
+        ('x\ty\n1\t"a" b\n2\t"c"\n', "text after a quote; give --quotes or --no-quotes"),
         ('[{"a": 1}]', "one JSON object a line"),
     ],
 )

@@ -90,7 +90,7 @@ def evaluate(
     fitted = load_model(model, trust)
     tally = Tally(pd.Index(fitted.classes_))
     with opened_for(fitted, data, **reading) as (fitted, table):
-        column = find_column(target, table.columns) if target else _target_in(table, fitted)
+        column = _target_in(table, fitted) if target is None else find_column(target, table.columns)
         classes = fitted.classes_.tolist()
         for part in predictions(fitted, table, fitted.has_probabilities, [column]):
             tally.add(labels_of(table, part.cells[column], fitted.schema.no_label, classes), part)

@@ -123,11 +123,11 @@ def as_numbers(column: pd.Series, decimal: str | None = None) -> Array:
     return numbers
 
 
-def read_days(column: pd.Series, layout: str) -> Array:
+def read_days(column: pd.Series, date_format: str) -> Array:
     """Days since 1970: NaN where a date is missing, infinity where it is no date."""
     texts = as_text(column, NO_NUMBER)
     days = np.where(texts == "", np.nan, np.inf)
-    for attempt in dict.fromkeys((layout, ISO_DATES)):  # date cells are spelled the ISO way
+    for attempt in dict.fromkeys((date_format, ISO_DATES)):  # date cells are spelled the ISO way
         unread = np.isinf(days)
         dates = pd.to_datetime(texts[unread], format=attempt, errors="coerce", utc=True)
         seconds = dates.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64)
@@ -135,9 +135,9 @@ def read_days(column: pd.Series, layout: str) -> Array:
     return days
 
 
-def as_days(column: pd.Series, layout: str) -> Array:
+def as_days(column: pd.Series, date_format: str) -> Array:
     """Days since 1970 with NaN for missing dates, or an error naming the first bad cell."""
-    days = read_days(column, layout)
+    days = read_days(column, date_format)
     if (bad := np.isinf(days)).any():
         raise ValueError(f"{locate(column, int(bad.argmax()))} is not a date such as 2024-01-31")
     return days

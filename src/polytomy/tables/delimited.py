@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from polytomy._separators import ONE_COLUMN, SPACES, find_separator
 from polytomy.tables.cells import decimal_mark, readings
-from polytomy.tables.layout import Layout, Record, find_layout, usual_width
+from polytomy.tables.headers import Header, Record, find_header, usual_width
 from polytomy.tables.names import fold
 from polytomy.tables.notes import counted, note
 from polytomy.tables.table import ReadOptions, Table
@@ -44,17 +44,17 @@ def open_delimited(path: Path, head: list[str], options: ReadOptions) -> Table:
     width = usual_width(records := [record for record in records if any(record.cells)])
     # A comment as wide as the table stays, as NumPy writes its header so.
     records = [r for r in records if r.line >= line + len(comments) or len(r.cells) == width]
-    layout = find_layout(records, options)
-    for record in takewhile(lambda record: record.line < layout.first_line, records):
+    header = find_header(records, options)
+    for record in takewhile(lambda record: record.line < header.first_line, records):
         _check_quotes(record, options, width)
-    data = [record for record in records if record.line >= layout.first_line]
+    data = [record for record in records if record.line >= header.first_line]
     decimal, mark = options.decimal or _find_decimal(data, options), str(options.separator)
     name = "one column" if mark == ONE_COLUMN else _NAMES.get(mark, repr(mark))
     return Table(
         f"text with {name}" + (" and decimal commas" if decimal == "," else ""),
-        layout.columns,
-        partial(_batches, path, replace(options, decimal=decimal), layout),
-        layout.has_header,
+        header.columns,
+        partial(_batches, path, replace(options, decimal=decimal), header),
+        header.is_present,
         decimal,
         ends_blank=not any(record.cells[-1] for record in data),
     )
@@ -68,10 +68,21 @@ def _with_dialect(head: list[str], options: ReadOptions) -> ReadOptions:
         separator = options.separator or (ONE_COLUMN if is_one_name else find_separator(text))
     except ValueError as error:
         raise ValueError(f"{error}; give --sep") from error
-    mark = re.escape(separator.replace(ONE_COLUMN, ","))
-    needs_quotes = re.search(rf'(?m)(^|{mark})"[^"\n{mark}]*{mark}[^"\n]*"({mark}|$)', text)
-    quotes = True if needs_quotes and options.quotes is None else options.quotes
+    quotes = _find_quotes(text, separator) if options.quotes is None else options.quotes
     return replace(options, separator=separator, quotes=quotes)
+
+
+def _find_quotes(text: str, separator: str) -> bool | None:
+    mark = re.escape(separator.replace(ONE_COLUMN, ","))
+    opening = rf'(?m)(^|{mark})"[^"\n{mark}]'
+    if re.search(rf'{opening}*{mark}[^"\n]*"({mark}|$)', text):
+        return True
+    # A cell that goes on after its closing quote was written without quoting.
+    if separator != SPACES and (odd := re.search(rf'{opening}+(?<!\\)" *[^\s"{mark}]', text)):
+        if re.search(rf'{opening}*"({mark}|$)', text):
+            raise ValueError(f"{odd[0]!r} has text after a quote; give --quotes or --no-quotes")
+        return False
+    return None
 
 
 def _find_decimal(records: Sequence[Record], options: ReadOptions) -> str | None:
@@ -122,24 +133,27 @@ def _check_quotes(record: Record, options: ReadOptions, width: int) -> None:
 
 
 def _batches(
-    path: Path, options: ReadOptions, layout: Layout, *numbers: str
+    path: Path, options: ReadOptions, header: Header, *numbers: str
 ) -> Iterator[pd.DataFrame]:
-    line, n_empty = layout.first_line, 0
+    line, padding = header.first_line, []
     with open_text(path, options.encoding, skip=line - 1) as file:
         while text := file.read(BATCH_CHARACTERS) + file.readline():
             end = line + text.count("\n") + (not text.endswith("\n"))
-            cells = _split_regular(text, options, layout.columns, numbers)
+            cells = _split_regular(text, options, header.columns, numbers)
             if cells is not None and len(cells) == end - line:
                 index = pd.RangeIndex(line, end)
             else:
                 records = _records(chain(io.StringIO(text), file), options, line)
-                cells, index, end = _gather(records, end, options, layout.columns)
-            frame, line = _filled_rows(cells, index), end
-            n_empty += len(cells) - len(frame)
-            if len(frame):
-                yield frame
-    if n_empty:
-        note(f"skipped {counted(n_empty, 'row')} of nothing but separators")
+                cells, index, end = _gather(records, end, options, header.columns)
+            (frame, n_rows), line = _frame(cells, index), end
+            if n_rows:  # so the empty rows before were rows of missing values
+                yield from padding
+                yield frame.iloc[:n_rows]
+                padding.clear()
+            if n_rows < len(frame):
+                padding.append(frame.iloc[n_rows:])
+    if padding and len(header.columns) > 1:
+        note(f"skipped {counted(sum(map(len, padding)), 'row')} of only separators at the end")
 
 
 def _split_regular(
@@ -174,9 +188,9 @@ def _gather(
     rows, width = {}, len(names)
     for record in records:
         _check_quotes(record, options, width)
-        is_whole = len(record.cells) >= width and not any(map(str.strip, record.cells[width:]))
-        if is_whole and record.lines[0].strip():
-            rows[record.line] = record.cells[:width]
+        row = record.cells or [""]  # in a single column, a blank line is a missing value
+        if len(row) >= width and not any(map(str.strip, row[width:])):
+            rows[record.line] = row[:width]
         elif any(map(str.strip, record.cells)):
             hint = "--no-quotes" if '"' in record.lines[0] else "--skip"
             raise ValueError(
@@ -190,10 +204,10 @@ def _gather(
     return pa.table(columns, names=names), pd.Index(rows), following
 
 
-def _filled_rows(cells: pa.Table, index: pd.Index) -> pd.DataFrame:
+def _frame(cells: pa.Table, index: pd.Index) -> tuple[pd.DataFrame, int]:
+    """The trimmed cells, and the number of rows up to the last that has a value."""
     columns = [pc.utf8_trim_whitespace(c) if c.type == pa.string() else c for c in cells]
     frame = pa.table(columns, cells.column_names).to_pandas(types_mapper=_TEXT_DTYPE.get)
     frame.index = index.rename("line")
     filled = [pc.not_equal(c, "") if c.type == pa.string() else c.is_valid() for c in columns]
-    is_row = reduce(pc.or_, filled).to_numpy()
-    return frame if len(columns) == 1 or is_row.all() else frame[is_row]
+    return frame, reduce(pc.or_, filled).to_numpy().nonzero()[0].max(initial=-1) + 1

@@ -37,10 +37,12 @@ def open_table(path: str | Path, options: ReadOptions | None = None) -> Table:
     path, options = Path(path), options or ReadOptions()
     with open_bytes(path) as file:
         signature = file.read(4)
-    if signature == b"PAR1":
-        return open_parquet(path, options)
     if signature in (ZIP, b"\xd0\xcf\x11\xe0"):
         return open_workbook(path, options)
+    if options.sheet is not None:
+        raise ValueError("--sheet is for workbooks, and this is none")
+    if signature == b"PAR1":
+        return open_parquet(path, options)
     return _open_text(path, replace(options, encoding=options.encoding or find_encoding(path)))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,10 @@ from polytomy.tables.text import line_batches
 
 def is_json_lines(lines: list[str]) -> bool:
     """Whether most lines are objects, so that one that isn't can be named."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        (line,) = lines  # a whole table may be one object, of columns or of rows
+        if all(isinstance(value, list | dict) for value in json.loads(line).values()):
+            return False
     n_objects = sum(bool(re.match(r'\s*\{\s*".*\}\s*$', line)) for line in lines)
     return n_objects >= len(lines) / 2
 

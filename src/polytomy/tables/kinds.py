@@ -30,8 +30,8 @@ _DATE = re.compile(
 _DAYS = ["%d/%m/", "%d.%m.", "%d-%m-", "%m/%d/", "%m-%d-", "%d-%b-"]
 _DAYS += ["%d %b ", "%b %d ", "%b %d, ", "%d %B ", "%B %d ", "%B %d, "]
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M%p", " %I:%M:%S %p")
-_DATE_LAYOUTS = [day + year + time for day in _DAYS for year in ("%Y", "%y") for time in _TIMES]
-_DATE_LAYOUTS += ["%Y-%m-%d" + time for time in _TIMES[3:]]
+_DATE_FORMATS = [day + year + time for day in _DAYS for year in ("%Y", "%y") for time in _TIMES]
+_DATE_FORMATS += ["%Y-%m-%d" + time for time in _TIMES[3:]]
 _IDENTIFIER_NAME = re.compile(r"((?<![A-Za-z])(?i:id|index)|[a-z]I[Dd])$")
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,][^\s]{0,7}(?<!\d)")
@@ -62,15 +62,15 @@ def find_kind(column: pd.Series, decimal: str | None = None, given: str | None =
     return _kind_of_words(column)
 
 
-def find_date_layout(column: pd.Series) -> str:
+def find_date_format(column: pd.Series) -> str:
     """The one way to read a column of dates."""
     days = cells.read_days(column, cells.ISO_DATES)
     if not np.isinf(days).any():
         return cells.ISO_DATES
     odd = column[np.isinf(days)].drop_duplicates()
-    tried = [way for way in _DATE_LAYOUTS if np.isfinite(cells.read_days(odd[:3], way)).any()]
-    n_unread = {layout: np.isinf(cells.read_days(odd, layout)).sum() for layout in tried}
-    if sum(n == 0 and "%m" in layout for layout, n in n_unread.items()) > 1:
+    tried = [way for way in _DATE_FORMATS if np.isfinite(cells.read_days(odd[:3], way)).any()]
+    n_unread = {way: np.isinf(cells.read_days(odd, way)).sum() for way in tried}
+    if sum(n == 0 and "%m" in way for way, n in n_unread.items()) > 1:
         raise ValueError(
             f"{cells.locate(odd, 0)} may have the day or the month first; "
             "write dates like 2024-01-31, or --drop the column"

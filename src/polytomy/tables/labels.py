@@ -11,13 +11,15 @@ from polytomy._types import Array
 from polytomy.tables import cells
 from polytomy.tables.table import Table
 
-_JOINTS = ("|", ";", ",", " ")
-_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(\d+)""")
+_JOINTS = "|;, +/"
+_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(\d+)|([^\W\d][^,\])}]*)""")
 _ITEMS = rf"(?>\s*(?:{_ITEM.pattern})\s*,?)*+"
-_WRITTEN_LIST = re.compile(rf"\[{_ITEMS}\]|\({_ITEMS}\)|\{{{_ITEMS}\}}")  # as programs print one
+_WRITTEN_LIST = re.compile(rf"\[{_ITEMS}\]|c?\({_ITEMS}\)|\{{{_ITEMS}\}}")  # c(...) is R's
 
 
-def label_lists(column: pd.Series, no_label: Collection[str]) -> Array | None:
+def label_lists(
+    column: pd.Series, no_label: Collection[str], decimal: str | None = None
+) -> Array | None:
     """A tuple of labels for each row, or None unless some row has several.
 
     A cell has several if it is a list, or if it joins parts that recur in other combinations.
@@ -30,10 +32,11 @@ def label_lists(column: pd.Series, no_label: Collection[str]) -> Array | None:
     texts = [cells.text_of(value, no_label) for value in values]
     if any(isinstance(value, tuple) for value in values):
         ways = [[v if isinstance(v, tuple) else [v] for v in values]]
-    elif all(_WRITTEN_LIST.fullmatch(text) for text in texts if text):
-        ways = [[[*map("".join, _ITEM.findall(text[1:-1]))] for text in texts]]
+    elif decimal == "," and all(map(cells.readings, filter(None, texts))):
+        return None
     else:
         ways = [[text.split(j) for text in texts] for j in _JOINTS if _parts_recur(texts, j)]
+        ways.insert(0, list(map(_items, texts)))
     for way in ways:
         lists = [_distinct(cells.text_of(part, no_label) for part in parts) for parts in way]
         if any(len(labels) > 1 for labels in lists):
@@ -41,8 +44,8 @@ def label_lists(column: pd.Series, no_label: Collection[str]) -> Array | None:
     return None
 
 
-def refuse_several(column: pd.Series, no_label: Collection[str]) -> None:
-    if (lists := label_lists(column, no_label)) is not None:
+def refuse_several(column: pd.Series, no_label: Collection[str], decimal: str | None) -> None:
+    if (lists := label_lists(column, no_label, decimal)) is not None:
         row = next(row for row, labels in enumerate(lists) if len(labels) > 1)
         raise ValueError(
             f"{cells.locate(column, row)} is several labels, of {len(set().union(*lists)):,} in "
@@ -70,6 +73,13 @@ def labels_of(
     return np.array([text if text in spellings else spelled[text] for text in texts], object)[codes]
 
 
+def _items(text: str) -> list[str]:
+    """The items of a list as programs print one, or else the whole text."""
+    if not _WRITTEN_LIST.fullmatch(text):
+        return [text]
+    return [*map("".join, _ITEM.findall(text.removeprefix("c")[1:-1]))]
+
+
 def _distinct(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, labels)))
 
@@ -78,8 +88,10 @@ def _parts_recur(texts: Sequence[str], joint: str) -> bool:
     """Whether most of the parts that cells join are in other cells too."""
     lists = [_distinct(map(str.strip, text.split(joint))) for text in set(texts)]
     counts = Counter(part for parts in lists for part in parts)
+    joined = {part for parts in lists if len(parts) > 1 for part in parts}
     # Names such as "very good" share words too, but don't far outnumber them.
-    if joint == " " and (len(lists) <= 2 * len(counts) or len({*map(len, lists)} - {0}) < 2):
+    is_names = len(lists) <= 2 * len(counts) or len({*map(len, lists)} - {0}) < 2
+    if joint in " +/" and is_names and not joined.issubset(texts):
         return False
     recur = [counts[part] > 1 for parts in lists if len(parts) > 1 for part in parts]
     return sum(recur) > len(recur) / 2

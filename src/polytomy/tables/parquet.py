@@ -20,6 +20,8 @@ _BATCH_CELLS, _BATCH_ROWS = 1 << 20, 1 << 15
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Table:
+    if options.skip:
+        raise ValueError("--skip counts lines, and a Parquet file has none")
     try:
         with open_bytes(path) as file:
             schema = pyarrow.parquet.read_schema(file)

@@ -46,6 +46,9 @@ class Schema:
         """Where our columns are among another table's. Every feature must be there."""
         found = match_names(self.columns, present) if has_header else {}
         missing = [name for name in self.kinds if name not in found]
+        extra = set(present).difference(self.columns)
+        if twice := [name for name in self.kinds if f"{name} (2)" in extra]:
+            raise ValueError(f"the data has more than one column named {listing(twice)}")
         if not missing:
             return found
         if not (has_header and self.has_header):

@@ -28,7 +28,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Table:
-    """A file whose layout is known and whose cells are still as they were typed.
+    """A file whose columns are known and whose cells are still as they were typed.
 
     `batches(*numbers)` reads it from the start, in frames of bounded size that are indexed by line
     or row number; the columns named in `numbers` may come already parsed. A list is a tuple there.

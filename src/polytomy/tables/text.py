@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,15 +17,18 @@ from polytomy.tables.table import ReadOptions
 BATCH_CHARACTERS = 4 << 20
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
 _SAMPLE_BYTES = 16 << 20
-_detect = partial(chardet.detect, include_encodings=_ENCODINGS, prefer_superset=False)
 
 
 def find_encoding(path: Path) -> str:
     with open_bytes(path) as file:
-        name = _detect(file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES)["encoding"]
+        name = chardet.detect(
+            file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS
+        )["encoding"]
+    if name is None:
+        raise ValueError("this format is unknown; save it as CSV or, if text, give its --encoding")
     if name == "Windows-1252":  # nearly any bytes pass for it
         note("took the text for Windows-1252; if its letters look wrong, give its --encoding")
-    return name if name and name != "ascii" else "utf-8"  # the rest of the file may need more
+    return name
 
 
 @contextmanager
@@ -34,8 +36,7 @@ def open_text(path: Path, encoding: str | None, skip: int | None = 0) -> Iterato
     """The text after the first `skip` lines."""
     try:
         with open_bytes(path) as raw, io.TextIOWrapper(raw, encoding) as file:
-            for _ in islice(file, skip or 0):
-                pass
+            next(islice(file, skip or 0, skip or 0), None)
             yield file
     except UnicodeError as error:
         raise ValueError(f"not all of the file is {encoding} text; give its --encoding") from error

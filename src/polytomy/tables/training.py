@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,14 @@ import pandas as pd
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.tables import cells
-from polytomy.tables.kinds import USELESS, find_date_layout, find_kind
+from polytomy.tables.kinds import USELESS, find_date_format, find_kind
 from polytomy.tables.labels import labels_of, refuse_several
 from polytomy.tables.names import USUAL_TARGETS, find_column, fold, unnamed
 from polytomy.tables.notes import counted, note
 from polytomy.tables.schema import Schema
 from polytomy.tables.table import Table
 
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")  # as pandas names it on reading
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 
@@ -56,24 +58,27 @@ def training_set(
     if table.has_header:
         _check_one_header(frame)
     columns = tuple(frame)
-    target = find_column(target, columns) if target else table.target or _likely_target(columns)
+    target = table.target or _likely_target(columns) if target is None else target
+    target = find_column(target, columns)
     dropped = {find_column(name, columns) for name in drop}
     given = {find_column(name, columns): kind for name, kind in (kinds or {}).items()}
     if len(given) < len(kinds or {}):
         raise ValueError("--kind is given twice for one column")
     if target in dropped:
         raise ValueError(f"{target!r} is the target, so it can't be dropped")
-    if table.has_header and columns[0] in (unnamed(0), "Unnamed: 0"):  # as R and pandas write them
-        given.setdefault(columns[0], "row names")
+    if table.has_header:  # R and pandas write row names first, under no name
+        leading = takewhile(lambda name: name == unnamed(columns.index(name)), columns)
+        indexes = [*leading, *filter(_SAVED_INDEX.fullmatch, columns)]
+        given = dict.fromkeys(indexes, "row names") | given
     frame, no_label = _without_remarks(frame, target), no_label or table.no_label
     if not single_label:
-        refuse_several(frame[target], no_label)
+        refuse_several(frame[target], no_label, table.decimal)
     labels = labels_of(table, frame[target], no_label)
     labelled = labels != ""
     _check_labels(labels[labelled], target)
     candidates = frame.loc[labelled, [name for name in columns if name not in {target, *dropped}]]
     found = _find_kinds(candidates, {**table.kinds, **given}, table.decimal)
-    dates = {name: find_date_layout(candidates[name]) for name in found if found[name] == "date"}
+    dates = {name: find_date_format(candidates[name]) for name in found if found[name] == "date"}
     schema = Schema(columns, table.has_header, target, found, dates, tuple(dict.fromkeys(no_label)))
     positions = {name: position for position, name in enumerate(candidates)}
     features = schema.features(candidates, positions, table.decimal)
@@ -105,6 +110,9 @@ def _without_remarks(frame: pd.DataFrame, target: str) -> pd.DataFrame:
     """Remove totals, and the footnotes that a spreadsheet pads so that they look like rows."""
     while len(frame) > 1:
         row = [cells.spell(column.iloc[-1]) for _, column in frame.items()]
+        if not any(row):
+            frame = frame.iloc[:-1]
+            continue
         # Under any other first column a footnote has no label, and is left out for that.
         is_footnote = target == frame.columns[0] and len(row) > 2 and not any(row[1:])
         if not (any(map(_TOTAL.fullmatch, row[:2])) or (is_footnote and cells.is_word(row[0]))):

@@ -39,35 +39,54 @@ def is_arff(lines: list[str]) -> bool:
 
 
 def open_arff(path: Path, options: ReadOptions) -> Table:
-    attributes, n_lines = _header(path, options)
+    attributes, n_labels, n_lines = _header(path, options)
     columns = column_names([attribute.name for attribute in attributes])
+    labels = list(columns[:n_labels] if n_labels >= 0 else columns[n_labels:])
+    names, target = columns, labels[0] if labels else None
+    if len(labels) > 1:
+        *_, target = names = column_names([*(n for n in columns if n not in labels), "labels"])
     # What a sparse row leaves out is zero, which stands for a category's first value.
     zeros = [a.details[0] if a.kind == "category" and a.details else "0" for a in attributes]
 
     def batches(*_: str) -> Iterator[pd.DataFrame]:
         split = partial(_row, zeros=zeros)
         for frame in line_batches(path, replace(options, skip=n_lines), columns, split):
-            yield frame.apply(lambda column: _values(column, declared[column.name]))
+            values = frame.apply(lambda column: _values(column, declared[column.name]))
+            yield _with_label_lists(values, labels, names[-1]) if len(labels) > 1 else values
 
     declared = dict(zip(columns, attributes, strict=True))
     # Numbers are left to be judged, as they may be row numbers.
     kinds = {name: a.kind for name, a in declared.items() if a.kind != "number"}
-    return Table("ARFF", columns, batches, kinds=kinds, no_label=())
+    return Table("ARFF", names, batches, target=target, kinds=kinds, no_label=())
 
 
-def _header(path: Path, options: ReadOptions) -> tuple[list[_Attribute], int]:
-    """The attributes, and the number of the line that ends the header."""
+def _with_label_lists(frame: pd.DataFrame, labels: list[str], target: str) -> pd.DataFrame:
+    """MEKA's label columns as one column that lists the labels of each row."""
+    lists = [
+        tuple(
+            name if value == "1" else f"{name}={value}"
+            for name, value in zip(labels, map(cells.spell, row), strict=True)
+            if value not in ("0", "")
+        )
+        for row in frame[labels].to_numpy()
+    ]
+    return frame.drop(columns=labels).assign(**{target: pd.Series(lists, frame.index, object)})
+
+
+def _header(path: Path, options: ReadOptions) -> tuple[list[_Attribute], int, int]:
+    """The attributes, how many are labels (negative from the end), and the header's last line."""
+    n_labels = 0
     attributes: list[_Attribute] = []
     with open_text(path, options.encoding, options.skip) as file:
         for number, line in enumerate(file, (options.skip or 0) + 1):
             match [*map(str.lower, (words := _tokens(line)))]:
                 case ["@data"] if attributes:
-                    return attributes, number
+                    return attributes, n_labels, number
                 case ["@attribute", _, kind, *_] if kind in _KINDS:
                     details = [_unquoted(word) for word in words[3:] if word != "}"]
                     attributes.append(_Attribute(_unquoted(words[1]), _KINDS[kind], details))
-                case ["@relation", *_] if re.search(r":\s*-C -?\d", line):
-                    note("this is a multilabel file, of MEKA; --drop the labels beside the target")
+                case ["@relation", *_] if meka := re.search(r"[:\s]-C\s+(-?\d+)", line):
+                    n_labels = int(meka[1]) if "-weka." not in line else 0  # a filter's option
                 case [first, *_] if first != "@relation":
                     raise ValueError(f"line {number} can't be read as ARFF: {line.strip()[:60]!r}")
     raise ValueError("this ARFF file has no @data line")

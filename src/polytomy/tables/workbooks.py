@@ -1,7 +1,7 @@
 """Spreadsheet workbooks."""
 
 from contextlib import suppress
-from itertools import chain, islice, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import python_calamine as calamine
 from polytomy._checks import listing
 from polytomy.tables.cells import decimal_mark, spell
 from polytomy.tables.compression import open_bytes
-from polytomy.tables.layout import Record, find_layout
+from polytomy.tables.headers import Record, find_header
 from polytomy.tables.names import match_names
 from polytomy.tables.notes import note
 from polytomy.tables.table import ReadOptions, Table
@@ -25,15 +25,16 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
         # Python holds True and 1 to be the same value, so truth values become text.
         number: [str(cell).upper() if isinstance(cell, bool) else cell for cell in row]
         for number, row in enumerate(_unmerged(sheet), (sheet.start or (0, 0))[0] + 1)
-        if number > (options.skip or 0) and any(map(spell, row))
+        if number > (options.skip or 0)
     }
-    head = list(islice(rows.items(), _HEAD_ROWS))
-    layout = find_layout([Record(n, list(map(spell, row))) for n, row in head], options)
-    numbers = [number for number in rows if number >= layout.first_line]
-    frame = pd.DataFrame([rows[n] for n in numbers], numbers, layout.columns, dtype=object)
-    decimal = options.decimal or decimal_mark(chain.from_iterable(row for _, row in head))
+    filled = [number for number, row in rows.items() if any(map(spell, row))]
+    head = [Record(number, list(map(spell, rows[number]))) for number in filled[:_HEAD_ROWS]]
+    columns, has_header, first = find_header(head, options)
+    numbers = range(first, filled[-1] + 1)
+    frame = pd.DataFrame([rows[n] for n in numbers], numbers, columns, dtype=object)
+    decimal = options.decimal or decimal_mark(cell for row in head for cell in rows[row.line])
     name, frames = f"sheet {sheet.name!r}", [frame] if numbers else []
-    return Table(name, layout.columns, lambda *_: iter(frames), layout.has_header, decimal)
+    return Table(name, columns, lambda *_: iter(frames), has_header, decimal)
 
 
 def _read_sheet(path: Path, wanted: str | None) -> Any:

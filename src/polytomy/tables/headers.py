@@ -22,13 +22,13 @@ class Record(NamedTuple):
     lines: Sequence[str] = ("",)
 
 
-class Layout(NamedTuple):
+class Header(NamedTuple):
     columns: tuple[str, ...]
-    has_header: bool
+    is_present: bool
     first_line: int  # of the data
 
 
-def find_layout(records: Sequence[Record], options: ReadOptions) -> Layout:
+def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
     """Find the header, or the first row of data, among records that are not blank."""
     if not records:
         raise ValueError("the file has no rows")
@@ -48,13 +48,13 @@ def find_layout(records: Sequence[Record], options: ReadOptions) -> Layout:
         note(f"skipped {skipped}; --skip sets the number of lines")
     first, below = records[start], records[start + 1 :]
     if not has_header:
-        return Layout(column_names([""] * width), False, first.line)
+        return Header(column_names([""] * width), False, first.line)
     is_rule = width > 1 and below and not "".join(below[0].cells).strip("-=")
     # One word among the numbers is more likely a slip, which must be reported, than a unit.
     if is_rule or _n_headings(below) > 1:
         first = below[0]
         note(f"skipped {_shown(first)}, which looks like a second header row")
-    return Layout(column_names(_full_header(records[start:])), True, first.line + len(first.lines))
+    return Header(column_names(_full_header(records[start:])), True, first.line + len(first.lines))
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -68,7 +68,8 @@ def _shown(record: Record) -> str:
 
 
 def _filled(record: Record) -> int:
-    return len(record.cells) - record.cells.count("")
+    """The first cell always counts, as a column of row names has no name."""
+    return len(record.cells) - record.cells[1:].count("")
 
 
 def _is_named(cells: Sequence[str], options: ReadOptions) -> bool:
@@ -83,19 +84,11 @@ def _first_full_row(records: Sequence[Record], options: ReadOptions) -> int:
     named = (i for i, row in enumerate(top) if _is_named(row.cells, options))
     if (start := next(named, None)) is not None:
         return start
-    start = next((i for i in range(len(top)) if _is_full(records[i : i + 2], used)), 0)
+    start = next((i for i, row in enumerate(top) if _filled(row) >= 0.75 * used), 0)
     first, *below = records[start:]
-    if not _n_headings(below):  # or else the next row could be the header too
-        return start
-    return start + (len({*first.cells}) < len(first.cells) or _filled(below[0]) > _filled(first))
-
-
-def _is_full(pair: Sequence[Record], used: int) -> bool:
-    """Whether a row, given with the next, fills enough of the columns that are in use."""
-    row, following = pair[0], pair[-1]
-    if used == 3 and _filled(row) == 2:  # two names, if a column of row names has none
-        return _filled(following) == 3 and any(map(readings, following.cells))
-    return _filled(row) >= 0.75 * used
+    names = [*filter(None, first.cells)]
+    is_groups = len({*names}) < len(names) or (below and _filled(below[0]) > _filled(first))
+    return start + bool(is_groups and _n_headings(below))
 
 
 def _is_title(record: Record, width: int) -> bool:
@@ -116,25 +109,27 @@ def _is_header(records: Sequence[Record], options: ReadOptions) -> bool | None:
     if any(fold(top) in known if is_word(top) else is_listed for top in new if top):
         return True
     is_long = len(body) >= _ROWS_TO_JUDGE
-    is_axis = is_long and (numbers == ["0", "1"] or _is_axis(first, body))
+    is_axis = (is_long and numbers == ["0", "1"]) or _is_axis(first, body)
+    is_once = is_long and all(row.cells != first for row in records[1:])
     names = [
-        t for t in words if t in new and (_are_numbers(new[t]) or (is_long and _recur(new[t])))
+        t for t in words if t in new and (_are_numbers(new[t]) or (is_once and _recur(new[t])))
     ]
     values = [t for t in words if t not in new or (t not in names and len(t.split()) > 5)]
     values += [] if is_axis or is_listed else numbers
     if len(names) > len(values) or (values and not names):
         return bool(names)
-    return None if names or is_long or is_listed else options.header_likely
+    return None if names or is_long or is_listed or is_axis else options.header_likely
 
 
 def _is_axis(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """Whether a row's numbers are in order like wavelengths or years, and that is no accident."""
     rows = ([min(n.values()) for n in map(readings, row) if n] for row in (first, *body))
-    if not _is_ordered(own := next(rows)):
+    if not _is_ordered(own := next(rows)) or len(body) < 3:
         return False
     below = [row for row in rows if len(row) == len(own)]
     is_apart = all(not min(c) <= top <= max(c) for top, *c in zip(own, *below, strict=True) if c)
-    return is_apart or np.allclose(np.diff(own, 2), 0) or not any(map(_is_ordered, below))
+    signs = is_apart, np.allclose(np.diff(own, 2), 0), not any(map(_is_ordered, below))
+    return all(signs[:2]) if len(body) < _ROWS_TO_JUDGE else any(signs)
 
 
 def _is_ordered(values: list[float]) -> bool:
