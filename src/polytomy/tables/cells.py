@@ -153,10 +153,7 @@ def _read_plain_numbers(column: pd.Series, decimal: str | None) -> Array:
     """The usual case, in Arrow's compiled code. Anything unusual is a ValueError."""
     if decimal == ",":
         column = column.str.replace(".", " ", regex=False).str.replace(",", ".", regex=False)
-    try:
-        numbers = column.astype("float64[pyarrow]")
-    except ValueError:
-        numbers = column.mask(column.isin(NO_NUMBER)).astype("float64[pyarrow]")
+    numbers = column.mask(column.isin(NO_NUMBER)).astype("float64[pyarrow]")
     return numbers.to_numpy(np.float64, na_value=np.nan)
 
 

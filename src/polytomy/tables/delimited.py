@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from polytomy._separators import ONE_COLUMN, SPACES, find_separator
 from polytomy.tables.cells import decimal_mark, readings
-from polytomy.tables.headers import Header, Record, find_header, usual_width
+from polytomy.tables.headers import Record, find_header, usual_width
 from polytomy.tables.names import fold
 from polytomy.tables.notes import counted, note
 from polytomy.tables.table import ReadOptions, Table
@@ -44,17 +44,17 @@ def open_delimited(path: Path, head: list[str], options: ReadOptions) -> Table:
     width = usual_width(records := [record for record in records if any(record.cells)])
     # A comment as wide as the table stays, as NumPy writes its header so.
     records = [r for r in records if r.line >= line + len(comments) or len(r.cells) == width]
-    header = find_header(records, options)
-    for record in takewhile(lambda record: record.line < header.first_line, records):
+    columns, has_header, first_line = find_header(records, options)
+    for record in takewhile(lambda record: record.line < first_line, records):
         _check_quotes(record, options, width)
-    data = [record for record in records if record.line >= header.first_line]
+    data = [record for record in records if record.line >= first_line]
     decimal, mark = options.decimal or _find_decimal(data, options), str(options.separator)
     name = "one column" if mark == ONE_COLUMN else _NAMES.get(mark, repr(mark))
     return Table(
         f"text with {name}" + (" and decimal commas" if decimal == "," else ""),
-        header.columns,
-        partial(_batches, path, replace(options, decimal=decimal), header),
-        header.is_present,
+        columns,
+        partial(_batches, path, replace(options, decimal=decimal), columns, first_line),
+        has_header,
         decimal,
         ends_blank=not any(record.cells[-1] for record in data),
     )
@@ -133,18 +133,17 @@ def _check_quotes(record: Record, options: ReadOptions, width: int) -> None:
 
 
 def _batches(
-    path: Path, options: ReadOptions, header: Header, *numbers: str
+    path: Path, options: ReadOptions, columns: Sequence[str], line: int, *numbers: str
 ) -> Iterator[pd.DataFrame]:
-    line, padding = header.first_line, []
+    padding: list[pd.DataFrame] = []
     with open_text(path, options.encoding, skip=line - 1) as file:
         while text := file.read(BATCH_CHARACTERS) + file.readline():
             end = line + text.count("\n") + (not text.endswith("\n"))
-            cells = _split_regular(text, options, header.columns, numbers)
-            if cells is not None and len(cells) == end - line:
-                index = pd.RangeIndex(line, end)
-            else:
+            cells = _split_regular(text, options, columns, numbers)
+            index = pd.RangeIndex(line, end)
+            if cells is None or len(cells) != len(index):
                 records = _records(chain(io.StringIO(text), file), options, line)
-                cells, index, end = _gather(records, end, options, header.columns)
+                cells, index, end = _gather(records, end, options, columns)
             (frame, n_rows), line = _frame(cells, index), end
             if n_rows:  # so the empty rows before were rows of missing values
                 yield from padding
@@ -152,7 +151,7 @@ def _batches(
                 padding.clear()
             if n_rows < len(frame):
                 padding.append(frame.iloc[n_rows:])
-    if padding and len(header.columns) > 1:
+    if padding and len(columns) > 1:
         note(f"skipped {counted(sum(map(len, padding)), 'row')} of only separators at the end")
 
 

@@ -22,14 +22,10 @@ class Record(NamedTuple):
     lines: Sequence[str] = ("",)
 
 
-class Header(NamedTuple):
-    columns: tuple[str, ...]
-    is_present: bool
-    first_line: int  # of the data
-
-
-def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
-    """Find the header, or the first row of data, among records that are not blank."""
+def find_header(
+    records: Sequence[Record], options: ReadOptions
+) -> tuple[tuple[str, ...], bool, int]:
+    """The columns, whether a header names them, and the first line of data. No record is blank."""
     if not records:
         raise ValueError("the file has no rows")
     width = usual_width(records)
@@ -48,13 +44,13 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
         note(f"skipped {skipped}; --skip sets the number of lines")
     first, below = records[start], records[start + 1 :]
     if not has_header:
-        return Header(column_names([""] * width), False, first.line)
+        return column_names([""] * width), False, first.line
     is_rule = width > 1 and below and not "".join(below[0].cells).strip("-=")
     # One word among the numbers is more likely a slip, which must be reported, than a unit.
     if is_rule or _n_headings(below) > 1:
         first = below[0]
         note(f"skipped {_shown(first)}, which looks like a second header row")
-    return Header(column_names(_full_header(records[start:])), True, first.line + len(first.lines))
+    return column_names(_full_header(records[start:])), True, first.line + len(first.lines)
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -81,9 +77,8 @@ def _first_full_row(records: Sequence[Record], options: ReadOptions) -> int:
     """Titles, export details and group names fill fewer cells than a header does."""
     top = records[:_LONGEST_PREAMBLE]
     used = sorted(map(_filled, records))[len(records) * 3 // 4]
-    named = (i for i, row in enumerate(top) if _is_named(row.cells, options))
-    if (start := next(named, None)) is not None:
-        return start
+    if named := [i for i, row in enumerate(top) if _is_named(row.cells, options)]:
+        return named[0]
     start = next((i for i, row in enumerate(top) if _filled(row) >= 0.75 * used), 0)
     first, *below = records[start:]
     names = [*filter(None, first.cells)]

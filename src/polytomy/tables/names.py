@@ -49,8 +49,6 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]
     positions = {name: position for position, name in enumerate(present)}
     found = {name: positions.pop(name) for name in wanted if name in positions}
     unmatched = [name for name in wanted if name not in found]
-    if not unmatched:
-        return found
     seekers, offers = Counter(map(fold, unmatched)), Counter(map(fold, positions))
     loose = {fold(name): position for name, position in positions.items()}
     return found | {

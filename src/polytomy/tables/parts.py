@@ -12,8 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
@@ -24,6 +23,7 @@ from polytomy.tables.notes import note
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Saved vocabularies depend on this. The ranges beside \w are accents and the Indic scripts' vowels.
 _TOKEN = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+"
+_TERMS = {"token_pattern": _TOKEN, "ngram_range": (1, 2), "dtype": np.float64}
 _MOST_TERMS = 50_000
 
 
@@ -116,7 +116,7 @@ class Words:
     @classmethod
     def learn(cls, column: pd.Series) -> Self:
         texts = cells.as_text(column)
-        counter = _counter(max_features=_MOST_TERMS)
+        counter = CountVectorizer(max_features=_MOST_TERMS, **_TERMS)
         if not any(map(counter.build_analyzer(), texts)):
             return cls(str(column.name), (), np.empty(0))
         n_texts = np.bincount(counter.fit_transform(texts).indices)
@@ -132,13 +132,13 @@ class Words:
     def encode(self, frame: pd.DataFrame) -> sparse.csr_array:
         if not self.terms:
             return sparse.csr_array((len(frame), 0))
-        counts = self._counter.transform(cells.as_text(frame[self.name]))
-        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        return sparse.csr_array(normalize(counts, copy=False))
+        return sparse.csr_array(self._tfidf.transform(cells.as_text(frame[self.name])))
 
     @cached_property
-    def _counter(self) -> CountVectorizer:
-        return _counter(vocabulary=self.terms).fit([])
+    def _tfidf(self) -> TfidfVectorizer:
+        tfidf = TfidfVectorizer(vocabulary=self.terms, sublinear_tf=True, **_TERMS)
+        tfidf.idf_ = self.idf
+        return tfidf
 
     def validate(self) -> None:
         expect(isinstance(self.name, str), "text column")
@@ -207,7 +207,3 @@ def _matrix(frame: pd.DataFrame) -> Array:
         if not (np.abs(values) > cells.LARGEST).any():
             return values
     return np.array([cells.as_numbers(column) for _, column in frame.items()]).T
-
-
-def _counter(**options: Any) -> CountVectorizer:
-    return CountVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), dtype=np.float64, **options)

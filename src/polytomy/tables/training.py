@@ -110,17 +110,15 @@ def _without_remarks(frame: pd.DataFrame, target: str) -> pd.DataFrame:
     """Remove totals, and the footnotes that a spreadsheet pads so that they look like rows."""
     while len(frame) > 1:
         row = [cells.spell(column.iloc[-1]) for _, column in frame.items()]
-        if not any(row):
-            frame = frame.iloc[:-1]
-            continue
         # Under any other first column a footnote has no label, and is left out for that.
         is_footnote = target == frame.columns[0] and len(row) > 2 and not any(row[1:])
-        if not (any(map(_TOTAL.fullmatch, row[:2])) or (is_footnote and cells.is_word(row[0]))):
+        if any(map(_TOTAL.fullmatch, row[:2])) or (is_footnote and cells.is_word(row[0])):
+            if (labels := cells.as_text(frame[target]))[-1] and labels[-1] in labels[:-1]:
+                break
+            what = "footnote" if is_footnote else "row of totals"
+            note(f"{cells.locate(frame.iloc[:, 0], -1)} looks like a {what}, which is left out")
+        elif any(row):
             break
-        if (labels := cells.as_text(frame[target]))[-1] and labels[-1] in labels[:-1]:
-            break
-        what = "footnote" if is_footnote else "row of totals"
-        note(f"{cells.locate(frame.iloc[:, 0], -1)} looks like a {what}, which is left out")
         frame = frame.iloc[:-1]
     return frame
 
@@ -171,8 +169,8 @@ def _find_kinds(
     frame: pd.DataFrame, given: Mapping[str, str], decimal: str | None
 ) -> dict[str, str]:
     kinds = {name: find_kind(column, decimal, given.get(name)) for name, column in frame.items()}
-    for name in (name for name, kind in kinds.items() if kind == "category"):
-        if alike := _lookalikes(cells.as_text(frame[name].drop_duplicates())):
+    for name, kind in kinds.items():
+        if kind == "category" and (alike := _lookalikes(cells.as_text(frame[name]))):
             note(f"in {name!r}, values that look alike are kept apart: {listing(alike)}")
     for useless, reason in USELESS.items():
         if names := [name for name, kind in kinds.items() if kind == useless]:
