@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.datasets import load_digits, load_iris, make_blobs, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
@@ -17,6 +17,8 @@ def load(name, data_dir):
     """X_train, y_train, X_test, y_test. Tables come unscaled, and text as TF-IDF with bigrams."""
     if name == "fashion60k":
         return *_fashion("train"), *_fashion("t10k")
+    if name.startswith("covertype-"):
+        return _standardised_sample(*name.split("-"), data_dir)
     if name in _BUILT_IN or name.startswith(("blobs", "noisy")):
         X_train, X_test, y_train, y_test = _built_in(name)
         return X_train, y_train, X_test, y_test
@@ -47,6 +49,17 @@ def load_scaled(name, data_dir):
     X_train, y_train, X_test, y_test = load(name, data_dir)
     scaler = MinMaxScaler((-1, 1)).fit(X_train)
     return scaler.transform(X_train), y_train, scaler.transform(X_test), y_test
+
+
+def _standardised_sample(name, n_rows, data_dir):
+    X_train, y_train, X_test, y_test = load(name, data_dir)
+    rng = np.random.default_rng(0)
+    train, test = (
+        rng.permutation(len(y_train))[: int(n_rows)],
+        rng.permutation(len(y_test))[:10_000],
+    )
+    scale = StandardScaler().fit(X_train[train]).transform
+    return scale(X_train[train]), y_train[train], scale(X_test[test]), y_test[test]
 
 
 _BUILT_IN = {"iris": load_iris, "digits": load_digits}

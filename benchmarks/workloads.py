@@ -52,7 +52,11 @@ def _kernel(data, design="ovo", scaled=False, only_svc=False, **parameters):
     rivals = {"SVC": lambda: SVC(**svc.get_params())} if design == "ovo" else {}
     if not only_svc:
         rivals |= {"intelex": intelex, "wrapper": _wrapper(design, svc, -1)}
-        if data == "fashion60k":  # the others need many minutes
+        if data in (
+            "fashion60k",
+            "covertype-60000",
+            "covertype-200000",
+        ):  # the others need many minutes
             rivals = {"intelex": intelex}
     label = ", ".join([design, *(f"{name}={value}" for name, value in parameters.items())])
     return Workload(data, label, _reduction(design, svc), rivals, scaled)
@@ -120,6 +124,11 @@ TABLES = {
         _kernel("blobs-150x100x384", C=10, gamma=0.0026),
         _kernel("blobs-50x20x2", C=10, gamma=1),
     ],
+    "hard": lambda: [
+        *(_kernel(f"covertype-{rows}", C=16, gamma=0.25) for rows in (20_000, 60_000, 200_000)),
+        _kernel("noisy-2x4000x30", C=1000),
+        _kernel("noisy-4x3000x20", C=100, gamma=0.02),
+    ],
     "default-gamma": lambda: [
         _kernel(data, scaled=data in ("letter", "satimage", "shuttle"), only_svc=True)
         for data in (
@@ -169,8 +178,6 @@ TABLES = {
         _kernel("abalone", scaled=True, C=1000, gamma=1),
         _kernel("isolet1560", C=0.01, gamma=0.005),
         _kernel("banking77", C=10, gamma=1),
-        _kernel("noisy-4x3000x20", C=100, gamma=0.02),
-        _kernel("noisy-2x4000x30", C=1000),
         _kernel("digits", kernel="linear"),
         _kernel("pendigits", "ovr", scaled=True),
         _linear("iris", LinearSVC()),

@@ -1,5 +1,7 @@
 """The shared SVM solver against the optimality conditions, LIBSVM and published results."""
 
+import re
+
 import numpy as np
 import pytest
 from samples import blobs
@@ -11,7 +13,9 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
+from polytomy.engines.kernel_svm import engine, solver
 from polytomy.engines.kernel_svm.mirror import mirror
+from polytomy.engines.kernel_svm.plan import Plan, Sizes, make_plan
 
 
 def kernel_matrix(svc, X):
@@ -67,6 +71,67 @@ def test_every_kernel_is_optimal(kernel, C, form):
 def test_every_memory_budget_reaches_the_optimum(codebook, features, cache_size):
     X, y = blobs(3, rows=200, features=features, spread=features**0.5)
     assert_optimal(SVC(C=10), X, y, codebook, cache_size=cache_size)
+
+
+ROOMY = Plan(
+    small=64,
+    stores_tiles=False,
+    stores_all=False,
+    keeps_all_rows=False,
+    concurrency=2,
+    memory=2**24,
+)
+PLANS = {
+    "batches that multiply": ROOMY._replace(small=2400),
+    "batches on tiles": ROOMY._replace(small=2400, stores_tiles=True),
+    "one Gram matrix": ROOMY._replace(stores_all=True),
+    "free rows cached": ROOMY,
+    "all rows cached": ROOMY._replace(keeps_all_rows=True),
+    "rows evicted": ROOMY._replace(keeps_all_rows=True, memory=2**19),
+    "free points outgrow memory": ROOMY._replace(memory=2**14),
+}
+
+
+@pytest.mark.parametrize("name", PLANS)
+@pytest.mark.parametrize("codebook", ["ovo", "sparse_random"])
+@pytest.mark.parametrize(("gamma", "tol"), [("scale", 1e-3), (0.1, 1e-3), (0.1, 1e-9)])
+def test_every_plan_reaches_the_optimum(monkeypatch, name, codebook, gamma, tol):
+    monkeypatch.setattr(engine, "make_plan", lambda *_: PLANS[name])
+    X, y = blobs(3, rows=250, features=6, spread=2.5)
+    assert_optimal(SVC(C=10, gamma=gamma, tol=tol), X, y, codebook)
+
+
+def test_shrinking_reaches_the_optimum(monkeypatch):
+    sizes, solve = [], solver.Solver._solve_active_set
+
+    def recorded(self, points, *arguments):
+        sizes.append(len(points))
+        solve(self, points, *arguments)
+
+    monkeypatch.setattr(solver.Solver, "_solve_active_set", recorded)
+    X, y = blobs(2, rows=1200, features=4, spread=2.5)
+    assert_optimal(SVC(C=10, gamma=0.3), X, y, cache_size=0.25)
+    assert sizes
+    assert max(sizes) <= len(y) / 2
+
+
+@pytest.mark.parametrize("n_rows", [100, 5000, 15_000, 200_000])
+@pytest.mark.parametrize("n_features", [2, 800])
+@pytest.mark.parametrize("budget", [2**20, 2**30])
+def test_a_plan_stays_within_the_budget(n_rows, n_features, budget):
+    plan = make_plan(Sizes(n_rows, n_features, 10, 1, n_rows, is_pairs=False), budget)
+    assert plan.concurrency * plan.memory + plan.stores_all * 4 * n_rows**2 <= budget
+
+
+def test_the_progress_bar_moves_within_one_problem(monkeypatch, capsys):
+    from tqdm.auto import tqdm
+
+    counts, update = [], tqdm.update
+    monkeypatch.setattr(tqdm, "update", lambda bar, n: (update(bar, n), counts.append(bar.n)))
+    OneVsOneClassifier(cache_size=4, verbose=1).fit(*blobs(2, rows=1000, spread=3))
+    assert 0 < counts[0] < 1
+    assert counts == sorted(counts)
+    assert re.search(r"100%.* 1(\.0)?/1 ", capsys.readouterr().err)
 
 
 @pytest.mark.parametrize("cache_size", [0.3, None])

@@ -100,8 +100,16 @@ class KernelEngine(Engine):
             self.plan.memory // np.dtype(data.dtype).itemsize, 2 * (largest + loops.LANES) ** 2
         )
         memory = partial(self.scratch.get, "working set", size, data.dtype)
-        is_cached = self.plan.caches_rows and not gram
-        row_cache = KernelCache(data, rows, form, crew, memory()) if is_cached else None
+        is_cached = not gram
+        has_one_gamma = not np.ptp(block.task.gammas)
+        row_cache = KernelCache(
+            data,
+            rows,
+            form,
+            crew,
+            memory=memory() if is_cached else None,
+            has_one_gamma=has_one_gamma,
+        )
 
         def exact() -> KernelCache:
             return KernelCache(self._data(np.float64), rows, form, crew)
@@ -110,8 +118,14 @@ class KernelEngine(Engine):
             if gram and not gram.factors.size:
                 cache = KernelCache.whole(data, rows, gram, crew)
             else:
-                cache = row_cache or KernelCache(data, rows, form, crew)
-            return Resources(cache=cache, exact=exact, memory=memory(), scratch=self.scratch)
+                cache = row_cache if is_cached else KernelCache(data, rows, form, crew)
+            return Resources(
+                cache=cache,
+                exact=exact,
+                memory=memory(),
+                scratch=self.scratch,
+                keeps_all_rows=self.plan.keeps_all_rows,
+            )
 
         def report(share: float) -> None:
             if not is_small:

@@ -1,6 +1,8 @@
 """Kernel values for the solver: a cache of rows, and the working set's Gram matrix."""
 
 import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,20 +12,32 @@ from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.mirror import mirror
 from polytomy.engines.kernel_svm.space import Rows, Space
 
-_HEIGHT, _WIDTH = 256, 2048  # of a tile, which is used while it is in the processor's cache
+_HEIGHT, _WIDTH = 256, 4096  # of a tile, which is used while it is in the processor's cache
+
+Tile = tuple[slice, Any]  # some columns, and their points ready to multiply
 
 
 class KernelCache:
-    """The products among some rows of the data, which are numbered from 0 as *points*.
+    """Kernel values among some rows of the data, which are numbered from 0 as *points*.
 
-    A point's products with all the others are kept once computed, in as much of `memory` as the
-    working set leaves; the least recently used go first. With no memory, nothing is kept.
+    A point's whole row is kept once computed, in as much of `memory` as the working set leaves;
+    the least recently used go first. With no memory, nothing is kept. Problems that differ in
+    gamma can still share products, so those are kept unless the cache `has_one_gamma`.
     """
 
     def __init__(
-        self, data: Space, rows: Array, form: loops.Form, crew: Crew, memory: Array | None = None
+        self,
+        data: Space,
+        rows: Array,
+        form: loops.Form,
+        crew: Crew,
+        *,
+        memory: Array | None = None,
+        has_one_gamma: bool = False,
     ) -> None:
         self.data, self.rows, self.form, self.crew = data, rows, form, crew
+        self.on_storing = form if has_one_gamma else loops.AS_GIVEN
+        self.on_reading = loops.AS_GIVEN if has_one_gamma else form
         memory = np.empty(0, data.dtype) if memory is None else memory
         capacity = min(len(memory) // len(rows), len(rows))
         self.spare = len(memory) - capacity * len(rows)
@@ -35,9 +49,13 @@ class KernelCache:
     @classmethod
     def whole(cls, data: Space, rows: Array, gram: loops.Gram, crew: Crew) -> "KernelCache":
         """A cache that already holds everything."""
-        cache = cls(data, rows, gram.form, crew, gram.values.reshape(-1))
+        cache = cls(data, rows, gram.form, crew, memory=gram.values.reshape(-1))
         cache.slots = cache.owners = np.arange(len(rows))
         return cache
+
+    @property
+    def capacity(self) -> int:
+        return max(len(self.store) - self.first_slot, 0)
 
     def release(self, size: int) -> None:
         """Leave the first `size` values of the memory to the working set."""
@@ -47,69 +65,90 @@ class KernelCache:
     def fill_gram(self, points: Array, gamma: float, out: Array, n_known: int = 0) -> None:
         """Kernel values among `points`, but for the first `n_known` with each other."""
         n, data = len(points), self.data
-        tiles = [slice(n_known + s.start, n_known + s.stop) for s in spans(n - n_known, _WIDTH)]
-        targets = [data.targets(self._rows_of(points[tile])) for tile in tiles]
-        strips = spans(n_known, _HEIGHT)
-        strips += [slice(n_known + s.start, n_known + s.stop) for s in spans(n - n_known, _HEIGHT)]
+        tiles = self._tiles(points, start=n_known)
 
         def fill(strip: slice) -> None:
-            slots = self.slots[points[strip]]
-            queries = None if slots.min() >= 0 else data.queries(self._rows_of(points[strip]))
-            for tile, others in zip(tiles, targets, strict=True):
+            places, slots = np.arange(strip.start, strip.stop), self.slots[points[strip]]
+            hits, misses, slots = places[slots >= 0], places[slots < 0], slots[slots >= 0]
+            queries = data.queries(self._rows_of(points[misses])) if len(misses) else None
+            for tile, others in tiles:
                 if tile.stop <= strip.start:  # below the diagonal
                     continue
                 if tile.start < strip.start and isinstance(others, np.ndarray):
                     tile, others = slice(strip.start, tile.stop), others[strip.start - tile.start :]
-                products = np.empty((len(slots), tile.stop - tile.start), data.dtype)
-                if queries is None:
-                    loops.gather_rows(self.store, slots, points[tile].astype(np.uint32), products)
-                else:
+                buffer = np.empty((len(places), tile.stop - tile.start), data.dtype)
+                stored, products = buffer[: len(hits)], buffer[len(hits) :]
+                if len(hits):
+                    loops.gather_rows(self.store, slots, points[tile].astype(np.uint32), stored)
+                    loops.evaluate_rows(stored, self.on_reading, gamma, out, hits, tile.start)
+                if len(misses):
                     data.products(queries, others, products)
-                loops.evaluate_block(products, self.form, gamma, out, strip.start, tile.start)
+                    loops.evaluate_rows(products, self.form, gamma, out, misses, tile.start)
 
+        strips = spans(n_known, _HEIGHT) + _spans_from(n_known, n, _HEIGHT)
         self.crew.map(fill, strips)
         self.crew.map(lambda s: mirror(out, s.start, s.stop, max(s.stop, n_known), n), strips)
 
-    def weighted_sum(self, points: Array, coefs: Array, targets: Array, gamma: float) -> Array:
-        """coefs @ K[points, targets]."""
+    def weighted_sum(
+        self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: Array | bool
+    ) -> Array:
+        """coefs @ K[points, targets]. `keep` says which points' rows are worth caching."""
         self.clock += 1
         is_hit = self.slots[points] >= 0
-        hits, missing = self.slots[points[is_hit]], np.flatnonzero(~is_hit)
+        hits, wanted = self.slots[points[is_hit]], np.flatnonzero(keep & ~is_hit)
         self.last_used[hits] = self.clock
-        slots = self._make_room(points[missing])
-        kept, rest = missing[: len(slots)], missing[len(slots) :]
-        total = self._compute(points[rest], coefs[rest], targets, gamma)
-        if len(hits) or len(kept):
-            everything = sum_rows(self.store, hits, coefs[is_hit], (self.form, gamma), self.crew)
-            everything += self._compute(
-                points[kept], coefs[kept], np.arange(len(self.rows)), gamma, slots
-            )
-            total += everything[targets]
+        slots = self._make_room(points[wanted])
+        kept, rest = wanted[: len(slots)], self.slots[points] < 0
+        total = sum_rows(self.store, hits, coefs[is_hit], (self.on_reading, gamma), self.crew)
+        if len(kept):
+            self._add_rows(points[kept], coefs[kept], self._all_tiles, gamma, total, slots)
+        if not rest.any():
+            return total[targets]
+        if len(targets) > 0.9 * len(total):  # too many to be worth gathering
+            self._add_rows(points[rest], coefs[rest], self._all_tiles, gamma, total)
+            return total[targets]
+        total = total[targets]
+        self._add_rows(points[rest], coefs[rest], self._tiles(targets), gamma, total)
         return total
 
-    def _compute(
-        self, points: Array, coefs: Array, targets: Array, gamma: float, slots: Array | None = None
-    ) -> Array:
-        data, total = self.data, np.zeros(len(targets))
-        strips = [(s, data.queries(self.rows[points[s]])) for s in spans(len(points), _HEIGHT)]
+    def _add_rows(
+        self,
+        points: Array,
+        coefs: Array,
+        tiles: list[Tile],
+        gamma: float,
+        total: Array,
+        slots: Array | None = None,
+    ) -> None:
+        """Compute the points' rows and add them up. With `slots`, store them on the way."""
+        data, height = self.data, min(len(points), _HEIGHT)
+        strips = [(s, data.queries(self.rows[points[s]])) for s in spans(len(points), height)]
 
-        def add_tile(tile: slice) -> None:
-            others = data.targets(self._rows_of(targets[tile]))
-            buffer = np.empty((_HEIGHT + 2, tile.stop - tile.start), data.dtype)
+        def add(item: Tile) -> None:
+            tile, others = item
+            buffer = np.empty((height + 2, tile.stop - tile.start), data.dtype)
             for strip, queries in strips:
                 self.crew.check()
-                products = buffer[: strip.stop - strip.start]
-                data.products(queries, others, products)
-                rows = np.arange(len(products))
-                loops.add_weighted(
-                    products, rows, coefs[strip], 0, self.form, gamma, buffer[-2:], total[tile]
-                )
+                values = buffer[: strip.stop - strip.start]
+                data.products(queries, others, values)
+                rows, start, form = np.arange(len(values)), 0, self.form
                 if slots is not None:
-                    self.store[slots[strip], tile] = products
+                    rows, start, form = slots[strip], tile.start, self.on_reading
+                    loops.evaluate_rows(values, self.on_storing, gamma, self.store, rows, start)
+                    values = self.store
+                loops.add_weighted(
+                    values, rows, coefs[strip], start, form, gamma, buffer[-2:], total[tile]
+                )
 
-        if strips:
-            self.crew.map(add_tile, spans(len(targets), _WIDTH))
-        return total
+        self.crew.map(add, tiles)
+
+    def _tiles(self, points: Array, start: int = 0) -> list[Tile]:
+        tiles = _spans_from(start, len(points), _WIDTH)
+        return [(tile, self.data.targets(self._rows_of(points[tile]))) for tile in tiles]
+
+    @cached_property
+    def _all_tiles(self) -> list[Tile]:
+        return self._tiles(np.arange(len(self.rows)))
 
     def _rows_of(self, points: Array) -> Rows:
         """Consecutive rows come as a slice, which saves copying them."""
@@ -130,6 +169,10 @@ class KernelCache:
     def _evict(self, slots: Array) -> None:
         evicted = self.owners[slots]
         self.slots[evicted[evicted >= 0]], self.owners[slots] = -1, -1
+
+
+def _spans_from(start: int, stop: int, most: int) -> list[slice]:
+    return [slice(start + span.start, start + span.stop) for span in spans(stop - start, most)]
 
 
 def sum_rows(
@@ -181,6 +224,8 @@ class WorkingGram:
         self.values[:n, n : n + loops.LANES] = 0  # SMO reads whole vectors
         return order
 
-    def weighted_sum(self, places: Array, coefs: Array) -> Array:
-        kernel = loops.AS_GIVEN, 1.0
-        return sum_rows(self.values, places, coefs, kernel, self.cache.crew, len(self.points))
+    def weighted_sum(self, coefs: Array) -> Array:
+        places, kernel = np.flatnonzero(coefs != 0), (loops.AS_GIVEN, 1.0)
+        return sum_rows(
+            self.values, places, coefs[places], kernel, self.cache.crew, len(self.points)
+        )

@@ -153,12 +153,12 @@ def _add_kernel(
 
 
 @compiled
-def evaluate_block(
-    products: Array, form: Form, gamma: float, out: Array, top: int, left: int
+def evaluate_rows(
+    products: Array, form: Form, gamma: float, out: Array, rows: Array, left: int
 ) -> None:
-    """Write a block's kernel values into `out`, from (top, left)."""
+    """Write a block's kernel values into out[rows, left:]."""
     for k in range(len(products)):
-        evaluate(products[k], form, gamma, out[top + k, left : left + products.shape[1]])
+        evaluate(products[k], form, gamma, out[rows[k], left : left + products.shape[1]])
 
 
 @compiled

@@ -12,6 +12,7 @@ import numpy as np
 from polytomy._compiled import compiled
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import Dual, Stop
+from polytomy.engines.kernel_svm.working_set import is_free
 
 _LARGEST_BASIS = 512
 
@@ -31,7 +32,7 @@ class _Basis(NamedTuple):
 
 def is_affordable(dual: Dual, work: int) -> bool:
     """Whether `work` is well over the cost of taking all the free points into the basis."""
-    n_free = int(np.count_nonzero((dual.lower < dual.beta) & (dual.beta < dual.upper)))
+    n_free = int(np.count_nonzero(is_free(dual)))
     return n_free**2 * (len(dual.beta) + 4 * n_free) < work
 
 

@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     small: int  # problems of up to this many rows are solved in batches, by SMO alone
     stores_tiles: bool  # whether a batch of pairs stores its products, or multiplies as needed
     stores_all: bool  # whether all columns share one Gram matrix
-    caches_rows: bool  # otherwise, whether a large problem keeps the rows that it computes
+    keeps_all_rows: bool  # whether the kernel cache takes every row, or only the free points'
     concurrency: int  # blocks that may run at once; further threads help within them
     memory: int  # bytes that each has for its working set and its kernel cache
 
@@ -40,16 +40,15 @@ def make_plan(sizes: Sizes, budget: int) -> Plan:
     is_wide = n_features >= _NARROW_FOR_LARGE
     is_worth_storing = is_wide and n_columns * n_subsets > 3 and 4 * n_rows**2 < 0.9 * budget
     stores_all = not is_pairs and (n_rows <= small or is_worth_storing)
-    caches_rows = is_wide and not stores_all
     budget -= 4 * n_rows**2 * stores_all
     # Room for a working set of half the points, or to cache all the rows.
-    wanted = max(8 * small**2, largest**2 * (4 if caches_rows else 1))
+    wanted = max(8 * small**2, largest**2 * (4 if is_wide and not stores_all else 1))
     concurrency = min(max(budget // wanted, 2), n_columns)
     return Plan(
         small=small,
         stores_tiles=n_features * math.sqrt(n_subsets) >= _NARROW_FOR_SMALL,  # folds share them
         stores_all=stores_all,
-        caches_rows=caches_rows,
+        keeps_all_rows=is_wide,
         concurrency=concurrency,
         memory=max(budget // concurrency, 8 * 64**2),
     )
@@ -86,7 +85,7 @@ class Blocks:
                 return [columns[span] for span in spans(len(columns), 2**14 // self.n_rows)]
             is_full = self.splits.filler[columns] != 0  # these have the same rows to cache
             full = columns[is_full]
-            length = min(-(-len(full) // 8), 16) if self.plan.caches_rows else 1
+            length = 1 if self.plan.stores_all else min(-(-len(full) // 8), 16)
             return [full[span] for span in spans(len(full), length)] + list(columns[~is_full, None])
         if self.n_rows <= self.plan.small:
             return [columns]

@@ -12,14 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops, working_set
+from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.gram import KernelCache, WorkingGram
 from polytomy.engines.kernel_svm.loops import Dual, Stop
 from polytomy.engines.kernel_svm.newton import is_affordable, newton
 from polytomy.engines.kernel_svm.scratch import Scratch
+from polytomy.engines.kernel_svm.working_set import Violation, active_set, is_free, working_set
 
 WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
-_REDUCTION = 0.1  # of the violation, that a working set is solved to
+_REDUCTION = 0.03  # of the violation, that a working set is solved to
 _SMO_RUNS = 8  # calls on one working set, before its points are chosen anew
 _PATIENCE = 50  # rounds in which a solver must show progress
 _EPS64 = float(np.finfo(np.float64).eps)
@@ -42,6 +43,7 @@ class Resources(NamedTuple):
     exact: Callable[[], KernelCache]  # in float64, with nothing cached
     memory: Array  # for the working set's Gram matrix
     scratch: Scratch
+    keeps_all_rows: bool
 
 
 class Solver:
@@ -49,7 +51,7 @@ class Solver:
 
     def __init__(self, problem: Problem, form: loops.Form, stop: Stop, resources: Resources):
         bounds, self.gamma, start, self.steps = problem
-        self.cache, self.exact, memory, self.scratch = resources
+        self.cache, self.exact, memory, self.scratch, self.keeps_all_rows = resources
         self.stop, self.points = stop, np.flatnonzero(bounds != 0)
         bounds, n = bounds[self.points], len(self.points)
         self.signs = np.sign(bounds)
@@ -73,8 +75,8 @@ class Solver:
         progress, refreshed_at, setbacks = _Progress(), np.inf, 0
         while True:
             errors = self.errors + self.drift * self.as_target
-            gap, level = _violation(self.dual, errors, 0.0)
-            bound, _ = _violation(self.dual, errors, 1.0)
+            gap, level = violation = _violation(self.dual)
+            bound = _violation(self.dual, errors).gap
             if not self.stop.tol <= bound < np.inf or self.steps >= self.stop.max_steps:
                 break
             if bound > 2 * gap:  # more steps would chase rounding errors
@@ -89,7 +91,7 @@ class Solver:
                 break
             else:
                 report(math.log(max(2 / bound, 1)) / math.log(max(2 / self.stop.tol, 2)))
-                self._round(self.points, self.dual, gap)
+                self._round(self.points, self.dual, violation)
         outcomes = np.zeros(1, loops.OUTCOME)
         loops.describe(self.dual, self.as_vector[self.points], self.as_target, outcomes[0])
         outcomes["steps"], outcomes["violation"] = self.steps, bound
@@ -103,51 +105,63 @@ class Solver:
         """Compute some gradients anew, in float64."""
         support = np.flatnonzero(self.dual.beta != 0)
         vectors, coefs = self.points[support], self.dual.beta[support]
-        margins = self.exact().weighted_sum(vectors, coefs, self.points[places], self.gamma)
+        margins = self.exact().weighted_sum(
+            vectors, coefs, self.points[places], self.gamma, keep=False
+        )
         self.dual.gradient[places] = self.signs[places] - margins
         error = _EPS64 * np.linalg.norm(coefs * self.as_vector[vectors])
         self.errors[places], self.drift = error * self.as_target[places], 0.0
 
-    def _round(self, points: Array, dual: Dual, gap: float) -> None:
+    def _round(self, points: Array, dual: Dual, violation: Violation) -> None:
         """Improve `dual`, which is the problem on `points` with all other betas held fixed."""
         self.cache.crew.check()
-        is_chosen = working_set.choose(dual, self.gram.capacity, self.stop.tol)
-        chosen, others = np.flatnonzero(is_chosen), np.flatnonzero(~is_chosen)
-        fits = len(chosen) <= self.gram.capacity
-        if fits:
+        # While the cache has room for the free points' rows, updating all gradients is cheap.
+        shrinks = (
+            len(points) > self.gram.capacity
+            and np.count_nonzero(is_free(dual)) > self.cache.capacity
+        )
+        is_chosen = active_set(dual, violation) if shrinks else None
+        if is_chosen is None:
+            is_chosen, solve = (
+                working_set(dual, violation, self.gram.capacity),
+                self._solve_working_set,
+            )
+            chosen = np.flatnonzero(is_chosen)
             chosen = chosen[self.gram.load(points[chosen])]
+        else:
+            chosen, solve = np.flatnonzero(is_chosen), self._solve_active_set
         part = Dual(*(array[chosen] for array in dual))
-        tol = max(_REDUCTION * gap, self.stop.tol / 2)
-        if fits:
-            self._solve_working_set(part, tol)
-        else:
-            self._solve_shrunk(points[chosen], part, tol)
+        solve(points[chosen], part, max(_REDUCTION * violation.gap, self.stop.tol / 2))
         moves = part.beta - dual.beta[chosen]
-        moved = np.flatnonzero(moves != 0)
-        vectors, moves = points[chosen[moved]], moves[moved]
-        if fits:  # SMO's own gradients have gathered a rounding error at each step
-            dual.gradient[chosen] -= self.gram.weighted_sum(moved, moves)
-            self.drift = math.hypot(
-                self.drift, self.eps * np.linalg.norm(moves * self.as_vector[vectors])
-            )
-        else:
-            dual.gradient[chosen] = part.gradient
-        dual.beta[chosen] = part.beta
-        if len(others):
-            dual.gradient[others] -= self.cache.weighted_sum(
-                vectors, moves, points[others], self.gamma
-            )
+        dual.gradient[chosen], dual.beta[chosen] = part.gradient, part.beta
+        moved, others = np.flatnonzero(moves != 0), np.flatnonzero(~is_chosen)
+        # A free point will move again. One at its bound may, here or in another problem.
+        keep = (is_free(part)[moved] | self.keeps_all_rows) & (
+            points is self.points and not shrinks
+        )
+        dual.gradient[others] -= self.cache.weighted_sum(
+            points[chosen[moved]], moves[moved], points[others], self.gamma, keep=keep
+        )
 
-    def _solve_shrunk(self, points: Array, dual: Dual, tol: float) -> None:
+    def _solve_active_set(self, points: Array, dual: Dual, tol: float) -> None:
         for _ in range(_PATIENCE):
-            gap, _ = _violation(dual, dual.beta, 0.0)
-            if not gap >= tol or self.steps >= self.stop.max_steps:
+            violation = _violation(dual)
+            if not violation.gap >= tol or self.steps >= self.stop.max_steps:
                 return
-            self._round(points, dual, gap)
+            self._round(points, dual, violation)
 
-    def _solve_working_set(self, dual: Dual, tol: float) -> None:
+    def _solve_working_set(self, points: Array, dual: Dual, tol: float) -> None:
+        # The steps use a copy of the gradient, centred for float32's sake. It gathers a rounding
+        # error at each one, so the real gradient is updated from their sum.
+        before = dual.beta.copy()
+        self._take_steps(dual._replace(gradient=dual.gradient - _violation(dual).level), tol)
+        moves = dual.beta - before
+        dual.gradient[:] -= self.gram.weighted_sum(moves)
+        error = self.eps * float(np.linalg.norm(moves * self.as_vector[points]))
+        self.drift = math.hypot(self.drift, error)
+
+    def _take_steps(self, dual: Dual, tol: float) -> None:
         n, values = len(dual.beta), self.gram.values
-        dual.gradient[:] -= _violation(dual, dual.beta, 0.0)[1]  # float32 is finest near zero
         gram = loops.Gram(values, values[:0, :0].copy(), loops.AS_GIVEN)
         buffers = self.scratch.for_smo(n, gram, keeps_rows=False)
         points, has_newton = np.arange(n, dtype=np.uint32), is_affordable(dual, WORK_PER_CALL)
@@ -166,10 +180,10 @@ class Solver:
             self.steps += newton(values, dual, stop(), WORK_PER_CALL)
 
 
-def _violation(dual: Dual, errors: Array, scale: float) -> tuple[float, float]:
-    """The KKT violation, and the gradient in its middle."""
-    top, bottom = loops.violation(dual, errors, scale)
-    return top - bottom, (top + bottom) / 2
+def _violation(dual: Dual, errors: Array | None = None) -> Violation:
+    """The KKT violation; with `errors`, the worst that they allow."""
+    top, bottom = loops.violation(dual, *((dual.beta, 0.0) if errors is None else (errors, 1.0)))
+    return Violation(gap=top - bottom, level=(top + bottom) / 2)
 
 
 class _Progress:

@@ -59,7 +59,7 @@ class DenseSpace(Space):
                 self.points[:, -2], self.points[:, -1] = self.norms, 1
 
     def queries(self, rows: Rows) -> Array:
-        points = self.points[rows]
+        points = self.targets(rows)
         if not self.distances:
             return points
         queries = points * -2
@@ -67,7 +67,7 @@ class DenseSpace(Space):
         return queries
 
     def targets(self, rows: Rows) -> Array:
-        return self.points[rows]
+        return self.points[rows] if isinstance(rows, slice) else self.points.take(rows, axis=0)
 
     def products(self, queries: Array, targets: Array, out: Array) -> None:
         np.matmul(queries, targets.T, out=out)

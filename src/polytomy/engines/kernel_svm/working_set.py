@@ -1,25 +1,51 @@
 """Choosing the points to work on next: the free ones and the worst violators."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from polytomy._compiled import compiled
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import Dual
 
-_FEWEST = 192
-_GROWTH = 0.5
+_FEWEST = 384
+_ACTIVE = 4  # an active set has this many times a working set's new points
 
 
-def choose(dual: Dual, capacity: int, tol: float) -> Array:
-    """Which points to work on: at most `capacity`, or else at most half of all."""
-    chosen = (dual.lower < dual.beta) & (dual.beta < dual.upper)
+class Violation(NamedTuple):
+    gap: float  # between the highest gradient that can rise and the lowest that can fall
+    level: float  # half way between them
+
+
+def is_free(dual: Dual) -> Array:
+    return (dual.lower < dual.beta) & (dual.beta < dual.upper)
+
+
+def working_set(dual: Dual, violation: Violation, capacity: int) -> Array:
+    """Which points to solve together. If the free ones don't fit, the worst violators of all."""
+    chosen = _choose(dual, violation, capacity, growth=1)
+    if chosen is None:
+        chosen = _with_violators(dual, violation, np.zeros(len(dual.beta), bool), capacity // 2)
+    return chosen
+
+
+def active_set(dual: Dual, violation: Violation) -> Array | None:
+    """The points that the next few working sets will come from, if half of all are enough."""
+    return _choose(dual, violation, len(dual.beta) // 2, growth=_ACTIVE)
+
+
+def _choose(dual: Dual, violation: Violation, capacity: int, growth: int) -> Array | None:
+    """The free points, and about `growth` times as many others, half from either end."""
+    chosen = is_free(dual)
     n_free, n_support = int(np.count_nonzero(chosen)), int(np.count_nonzero(dual.beta != 0))
-    n_new = int(_GROWTH * max(_FEWEST, n_free, n_support // 4))  # from either end
-    room = max(capacity, len(chosen) // 2) - n_free
-    if room < n_new // 2:
-        chosen[:], n_new, room = False, capacity, capacity
-    n_new = min(n_new, room // 2)
-    _mark_violators(dual, 1e-6 * tol, np.empty(n_new), np.empty(n_new, np.int64), chosen)
+    wanted, room = max(_FEWEST, n_free, n_support // 4), (capacity - n_free) // 2
+    if room < growth * wanted // 16:
+        return None
+    return _with_violators(dual, violation, chosen, min(growth * wanted // 2, room))
+
+
+def _with_violators(dual: Dual, violation: Violation, chosen: Array, count: int) -> Array:
+    _mark_violators(dual, violation, np.empty(count), np.empty(count, np.int64), chosen)
     return chosen
 
 
@@ -37,14 +63,17 @@ def _replace_least(keys: Array, points: Array, key: float, point: int) -> None:
 
 
 @compiled
-def _mark_violators(dual: Dual, jitter: float, keys: Array, points: Array, chosen: Array) -> None:
-    """The jitter spreads a choice among equal gradients, as at the start, over all the classes."""
+def _mark_violators(
+    dual: Dual, violation: Violation, keys: Array, points: Array, chosen: Array
+) -> None:
+    """Choose up to len(keys) more from either end, among those that could soon be violators."""
     gradient, beta = dual.gradient, dual.beta
+    jitter = 1e-9 * violation.gap * 2.0**-32  # spreads a choice among ties over all the classes
     for direction, bound in ((1.0, dual.upper), (-1.0, dual.lower)):
         for k in range(len(keys)):
-            keys[k], points[k] = -np.inf, -1
+            keys[k], points[k] = direction * violation.level - violation.gap / 2, -1
         for t in range(len(beta)):
-            key = direction * gradient[t] + jitter * 2.0**-32 * ((t * 2654435769) & 0xFFFFFFFF)
+            key = direction * gradient[t] + jitter * ((t * 2654435769) & 0xFFFFFFFF)
             if key > keys[0] and beta[t] != bound[t] and not chosen[t]:
                 _replace_least(keys, points, key, t)
         for point in points:
