@@ -187,14 +187,14 @@ def _violation(dual: Dual, errors: Array | None = None) -> Violation:
 
 
 class _Progress:
-    """Progress is halving the violation, or raising the objective by a ten-thousandth."""
+    """Progress is a tenth off the least violation so far, or a millionth on the objective."""
 
     def __init__(self) -> None:
         self.gap, self.objective, self.idle_rounds = np.inf, 0.0, 0
 
     def has_stalled(self, gap: float, objective: float) -> bool:
         self.idle_rounds += 1
-        if gap < self.gap / 2 or objective > 1.0001 * self.objective:
+        if gap < 0.9 * self.gap or objective > (1 + 1e-6) * self.objective:
             self.gap, self.objective = min(gap, self.gap), max(objective, self.objective)
             self.idle_rounds = 0
         return self.idle_rounds > _PATIENCE
