@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from polytomy import couple
 from polytomy.codebooks.splits import Splits
 from polytomy.probability import Recipe, recipe
+from polytomy.probability.gate import Gate
 
 pytestmark = pytest.mark.filterwarnings(
     "error",
@@ -82,12 +83,19 @@ class TestEveryRecipe:
         for scaled in (1e-4 * evidence, 1e3 * evidence):
             assert_allclose(self.fit(scaled, labels).log_proba(scaled), expected, atol=1e-6)
 
-    def test_whole_weights_are_repeated_rows(self):
+    def test_the_scale_of_weights_does_not_matter(self):
         _, labels, evidence = simulate(self.matrix, 100)
-        counts = np.random.default_rng(2).integers(0, 4, 100)
-        repeated = self.fit(evidence.repeat(counts, axis=0), labels.repeat(counts))
-        weighted = self.fit(evidence, labels, counts)
-        assert_allclose(weighted.log_proba(evidence), repeated.log_proba(evidence), atol=1e-7)
+        uneven = np.random.default_rng(2).integers(0, 4, 100)
+        for weights, unit in ((None, np.ones(100)), (uneven, uneven)):
+            expected = self.fit(evidence, labels, weights).log_proba(evidence)
+            for scale in (1e-200, 1000, 1e200):
+                scaled = self.fit(evidence, labels, scale * unit).log_proba(evidence)
+                assert_allclose(scaled, expected, atol=1e-6)
+
+    def test_misleading_held_out_rows_do_not_reverse_the_scores(self):
+        _, labels, log_odds = simulate(self.matrix, 500)
+        log_p = self.fit(-log_odds, labels).log_proba(3.0 * np.vstack([self.matrix, -self.matrix]))
+        assert np.all(log_p[:4].diagonal() > log_p[4:].diagonal())
 
     def test_a_row_held_out_twice_counts_once(self):
         _, labels, evidence = simulate(self.matrix, 100)
@@ -135,7 +143,7 @@ class TestEveryRecipe:
 def test_with_many_rows_two_classes_get_platts_sigmoid():
     _, labels, log_odds = simulate(PAIR, 20_000)
     margins = 0.3 * log_odds + 0.4
-    expected = LogisticRegression(C=1e9).fit(margins, labels).predict_proba(margins)
+    expected = LogisticRegression(tol=1e-8).fit(margins, labels).predict_proba(margins)
     assert_allclose(np.exp(fit(PAIR, margins, labels).log_proba(margins)), expected, atol=0.005)
 
 
@@ -143,7 +151,7 @@ def test_with_many_rows_the_textbook_form_is_a_logistic_regression_on_the_scores
     random = np.random.default_rng(0)
     p, labels, _ = simulate(one_vs_rest(3), 20_000)
     scores = np.log(p) @ (np.eye(3) + random.uniform(-0.4, 0.4, (3, 3))) + 1
-    expected = LogisticRegression(C=1e9, tol=1e-8).fit(scores, labels).predict_proba(scores)
+    expected = LogisticRegression(tol=1e-8).fit(scores, labels).predict_proba(scores)
     calibrator = fit(one_vs_rest(3), scores, labels, coupling=None, calibration="multinomial")
     assert np.abs(np.exp(calibrator.log_proba(scores)) - expected).mean() < 0.003
 
@@ -235,7 +243,7 @@ def test_a_damaged_calibrator_is_refused():
         {"coupling": np.zeros(2)},
         {"column_weights": np.zeros(6)},
         {"gate": stage},
-        {"gate": replace(good.gate, temperatures=np.ones(3))},
+        {"gate": Gate(np.ones(2), np.ones(3))},
         {"second_stage": None},
         {"second_stage": sigmoids},
         {"second_stage": replace(stage, basis=stage.basis[1:])},
@@ -253,7 +261,7 @@ def test_sampling_keeps_a_rare_class_and_its_weight(monkeypatch):
     balanced = (len(labels) / 3 / np.bincount(labels))[labels]
     evidence = np.zeros((len(labels), 3))
     log_p = fit(one_vs_one(3), evidence, labels, balanced).log_proba(evidence[:1])
-    assert_allclose(np.exp(log_p), 1 / 3, atol=0.01)
+    assert_allclose(np.exp(log_p), 1 / 3, atol=0.03)  # three rows say little
 
 
 def test_the_default_learns_that_strong_rows_overstate_their_case():
@@ -262,6 +270,17 @@ def test_the_default_learns_that_strong_rows_overstate_their_case():
     default = fit(one_vs_one(8), evidence, labels).log_proba(evidence)
     ungated = fit(one_vs_one(8), evidence, labels, coupling="wu_lin_weng").log_proba(evidence)
     assert divergence(p, default) < 0.6 * divergence(p, ungated)
+
+
+def test_freedoms_that_only_fit_noise_mostly_give_way_to_the_temperature():
+    freed = []
+    for seed in range(20):
+        _, labels, evidence = simulate(one_vs_rest(6), 120, seed)
+        calibrator = fit(one_vs_rest(6), evidence, labels)
+        stage = calibrator.second_stage
+        groups = stage.intercepts, stage.own_slopes, stage.mixing
+        freed.append([calibrator.gate is not None, *(np.any(np.abs(g) > 1e-6) for g in groups)])
+    assert np.all(np.mean(freed, axis=0) <= 0.5)
 
 
 def test_one_wild_margin_does_not_spoil_the_rest():

@@ -73,17 +73,20 @@ def test_it_has_far_less_log_loss_than_scikit_learns_calibration_on_digits():
 @pytest.mark.parametrize("learner", [SVC(C=1e4, gamma=100), KNeighborsClassifier(1)], ids=str)
 def test_a_learner_that_memorises_noise_is_not_believed(learner):
     labels = np.random.default_rng(0).integers(3, size=len(X))
-    p = OneVsOneClassifier(learner, probability=True).fit(X, labels).predict_proba(X)
-    assert p.max(axis=1).mean() < 0.45
+    model = OneVsOneClassifier(learner, probability=True).fit(X, labels)
+    new_rows = np.random.default_rng(1).normal(X, 0.5)
+    assert model.predict_proba(new_rows).max(axis=1).mean() < 0.4
+    assert model.predict_proba(X).max(axis=1).mean() < 0.55
 
 
 @pytest.mark.parametrize("cv", [4, GroupKFold(4)], ids=str)
-def test_groups_keep_copies_of_a_row_from_vouching_for_each_other(cv):
+def test_groups_keep_related_rows_from_vouching_for_each_other(cv):
     groups = np.repeat(np.arange(90), 4)
     labels = np.random.default_rng(0).integers(3, size=90)[groups]
+    related = np.random.default_rng(1).normal(X[groups], 1e-3)
     model = OneVsOneClassifier(KNeighborsClassifier(1), probability=True)
-    assert model.fit(X[groups], labels).predict_proba(X).max(axis=1).mean() > 0.8
-    model.set_params(cv=cv).fit(X[groups], labels, groups=groups)
+    assert model.fit(related, labels).predict_proba(X).max(axis=1).mean() > 0.8
+    model.set_params(cv=cv).fit(related, labels, groups=groups)
     assert model.predict_proba(X).max(axis=1).mean() < 0.55
 
 

@@ -41,4 +41,7 @@ def calibrate(
             lambda block: reduce(block[1], evidence(*block)), blocks, threaded, n_jobs
         )
 
-    return recipe.fit(held_out, np.maximum(problems.targets.labels, 0), problems.weights)
+    labels, weights = np.maximum(problems.targets.labels, 0), problems.weights
+    if folds and folds[0].originals is not None:
+        weights = np.bincount(folds[0].originals, weights, len(labels))
+    return recipe.fit(held_out, labels, weights)

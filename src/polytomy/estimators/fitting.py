@@ -20,6 +20,7 @@ from polytomy.engines.generic.arguments import mark_validation_sets
 from polytomy.engines.identity import digest
 from polytomy.estimators import learner as learners
 from polytomy.estimators import reuse
+from polytomy.estimators.copies import find_originals
 from polytomy.estimators.cross_fitting import calibrate
 from polytomy.estimators.fitted import Fitted, Multilabel, live_columns, restrict
 from polytomy.estimators.labels import (
@@ -30,7 +31,7 @@ from polytomy.estimators.labels import (
     read_labels,
     read_weights,
 )
-from polytomy.probability import Fold, Recipe, cost_matrix, make_folds
+from polytomy.probability import Fold, Recipe, checked_groups, cost_matrix, make_folds
 
 if TYPE_CHECKING:
     from polytomy.estimators.reduction import Reduction
@@ -150,7 +151,13 @@ def _plan_calibration(
         return recipe, []
     numbers = np.maximum(targets.labels, 0)  # unused rows have no weight, so any class will do
     y = labels.classes[labels.numbers]
-    return recipe, make_folds(model.cv, numbers, data.weights, data.groups, model.random_state, y=y)
+    groups = checked_groups(data.groups, len(numbers))
+    is_pairwise = _sklearn.tags_of(learner).input_tags.pairwise
+    originals = find_originals(data.X, numbers, data.weights, groups, is_pairwise)
+    seed = model.random_state
+    return recipe, make_folds(
+        model.cv, numbers, data.weights, groups, seed, y=y, originals=originals
+    )
 
 
 def _fit_multilabel(

@@ -15,6 +15,8 @@ from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.scoring import all_scores, live_scores
 from polytomy.probability import normalize_log_odds
 
+_ROUNDING = 1e-13  # log-probabilities this close are equal
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -64,12 +66,28 @@ class Predictor:
         """Class scores that need no decoder: log-probabilities, log-odds, or half the margin."""
         fitted = self.fitted
         if fitted.calibrator:
-            return fitted.calibrator.log_proba(scores)
+            return self._settle_ties(fitted.calibrator.log_proba(scores), scores)
         if len(fitted.present) == 1:
             return np.zeros((len(scores), 1))
         if len(fitted.present) == 2:
             return scores @ (fitted.splits.dense(np.float64).T / (2 * scores.shape[1]))
         return fitted.decoder("argmax", "auto")(scores)
+
+    def _settle_ties(self, log_proba: Array, scores: Array) -> Array:
+        """Among equally probable classes, let the one win that the scores favour.
+
+        Calibration holds scores within a limit, so it can make unequal ones equal.
+        """
+        is_best = log_proba >= log_proba.max(axis=1, keepdims=True) - _ROUNDING
+        if np.count_nonzero(is_best) > len(is_best):
+            rows = np.flatnonzero(is_best.sum(axis=1) > 1)
+            plain = np.where(is_best[rows], self._tie_decoder(scores[rows]), -np.inf)
+            log_proba[rows, _first_best(plain, self.fitted.precedence)] += 2 * _ROUNDING
+        return log_proba
+
+    @cached_property
+    def _tie_decoder(self) -> Decoder:
+        return Decoder(self.fitted.splits)  # which reads log-odds as the margins that they are
 
     def _log_proba(self, evidence: Array) -> Array:
         if self.fitted.calibrator or evidence.shape[1] == 1:

@@ -32,7 +32,7 @@ def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | 
     for label, (start, stop) in zip(present.tolist(), itertools.pairwise(starts), strict=True):
         rows = order[start:stop]
         block = take_rows(X, rows)
-        pieces = _bytes_of(take_columns(block, rows) if pairwise else block)
+        pieces = bytes_of(take_columns(block, rows) if pairwise else block)
         if pieces is None:
             return None
         if weights is not None and (weights[rows] != 1).any():
@@ -44,7 +44,7 @@ def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | 
     return checksums
 
 
-def _bytes_of(X: Any) -> list[Any] | None:
+def bytes_of(X: Any) -> list[Any] | None:
     """Buffers that hold X's values, and not its row labels."""
     if sparse.issparse(X):
         return [X.indptr.astype(np.int64), X.indices.astype(np.int64), X.data]

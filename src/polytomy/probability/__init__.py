@@ -3,13 +3,14 @@
 from polytomy.probability.calibrator import Calibrator
 from polytomy.probability.costs import cost_matrix
 from polytomy.probability.coupling import couple, normalize_log_odds
-from polytomy.probability.folds import Fold, make_folds
+from polytomy.probability.folds import Fold, checked_groups, make_folds
 from polytomy.probability.recipe import Recipe
 
 __all__ = [
     "Calibrator",
     "Fold",
     "Recipe",
+    "checked_groups",
     "cost_matrix",
     "couple",
     "make_folds",

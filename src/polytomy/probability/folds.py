@@ -14,10 +14,14 @@ from polytomy._types import Array
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """A mask of the rows to train on, and the numbers of the rows to score."""
+    """A mask of the rows to train on, and the numbers of the rows to score.
+
+    Where rows have copies, `originals` is the row that stands for each in the calibration.
+    """
 
     train: Array
     test: Array
+    originals: Array | None = None
 
 
 def make_folds(
@@ -28,6 +32,7 @@ def make_folds(
     random_state: Any = None,
     *,
     y: Any = None,
+    originals: Array | None = None,
 ) -> list[Fold]:
     """Split the rows so that every fold trains on every class.
 
@@ -45,6 +50,9 @@ def make_folds(
         Seeds the shuffle for a number of folds. None gives the same folds every time.
     y : array of shape (rows,), optional
         What a splitter sees in place of `labels`.
+    originals : array of shape (rows,), optional
+        The row that each row is a copy of. A copy trains where its original does, whatever `cv`
+        says, and is never a test row.
 
     Examples
     --------
@@ -53,8 +61,9 @@ def make_folds(
     [(2, True), (2, True)]
     """
     counted = np.ones(len(labels), dtype=bool) if weights is None else weights > 0
-    if groups is not None and np.shape(groups) != labels.shape:
-        raise ValueError(f"groups must have shape {labels.shape}, not {np.shape(groups)}.")
+    groups = checked_groups(groups, len(labels))
+    if originals is not None:
+        counted &= originals == np.arange(len(labels))
     pairs: Iterable[Any]
     if cv is None or isinstance(cv, Integral):
         pairs = _stratified(5 if cv is None else int(cv), labels, counted, groups, random_state)
@@ -63,7 +72,15 @@ def make_folds(
     folds = [_with_every_class(train, test, labels, counted) for train, test in pairs]
     if not folds and not isinstance(cv, Integral | None):
         raise ValueError("cv gave no splits. A generator is used up by one fit: pass a list.")
+    if originals is not None:
+        folds = [Fold(fold.train[originals], fold.test, originals) for fold in folds]
     return [fold for fold in folds if len(fold.test)]
+
+
+def checked_groups(groups: Any, n_rows: int) -> Any:
+    if groups is not None and np.shape(groups) != (n_rows,):
+        raise ValueError(f"groups must have shape {(n_rows,)}, not {np.shape(groups)}.")
+    return groups
 
 
 def _stratified(
@@ -81,9 +98,13 @@ def _stratified(
 
 
 def _deal_rows(n_folds: int, labels: Array, random: np.random.RandomState) -> Array:
-    """Each row's fold: shuffle within classes, then deal like cards."""
+    """Each row's fold: shuffle within classes, then deal each class from the first fold.
+
+    Small classes so lose their rows in the same folds. Otherwise a held-out row's class would be
+    the one that is short of training rows, and a low score would be the sign of the true class.
+    """
     order = np.lexsort((random.permutation(len(labels)), labels))
-    return np.argsort(order) % n_folds
+    return (np.argsort(order) - np.searchsorted(labels[order], labels)) % n_folds
 
 
 def _deal_groups(

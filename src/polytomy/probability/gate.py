@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from polytomy._checks import expect_array
 from polytomy._types import Array
-from polytomy.probability.multinomial import Multinomial, Sample, fit_temperatures
+from polytomy.probability.multinomial import Multinomial, Sample, fit_temperatures, left_out_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,14 @@ def row_strength(log_odds: Array) -> Array:
     return np.log(np.einsum("ij->j", np.abs(log_odds)) / len(log_odds) + 1e-3)
 
 
-def fit_gate(model: Multinomial, sample: Sample, strength: Array) -> Gate:
-    """The gate that most improves a model of temperatures."""
+def fit_gate(model: Multinomial, sample: Sample, strength: Array) -> Gate | None:
+    """The gate that most improves a model of temperatures, if it earns its place."""
     centre = np.average(strength, weights=sample.weights)
     spread = np.sqrt(np.average((strength - centre) ** 2, weights=sample.weights)) + 1e-3
     gate = Gate(np.array([1, -centre]) / spread, np.ones(2))
-    halves = gate.shares(strength)[:, None] * model.log_proba(sample.views, sample.inputs)
-    start = replace(model, temperatures=gate.temperatures)
-    fitted = fit_temperatures(start, replace(sample, views=halves))
-    return replace(gate, temperatures=fitted.temperatures)
+    log_p = model.log_proba(sample.views, sample.inputs)
+    halves = replace(sample, views=gate.shares(strength)[:, None] * log_p)
+    temperatures = fit_temperatures(replace(model, temperatures=np.ones(2)), halves).temperatures
+    ungated = left_out_scores(np.ones(1), replace(sample, views=log_p[None]))
+    is_earned = any(left_out_scores(temperatures, halves) < ungated)
+    return Gate(gate.sigmoid, temperatures) if is_earned else None

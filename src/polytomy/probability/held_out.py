@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from polytomy._types import Array
+from polytomy.probability.shrinkage import as_evidence
 
 # Applies reduce(row numbers, evidence) to each block of the out-of-fold rows that a mask wants,
 # and lists the results.
@@ -19,12 +20,17 @@ class HeldOutRows:
         self, held_out: HeldOut, labels: Array, weights: Array, n_columns: int, max_rows: int
     ) -> None:
         self.held_out, self.labels, self.n_columns = held_out, labels, n_columns
+        self.class_shares = np.bincount(labels, weights) / weights.sum()
         self.weights = _thinned(weights, labels, max_rows)
 
     def collect(
         self, summarize: Callable[[Array, Array], tuple[Array, ...]]
-    ) -> tuple[list[Array], Array, Array]:
-        """Each array of `summarize(labels, evidence)`, joined; the rows' labels and weights."""
+    ) -> tuple[list[Array], Array, Array, Array]:
+        """Each array of `summarize(labels, evidence)`, joined; then labels, weights and repeats.
+
+        The weights add up to the effective number of rows. A row that several folds hold out is
+        still one observation, whose weight is divided among its `repeats`.
+        """
 
         def reduce(rows: Array, evidence: Array) -> tuple[Array, ...]:
             return rows, *summarize(self.labels[rows], evidence)
@@ -32,8 +38,9 @@ class HeldOutRows:
         blocks = self.held_out(reduce, self.weights > 0)
         blocks = blocks or [reduce(np.arange(0), np.zeros((0, self.n_columns)))]
         rows, *arrays = (np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True))
-        # A row that several folds hold out is still one observation.
-        return arrays, self.labels[rows], self.weights[rows] / np.bincount(rows)[rows]
+        distinct, places, repeats = np.unique(rows, return_inverse=True, return_counts=True)
+        weights = (as_evidence(self.weights[distinct]) / repeats)[places]
+        return arrays, self.labels[rows], weights, repeats[places]
 
 
 def _thinned(weights: Array, labels: Array, max_rows: int) -> Array:
@@ -51,5 +58,5 @@ def _thinned(weights: Array, labels: Array, max_rows: int) -> Array:
     chances = np.minimum(1, cap / counts[labels[rows]])
     taken = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0)
     thinned = np.zeros(len(weights))
-    thinned[rows] = weights[rows] * taken / chances * (max_rows / len(rows))
+    thinned[rows] = weights[rows] * taken / chances
     return thinned

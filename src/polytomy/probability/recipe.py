@@ -9,15 +9,12 @@ from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks.splits import Splits
 from polytomy.probability.calibrator import Calibrator
+from polytomy.probability.corrections import fit_corrections
 from polytomy.probability.coupling import resolve_method
 from polytomy.probability.gate import fit_gate
 from polytomy.probability.held_out import HeldOut, HeldOutRows
-from polytomy.probability.multinomial import (
-    Multinomial,
-    Sample,
-    fit_corrections,
-    fit_temperatures,
-)
+from polytomy.probability.multinomial import Multinomial, Sample, fit_blend
+from polytomy.probability.rare import among, lift, widened
 from polytomy.probability.sigmoids import Sigmoids, fit_sigmoids
 
 CALIBRATIONS = ("auto", "multinomial", "temperature", None)
@@ -25,6 +22,8 @@ MAX_DIRECT_WEIGHTS = 100_000  # columns x classes, for a regression straight on 
 _MAX_NUMBERS = 2**22  # kept from the held-out rows; past this, a sample of the rows is used
 _MAX_COMPONENTS = 32  # principal components of the log-probabilities that classes may mix
 _MAX_MIXED_CLASSES = 500  # finding the components takes classes cubed
+_UNTESTED_ODDS = 20.0  # the most that a column says against each class, if no row could test it
+_FEW_ROWS = 8  # in a class: too few for the sizes of different columns' margins to be comparable
 
 
 class Recipe:
@@ -69,7 +68,7 @@ class Recipe:
         `held_out(reduce, wanted)` returns `reduce(rows, evidence)` for each block of the
         out-of-fold rows that the mask `wanted` selects.
         """
-        weights = _as_counts(weights, len(labels))
+        weights = np.ones(len(labels)) if weights is None else weights / np.float64(weights.max())
         totals = np.bincount(labels, weights, self.splits.n_classes)
         sizes = np.maximum(np.add(*self.splits.side_totals(totals)), 1e-12 * totals.sum())
         identity = Sigmoids.identity(self.splits.n_columns)
@@ -77,7 +76,10 @@ class Recipe:
         if not self.needs_folds:
             return calibrator
         rows = HeldOutRows(held_out, labels, weights, self.splits.n_columns, self._max_rows())
-        calibrator = replace(calibrator, sigmoids=self._fit_sigmoids(rows))
+        sigmoids, n_seen = self._fit_sigmoids(rows)
+        calibrator = replace(calibrator, sigmoids=sigmoids)
+        if self.splits.n_columns == n_seen == 1:
+            return self._with_lifted_side(calibrator, rows)
         if self.calibration is None:
             return calibrator
         return self._with_second_stage(calibrator, rows)
@@ -88,7 +90,8 @@ class Recipe:
         n_kept = int(np.sum(self.splits.side_sizes)) // g if self.coupling else n_columns
         return _MAX_NUMBERS // max(g, n_kept) + 1
 
-    def _fit_sigmoids(self, rows: HeldOutRows) -> Sigmoids:
+    def _fit_sigmoids(self, rows: HeldOutRows) -> tuple[Sigmoids, int]:
+        """The sigmoids, and the number of classes that have held-out rows."""
         splits = self.splits
         signs = sparse.csr_array(splits.dense() if splits.filler.any() else splits.listed)
 
@@ -96,39 +99,57 @@ class Recipe:
             own = signs[labels]
             return (evidence[np.repeat(np.arange(len(labels)), np.diff(own.indptr)), own.indices],)
 
-        (values,), labels, weights = rows.collect(own_columns)
+        (values,), labels, weights, repeats = rows.collect(own_columns)
         own = signs[labels]
         evidence = sparse.csr_array((values, own.indices, own.indptr), shape=own.shape).tocsc()
         positive = own.tocsc().data > 0
-        return fit_sigmoids(evidence, positive, weights, self.own_probabilities)
+        surest = float(np.log(_UNTESTED_ODDS * np.max(splits.side_sizes)))
+        sigmoids = fit_sigmoids(
+            evidence, positive, weights, repeats, self.own_probabilities, surest
+        )
+        return sigmoids, len(np.unique(labels))
 
     def _with_second_stage(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
-        features, labels, weights = rows.collect(lambda _, evidence: calibrator.features(evidence))
-        views, inputs, strength = features
-        model = Multinomial.plain(np.eye(len(views))[0], self.splits.n_classes, len(inputs))
-        if not len(labels):
-            return replace(calibrator, second_stage=model)
-        sample, gate = Sample(views, inputs, labels, weights), None
-        model = fit_temperatures(model, sample)
-        if self.coupling == "auto":
-            gate = fit_gate(model, sample, strength)
-            sample = replace(sample, views=views * gate.factors(strength))
-        if self.calibration == "multinomial":
-            model = fit_corrections(model, sample, self._n_components())
+        scarcity = _FEW_ROWS * self.splits.n_classes / int(np.count_nonzero(rows.weights))
+        if self.coupling is None and scarcity > 1:  # the regression would only add up margins
+            calibrator = replace(calibrator, coupling="auto")
+        # So does coupling with flat sigmoids. With steep ones, a class that wins all its pairs
+        # is the most probable, as in the vote. The temperature takes the factor back.
+        steepness = 1 + scarcity if self.splits.is_one_vs_one else 1.0
+        calibrator = replace(calibrator, sigmoids=calibrator.sigmoids.steepened(steepness))
+        (views, inputs, strength), *held = rows.collect(lambda _, x: calibrator.features(x))
+        sample, gate = Sample(views, inputs, *held), None
+        seen = np.bincount(sample.labels, minlength=self.splits.n_classes) > 0
+        model = Multinomial.plain(np.eye(len(views))[0] / steepness, seen.sum(), len(inputs))
+        if seen.sum() > 1:
+            model = fit_blend(model, among(sample, seen))
+            if calibrator.coupling == "auto":
+                gate = fit_gate(model, among(sample, seen), strength)
+            if gate:
+                sample = replace(sample, views=views * gate.factors(strength))
+            if self.calibration == "multinomial":
+                model = fit_corrections(model, among(sample, seen), _n_components(calibrator))
+        model = widened(model, seen)
+        if self.calibration == "multinomial" and 0 < seen.sum() < len(seen):
+            log_p, share = model.log_proba(sample.views, inputs), rows.class_shares[~seen].sum()
+            model.intercepts[~seen] = lift(log_p, sample.labels, sample.weights, seen, share)
         return replace(calibrator, second_stage=model, gate=gate)
 
-    def _n_components(self) -> int:
-        if self.coupling is None:
-            return self.splits.n_columns
-        return _MAX_COMPONENTS if self.splits.n_classes <= _MAX_MIXED_CLASSES else 0
+    def _with_lifted_side(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
+        """With two classes, the sigmoid's intercept gives an unseen one its share."""
+        (log_p,), labels, weights, _ = rows.collect(
+            lambda _, evidence: (calibrator.features(evidence)[0][0],)
+        )
+        seen = np.arange(2) == labels[0]
+        step = lift(log_p, labels, weights, seen, rows.class_shares[~seen].sum())
+        intercepts = step * self.splits.dense(np.float64)[~seen][0]
+        return replace(calibrator, sigmoids=replace(calibrator.sigmoids, intercepts=intercepts))
 
 
-def _as_counts(weights: Array | None, n_rows: int) -> Array:
-    """Weights as numbers of rows. Small ones, such as shares of 1, are raised to a mean of 1."""
-    if weights is None:
-        return np.ones(n_rows)
-    weights = np.asarray(weights, dtype=np.float64)
-    return weights / min(1.0, weights[weights > 0].mean())
+def _n_components(calibrator: Calibrator) -> int:
+    if calibrator.coupling is None:
+        return calibrator.splits.n_columns
+    return _MAX_COMPONENTS if calibrator.splits.n_classes <= _MAX_MIXED_CLASSES else 0
 
 
 def _check_direct(splits: Splits, calibration: str | None) -> None:

@@ -13,7 +13,7 @@ from scipy import sparse
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
 from polytomy.probability.coupling import bounded
-from polytomy.probability.shrinkage import prior_precision
+from polytomy.probability.shrinkage import FIXED, excess_weight, prior_precision
 from polytomy.probability.sides import MAX_LOG_ODDS
 
 # Platt's targets add one imaginary error to each side. A tenth of one keeps slopes finite too,
@@ -21,7 +21,7 @@ from polytomy.probability.sides import MAX_LOG_ODDS
 _IMAGINARY_ERRORS = 0.1
 _MARGIN_SLOPE = 2.0  # log-odds for a typical margin, until rows say otherwise
 _LEAST_SLOPE = 0.02  # likewise; a positive slope never turns the order of the scores around
-_COMMON_PRECISION = (0.1, 1e12)  # the common slope is almost free; the common intercept is zero
+_COMMON_PRECISION = (0.1, FIXED)  # the common sigmoid has an almost free slope, and no intercept
 _USUAL_PRECISION = (7.0, 20.0)  # of a column's slope relative to the common one, and its intercept
 _FAR_OUT = 20.0  # typical margins; one row further out than this would set a slope alone
 _SATURATED = 36.0  # beyond these log-odds, a float64 probability is exactly 1
@@ -40,6 +40,9 @@ class Sigmoids:
     def identity(cls, n_columns: int) -> Self:
         return cls(np.ones(n_columns), np.zeros(n_columns), _NO_LIMIT)
 
+    def steepened(self, factor: float) -> Self:
+        return replace(self, slopes=factor * self.slopes, intercepts=factor * self.intercepts)
+
     def log_odds(self, evidence: Array) -> Array:
         """(columns, rows) from evidence of shape (rows, columns)."""
         if self.limit < _NO_LIMIT:
@@ -56,24 +59,34 @@ class Sigmoids:
 
 
 def fit_sigmoids(
-    evidence: sparse.csc_array, positive: Array, weights: Array, own_probabilities: bool
+    evidence: sparse.csc_array,
+    positive: Array,
+    weights: Array,
+    repeats: Array,
+    own_probabilities: bool,
+    surest: float,
 ) -> Sigmoids:
     """Fit to held-out evidence (rows, columns), stored where the row's class is in the column.
 
-    `positive` says which stored entries are on their +1 side. `weights` has one number a row.
+    `positive` says which stored entries are on their +1 side. `weights` and `repeats` have one
+    number a row. Log-odds that no row could test are held within `surest`.
     """
-    n_columns, counts = evidence.shape[1], np.diff(evidence.indptr)
-    limit = _saturation_limit(evidence.data) if own_probabilities else _NO_LIMIT
-    x, w = evidence.data.astype(np.float64).clip(-limit, limit), weights[evidence.indices]
-    scale = _typical_size(x, w)
-    usual_slope = scale if own_probabilities else _MARGIN_SLOPE
-    if not len(x):
-        return Sigmoids(np.full(n_columns, usual_slope), np.zeros(n_columns), limit)
-    columns = _Regressions((x / scale).clip(-_FAR_OUT, _FAR_OUT), positive, w, counts)
+    n_columns = evidence.shape[1]
+    limit = _saturation_limit(evidence.data, surest) if own_probabilities else _NO_LIMIT
+    x = evidence.data.astype(np.float64).clip(-limit, limit)
+    rows, counts = evidence.indices, np.diff(evidence.indptr)
+    columns = _two_sided(_Regressions(x, positive, weights[rows], repeats[rows], counts))
+    if not len(columns.x):
+        slope = 1.0 if own_probabilities else _MARGIN_SLOPE
+        return Sigmoids(np.full(n_columns, slope), np.zeros(n_columns), surest / slope)
+    scale = _typical_size(columns.x, columns.weights)
+    columns = replace(columns, x=(columns.x / scale).clip(-_FAR_OUT, _FAR_OUT))
+    pooled = replace(columns, counts=np.array([len(columns.x)]))
+    columns = _as_evidence(columns)
     columns = replace(columns, targets=_soft_targets(columns))
-    pooled = replace(columns, counts=np.array([len(x)]))
-    slope = pooled.fit(np.array([[usual_slope], [0.0]]), np.array(_COMMON_PRECISION))[0, 0]
-    common = np.array([np.full(n_columns, slope), np.zeros(n_columns)])
+    pooled = replace(pooled, targets=columns.targets)
+    usual = np.array([[scale if own_probabilities else _MARGIN_SLOPE], [0.0]])
+    common = pooled.fit(usual, np.array(_COMMON_PRECISION)).repeat(n_columns, axis=1)
     slopes, intercepts = columns.fit(common, _column_precisions(columns, common))
     return Sigmoids(slopes / scale, intercepts, limit)
 
@@ -83,10 +96,11 @@ def _typical_size(x: Array, weights: Array) -> float:
     return float(np.average(np.sqrt(np.abs(x)), weights=weights) ** 2) if x.any() else 1.0
 
 
-def _saturation_limit(log_odds: Array) -> float:
+def _saturation_limit(log_odds: Array, least: float) -> float:
     """Read a 0 or 1, as from a unanimous forest, as twice as sure as the surest other value."""
     sizes = np.abs(log_odds)
-    return float(sizes.max(where=sizes < _SATURATED, initial=0) + np.log(2))
+    limit = float(sizes.max(where=sizes < _SATURATED, initial=0) + np.log(2))
+    return limit if np.any(sizes >= _SATURATED) else max(limit, least)
 
 
 @dataclass(frozen=True)
@@ -96,6 +110,7 @@ class _Regressions:
     x: Array
     targets: Array
     weights: Array
+    repeats: Array
     counts: Array
 
     def sums(self, values: Array) -> Array:
@@ -145,13 +160,34 @@ def _newton_step(terms: Array, room: Array) -> Array:
 
 
 def _soft_targets(columns: _Regressions) -> Array:
-    positive = columns.targets
-    plus, minus = (
-        np.repeat(columns.sums(columns.weights * side), columns.counts)
-        for side in (positive, ~positive)
+    positive, weights = columns.targets, columns.weights
+    totals, squares = (
+        np.array([columns.sums(values * side) for side in (positive, ~positive)])
+        for values in (weights, weights**2 * columns.repeats)
     )
-    doubt = _IMAGINARY_ERRORS / (np.where(positive, plus, minus) + 2 * _IMAGINARY_ERRORS)
-    return np.where(positive, 1 - doubt, doubt)
+    errors = _IMAGINARY_ERRORS + excess_weight(totals, squares)[::-1]
+    plus, minus = np.repeat(errors / (totals + 2 * errors), columns.counts, axis=1)
+    return np.where(positive, 1 - plus, minus)
+
+
+def _two_sided(columns: _Regressions) -> _Regressions:
+    """Empty the columns with rows on one side only, which would learn to rule the other out."""
+    plus = columns.sums(columns.targets.astype(np.float64))
+    kept = (plus > 0) & (plus < columns.counts)
+    if kept.all():
+        return columns
+    entries = np.repeat(kept, columns.counts)
+    x, targets, weights, repeats = (
+        array[entries] for array in (columns.x, columns.targets, columns.weights, columns.repeats)
+    )
+    return _Regressions(x, targets, weights, repeats, columns.counts * kept)
+
+
+def _as_evidence(columns: _Regressions) -> _Regressions:
+    """Make each column's weights add up to its own effective number of rows."""
+    weights = columns.weights
+    factors = columns.sums(weights) / np.maximum(columns.sums(weights**2 * columns.repeats), 1e-300)
+    return replace(columns, weights=weights * np.repeat(factors, columns.counts))
 
 
 def _column_precisions(columns: _Regressions, common: Array) -> Array:

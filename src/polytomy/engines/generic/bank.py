@@ -35,6 +35,7 @@ _PLAIN_LOSSES = {
     "squared_hinge",
 }
 _TINY = np.finfo(np.float64).tiny
+_CERTAIN = 37.0  # the log-odds at which a probability rounds to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +137,13 @@ class GenericBank(Bank):
         if self.kind != "margin":
             return log_odds
         # Where the margin is the log-odds it is the sharper of the two. Elsewhere a trace of it
-        # orders the rows and columns whose probabilities are equal.
-        margins = self.column_scores(column, X)
-        trace = 1e-10 * margins / (1 + np.abs(margins))
-        return np.where(_agree(margins, probabilities[:, 1]), margins, log_odds + trace)
+        # orders the rows and columns whose probabilities are equal. A probability of 0 or 1 only
+        # says that the log-odds are past rounding, and agrees with any large margin by accident.
+        margins, sides = self.column_scores(column, X), np.sign(log_odds)
+        is_certain = np.minimum(against, favour) <= _TINY
+        log_odds = np.where(is_certain, sides * np.maximum(sides * margins, _CERTAIN), log_odds)
+        is_link = _agree(margins, probabilities[:, 1]) & ~is_certain
+        return np.where(is_link, margins, log_odds + 1e-10 * np.arcsinh(margins))
 
     def _probabilities(self, column: int, X: Any) -> Array:
         if self._are_trees:
