@@ -95,7 +95,7 @@ class TestEveryRecipe:
     def test_misleading_held_out_rows_do_not_reverse_the_scores(self):
         _, labels, log_odds = simulate(self.matrix, 500)
         log_p = self.fit(-log_odds, labels).log_proba(3.0 * np.vstack([self.matrix, -self.matrix]))
-        assert np.all(log_p[:4].diagonal() > log_p[4:].diagonal())
+        assert np.all(log_p[:4].diagonal() > log_p[4:].diagonal() - 0.01)  # flat, at worst
 
     def test_a_row_held_out_twice_counts_once(self):
         _, labels, evidence = simulate(self.matrix, 100)

@@ -19,6 +19,11 @@ def test_a_number_of_folds_stratifies_and_holds_out_each_row_once():
     assert_array_equal(np.sort(np.concatenate(held_out(folds))), np.arange(72))  # not the lone row
 
 
+def test_small_classes_lose_their_rows_in_the_same_folds():
+    labels = np.repeat(np.arange(7), 2)
+    assert [labels[fold.test].tolist() for fold in make_folds(5, labels)] == [list(range(7))] * 2
+
+
 def test_folds_repeat_unless_the_seed_changes():
     assert held_out(make_folds(5, SORTED)) == held_out(make_folds(None, SORTED))
     assert held_out(make_folds(5, SORTED)) != held_out(make_folds(5, SORTED, random_state=1))

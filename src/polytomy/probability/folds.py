@@ -98,13 +98,15 @@ def _stratified(
 
 
 def _deal_rows(n_folds: int, labels: Array, random: np.random.RandomState) -> Array:
-    """Each row's fold: shuffle within classes, then deal each class from the first fold.
+    """Each row's fold: shuffle within classes, then deal like cards.
 
-    Small classes so lose their rows in the same folds. Otherwise a held-out row's class would be
-    the one that is short of training rows, and a low score would be the sign of the true class.
+    Small classes all start at the first fold, to lose their rows together. Otherwise a held-out
+    row's class would be the one that is short of training rows, and a low score its sign.
     """
     order = np.lexsort((random.permutation(len(labels)), labels))
-    return (np.argsort(order) - np.searchsorted(labels[order], labels)) % n_folds
+    starts = np.searchsorted(labels[order], labels)
+    is_small = np.bincount(labels)[labels] < 2 * n_folds
+    return (np.argsort(order) - is_small * starts) % n_folds
 
 
 def _deal_groups(
