@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.svm import LinearSVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines.linear import few_products, preconditioner
+from polytomy.engines.linear import preconditioner
 
 LEARNERS = {
     "lbfgs": LogisticRegression(C=10),
@@ -148,18 +148,6 @@ def test_rounding_does_not_pile_up_in_ridge_on_many_float32_rows():
     expected = RidgeClassifier().fit(X.astype(np.float64), y).coef_
     found = OneVsRestClassifier(RidgeClassifier()).fit(X, y).coef_
     np.testing.assert_allclose(found, expected, atol=2e-5)
-
-
-@pytest.mark.parametrize("n_vectors", [2, 3, 8])
-@pytest.mark.parametrize("rows", [slice(0, 23), slice(5, 6), slice(3, 19)])
-def test_products_with_few_vectors_equal_numpys(n_vectors, rows):
-    X, w, r = map(np.random.default_rng(0).random, [(23, 51), (n_vectors, 51), (n_vectors, 23)])
-    z, expected, total = np.zeros_like(r), np.zeros_like(r), np.zeros((n_vectors + 1, 51))
-    few_products.forward(X, rows.start, rows.stop, w, z)
-    few_products.backward(X, rows.start, rows.stop, r, total)
-    expected[:, rows] = w @ X[rows].T
-    np.testing.assert_allclose(z, expected)
-    np.testing.assert_allclose(total[:-1], r[:, rows] @ X[rows])
 
 
 @pytest.mark.parametrize("learner", [LogisticRegression(), SGDClassifier(random_state=0)])

@@ -50,13 +50,15 @@ class Batch:
 
     @cached_property
     def penalty(self) -> Array:
-        return self.objective.penalty(self.matrices.spreads.shape[1], self.dtype)
+        return self.objective.penalty(self.matrices.mean_squares.shape[1], self.dtype)
 
     def evaluate(self, w: Array, z: Array) -> tuple[Array, Array, Array]:
         """The objectives, and each row's slope and curvature."""
         slopes, curvatures = np.empty_like(z), np.empty_like(z)
         values = _squares(w[:, int(self.objective.intercept_is_free) :]) / 2
-        losses.evaluate(self.objective.loss, self.costs, z, slopes, curvatures, values)
+        losses.evaluate(
+            self.objective.loss, self.costs, losses.Point(w, z, slopes, curvatures, values)
+        )
         return values, slopes, curvatures
 
     def gains(self, w: Array, values: Array) -> Array:

@@ -1,9 +1,19 @@
 """The compiled steps of conjugate gradients. Arrays have one row for each problem."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from polytomy._compiled import compiled, like
 from polytomy._types import Array
+
+
+class Search(NamedTuple):
+    direction: Array
+    products: Array  # of the residual with the preconditioned residual
+    lengths: Array  # of the last move along the direction
+    step: Array  # all moves so far
+    step_z: Array  # X @ step
 
 
 @compiled
@@ -30,22 +40,14 @@ def _add(target: Array, scale: float, source: Array) -> None:
 
 
 @compiled
-def take_step(
-    penalty: Array,
-    curvatures: Array,
-    direction: Array,
-    direction_z: Array,
-    progress: Array,
-    step: Array,
-    step_z: Array,
-    lengths: Array,
-) -> None:
+def take_step(penalty: Array, curvatures: Array, search: Search, direction_z: Array) -> None:
     """Add the best multiple of `direction` to `step`. `direction_z` is left times curvatures."""
+    direction, products, lengths, step, step_z = search
     for p in range(len(step)):
         image, curvature = direction_z[p], curvatures[p]
         bend = _weighted_dot(penalty, direction[p], direction[p])
         bend += _weighted_dot(curvature, image, image)
-        lengths[p] = progress[p] / bend if bend > 0 else 0.0
+        lengths[p] = products[p] / bend if bend > 0 else 0.0
         _add(step[p], lengths[p], direction[p])
         _add(step_z[p], lengths[p], image)
         for t in range(len(image)):
@@ -54,30 +56,25 @@ def take_step(
 
 @compiled
 def update_residual(
-    penalty: Array,
-    slack: Array,
-    direction: Array,
-    pulled_back: Array,
-    lengths: Array,
-    residual: Array,
-    bounds: Array,
+    penalty: Array, weights: Array, move: tuple[Array, Array, Array], residual: Array, out: Array
 ) -> None:
-    """residual -= lengths * (penalty * direction + pulled_back); `bounds` is |residual|^2 / 2."""
+    """residual -= lengths * (penalty * direction + pulled_back); out = weights @ residual^2 / 2."""
+    lengths, direction, pulled_back = move
     for p in range(len(residual)):
         r, d, back, length = residual[p], direction[p], pulled_back[p], like(residual, lengths[p])
         for t in range(len(r)):
             r[t] -= length * (penalty[t] * d[t] + back[t])
-        bounds[p] = _weighted_dot(slack, r, r) / 2
+        out[p] = _weighted_dot(weights, r, r) / 2
 
 
 @compiled
-def divide(penalty: Array, spreads: Array, masses: Array, vectors: Array, out: Array) -> None:
-    """out = vectors / (penalty + masses * spreads). One row of spreads may serve all problems."""
+def divide(penalty: Array, mean_squares: Array, masses: Array, vectors: Array, out: Array) -> None:
+    """out = vectors / (penalty + masses * mean_squares). One row of mean_squares may serve all problems."""
     for p in range(len(vectors)):
         vector, result = vectors[p], out[p]
-        mass, spread = like(out, masses[p]), spreads[p if len(spreads) > 1 else 0]
+        mass, square = like(out, masses[p]), mean_squares[p if len(mean_squares) > 1 else 0]
         for t in range(len(vector)):
-            result[t] = vector[t] / (penalty[t] + mass * spread[t])
+            result[t] = vector[t] / (penalty[t] + mass * square[t])
 
 
 @compiled
@@ -93,14 +90,13 @@ def solve_factored(factors: Array, vectors: Array, out: Array) -> None:
 
 
 @compiled
-def next_direction(
-    residual: Array, preconditioned: Array, direction: Array, progress: Array
-) -> None:
-    """Make the preconditioned residual conjugate to `direction`. `progress` is their product."""
+def next_direction(residual: Array, preconditioned: Array, search: Search) -> None:
+    """Make the preconditioned residual conjugate to the last direction."""
+    direction, products = search.direction, search.products
     for p in range(len(residual)):
         new, d = preconditioned[p], direction[p]
         latest = _dot(residual[p], new)
-        keep = like(d, latest / progress[p] if progress[p] > 0 else 0.0)
-        progress[p] = latest
+        keep = like(d, latest / products[p] if products[p] > 0 else 0.0)
+        products[p] = latest
         for t in range(len(d)):
             d[t] = new[t] + keep * d[t]

@@ -11,8 +11,8 @@ from polytomy.engines.linear import cg_loops
 from polytomy.engines.linear.batch import Batch
 from polytomy.engines.linear.preconditioner import Preconditioner
 
-_MOST_ITERATIONS = {4: 150, 8: 1000}  # by the size of a float
-_MOST_WITH_NEW_FACTORS = 40
+_MOST_ITERATIONS = {4: 150, 8: 1000}  # by the size of a float: float32 can hand over sooner
+_MOST_WITH_NEW_FACTORS = 40  # exact factors need one, so more means that rounding has won
 
 
 class Step(NamedTuple):
@@ -28,9 +28,9 @@ class ConjugateGradients:
         self.matrices, self.penalty, self.crew = batch.matrices, batch.penalty, crew
         self.preconditioner, self.intercept_is_free = preconditioner, not batch.penalty[0]
         # Slopes that don't add up to 0 are rescaled, which moves the gradient by about a row.
-        self.mean_norm = min(float(batch.matrices.spreads.sum(axis=1).max()), 1e30)
-        self.slack = np.ones_like(self.penalty)
-        self.slack[0] += self.intercept_is_free * self.mean_norm
+        self.mean_norm = min(float(batch.matrices.mean_squares.sum(axis=1).max()), 1e30)
+        self.norm_weights = np.ones_like(self.penalty)
+        self.norm_weights[0] += self.intercept_is_free * self.mean_norm
 
     def keep(self, batch: Batch, problems: Array) -> None:
         self.matrices = batch.matrices
@@ -44,10 +44,8 @@ class ConjugateGradients:
         return residual, self._subtract(residual, w, slopes, np.ones(len(w)))
 
     def _subtract(self, residual: Array, w: Array, slopes: Array, lengths: Array) -> Array:
-        bounds, pulled_back = np.empty(len(w)), self.matrices.backward(slopes)
-        cg_loops.update_residual(
-            self.penalty, self.slack, w, pulled_back, lengths, residual, bounds
-        )
+        bounds, move = np.empty(len(w)), (lengths, w, self.matrices.backward(slopes))
+        cg_loops.update_residual(self.penalty, self.norm_weights, move, residual, out=bounds)
         if self.intercept_is_free:
             bounds += residual[:, 0].astype(np.float64) ** 2 / (2 * self.masses)
         return bounds
@@ -64,22 +62,21 @@ class ConjugateGradients:
         step, step_z = np.zeros_like(residual), np.zeros_like(curvatures)
         direction, work = np.zeros_like(residual), np.empty_like(residual)
         products, lengths, gains = np.zeros((3, len(step)))
+        search = cg_loops.Search(direction, products, lengths, step, step_z)
         is_open = bounds > 0
-        solved, patience = ~is_open, preconditioner.patience(matrices, curvatures)
+        solved, break_even = ~is_open, preconditioner.break_even(matrices, curvatures)
         count, most = 0, _MOST_ITERATIONS[step.itemsize]
         while (count := count + 1) <= most:
             self.crew.check()
-            if count == patience:
-                if len(step) > preconditioner.room():
+            if count == break_even:
+                if len(step) > preconditioner.capacity():
                     break
                 preconditioner.factorise(matrices, curvatures, self.crew)
                 products[:], most = 0, count + _MOST_WITH_NEW_FACTORS
             preconditioner.apply(matrices, self.masses, residual, work)
-            cg_loops.next_direction(residual, work, direction, products)
+            cg_loops.next_direction(residual, work, search)
             image = matrices.forward(direction)
-            cg_loops.take_step(
-                self.penalty, curvatures, direction, image, products, step, step_z, lengths
-            )
+            cg_loops.take_step(self.penalty, curvatures, search, image)
             gains += (latest := lengths * products / 2)
             is_rough = gains > rough
             is_enough = is_rough & (count * latest <= 0.5 * gains) | ~np.isfinite(gains)

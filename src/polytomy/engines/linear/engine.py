@@ -9,11 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from polytomy._threads import Crew, Memo, spans
 from polytomy._types import Array
-from polytomy.engines.linear import losses
 from polytomy.engines.linear.bank import LinearBank
 from polytomy.engines.linear.batch import Batch, Progress, rounding
 from polytomy.engines.linear.features import Basis, second_moments
-from polytomy.engines.linear.layout import Layout
 from polytomy.engines.linear.matrices import (
     CommonDense,
     CommonSparse,
@@ -22,18 +20,17 @@ from polytomy.engines.linear.matrices import (
     SparsePairs,
 )
 from polytomy.engines.linear.objective import Objective
+from polytomy.engines.linear.plan import Facts, class_groups, column_blocks, make_plan, pair_blocks
 from polytomy.engines.linear.ridge import NormalEquations
 from polytomy.engines.linear.solver import minimise
 from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
 
-_PRECISIONS = np.float32, np.float64
-_WIDEST_GRAM = 4096
 _STIFFEST = 1e150  # its square must be finite
 
 
 class _Features(NamedTuple):
     X: Any
-    spreads: Array  # each feature's mean square
+    mean_squares: Array  # of each feature
     stiffness: Array  # subsets x columns
 
 
@@ -48,37 +45,62 @@ class LinearEngine(Engine):
         weights = problems.subsets * (1.0 if problems.weights is None else problems.weights)
         self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
         self.totals = self._by_side(1.0)
-        self.basis = Basis(X, targets.order, self.objective)
-        self.layout = Layout(problems, self.basis.is_dense)
-        self.has_one_gram = (
-            self.objective.loss == losses.SQUARED
-            and self.basis.is_dense
-            and X.shape[1] <= min(len(targets.order), _WIDEST_GRAM)
-            and problems.learner.class_weight is None
-            and bool(np.all(np.add(*targets.splits.side_sizes) == targets.splits.n_classes))
-        )
-        widths = np.full(len(self.layout.sizes), float(self.basis.width))
-        if not self.basis.is_dense:  # a column has no more features than its rows have entries
-            widths = np.minimum(widths, self.layout.sizes * X.nnz / X.shape[0])
+        class_sizes = np.diff(targets.starts)
+        facts = self._facts(class_sizes)
+        self.plan, self.heights = make_plan(facts), facts.side_rows.sum(axis=0)
+        self.concurrency, self.shared = self.plan.concurrency, Memo()
+        self.basis = Basis(X, targets.order, self.objective, is_dense=self.plan.is_dense)
+        widths = np.full(len(self.heights), float(self.basis.width))
+        if not self.plan.is_dense:  # a column has no more features than its rows have entries
+            widths = np.minimum(widths, self.heights * X.nnz / X.shape[0])
         problems.check_size(widths.sum(), MOST_COEFFICIENTS, "coefficients")
-        self.concurrency = self.layout.concurrency()
-        self.shared = Memo()
+        if self.plan.in_pairs and targets.splits.pairs is not None:
+            self.groups = class_groups(self.plan, facts, class_sizes)
+            plus, minus = targets.splits.pairs
+            ranks = np.argsort(np.argsort(class_sizes, kind="stable"))
+            self.first_is_plus = ranks[plus] < ranks[minus]  # the smaller class comes first
+            self.pairs = np.where(self.first_is_plus, [plus, minus], [minus, plus])
+
+    def _facts(self, class_sizes: Array) -> Facts:
+        X, splits = self.problems.X, self.problems.targets.splits
+        side_rows = np.array(splits.side_totals(class_sizes))
+        with np.errstate(over="ignore", invalid="ignore"):
+            norm = np.linalg.norm(X.data if sparse.issparse(X) else X) ** 2 / X.shape[0]
+            costs = self.totals.sum(axis=2) / side_rows.sum(axis=0)
+            stiffness = float(costs.mean() * (norm + self.objective.constant**2))
+        return Facts(
+            objective=self.objective,
+            shape=(int(class_sizes.sum()), X.shape[1]),
+            density=X.size / (X.shape[0] * X.shape[1]),
+            is_float32=X.dtype == np.float32,
+            n_classes=splits.n_classes,
+            is_pairs=splits.pairs is not None,
+            side_rows=side_rows,
+            has_class_weights=self.problems.learner.class_weight is not None,
+            stiffness=stiffness,
+            budget=self.problems.budget,
+        )
 
     def blocks(self, columns: Array) -> list[Array]:
-        return [columns] if self.has_one_gram else self.layout.blocks(columns)
+        if self.plan.solver == "Cholesky":
+            return [columns]
+        if self.plan.in_pairs:
+            return pair_blocks(columns, self.pairs, self.groups)
+        return column_blocks(self.plan, columns, self.heights)
 
     def solve(self, columns: Array, crew: Crew) -> Solved:
-        parts = self._solve_directly(columns, crew) if self.has_one_gram else None
+        parts = self._solve_directly(columns, crew) if self.plan.solver == "Cholesky" else None
         return Solved(parts, []) if parts else self._iterate(columns, crew)
 
     def _solve_directly(self, columns: Array, crew: Crew) -> list[LinearBank] | None:
-        """Ridge in X's own precision, unless that is too coarse for it."""
+        """Ridge from one Gram matrix for each subset, unless rounding would spoil that."""
         targets, parts = self.problems.targets, []
-        is_single = self.problems.X.dtype == np.float32 and self.objective.allows_float32
-        X = self.basis.apply(self.problems.X, targets.order, _PRECISIONS[not is_single], crew)
-        for weights in self.weights:
+        X = self.basis.apply(self.problems.X, targets.order, self.plan.dtype, crew)
+        for weights, cost in zip(self.weights[:, :-1], self.costs[:, 0, 0], strict=True):
             with np.errstate(over="ignore", invalid="ignore"):
-                equations = NormalEquations(X, targets.starts, weights[:-1], self.objective, crew)
+                equations = NormalEquations(
+                    X, targets.starts, weights, cost=cost, objective=self.objective, crew=crew
+                )
             if not equations.is_sound:
                 return None
             w = [equations.solve(targets.signs(columns[span])) for span in spans(len(columns), 256)]
@@ -90,7 +112,7 @@ class LinearEngine(Engine):
         subsets = np.repeat(np.arange(n_subsets), len(columns))
         repeated = np.tile(columns, n_subsets)
         # Folds of the same rows ride along in the same passes over X.
-        width = len(columns) if self.layout.in_pairs else self.layout.batch
+        width = len(columns) if self.plan.in_pairs else self.plan.batch_size
         results = crew.map(
             lambda span: self._solve_batch(subsets[span], repeated[span], crew),
             spans(len(subsets), width),
@@ -115,7 +137,7 @@ class LinearEngine(Engine):
         """float32 is twice as fast. Problems that it can't finish go on in float64."""
         intercepts, constant_values = self.objective.constant_models(self.totals[subsets, columns])
         progress: Progress | None = None
-        for dtype in _PRECISIONS[not self._suits_float32(subsets, columns, crew) :]:
+        for dtype in (np.float32, np.float64)[not self._suits_float32(subsets, columns, crew) :]:
             matrices = self._matrices(columns, dtype, crew)
             costs = self._signed_costs(matrices, subsets, columns, dtype)
             stiffness = self._features(dtype, crew).stiffness[subsets, columns]
@@ -125,7 +147,7 @@ class LinearEngine(Engine):
             progress = progress or Progress.start(batch, intercepts)
             progress.w = progress.w.astype(dtype, copy=False)
             with np.errstate(all="ignore"):  # whatever overflows fails its proof
-                minimise(batch, progress, crew)
+                minimise(batch, progress, self.plan.solver, crew)
             if np.all(progress.converged | (progress.steps >= self.objective.max_steps)):
                 break
         assert progress is not None
@@ -143,32 +165,32 @@ class LinearEngine(Engine):
         def build() -> _Features:
             X = self.basis.apply(self.problems.X, self.problems.targets.order, dtype, crew)
             with np.errstate(over="ignore", invalid="ignore"):
-                spreads, norms = second_moments(X)
-                return _Features(X, spreads.astype(dtype), self._by_side(norms).sum(axis=2))
+                mean_squares, norms = second_moments(X)
+                return _Features(X, mean_squares.astype(dtype), self._by_side(norms).sum(axis=2))
 
         return self.shared.get(dtype, build, crew)
 
     def _suits_float32(self, subsets: Array, columns: Array, crew: Crew) -> bool:
         """Whether its rounding leaves room for a proof, and its range for the costs."""
         totals = self.totals[subsets, columns]
-        if not (self.objective.allows_float32 and totals.min() > 1e-6 and totals.max() < 1e12):
+        if not (self.plan.dtype == np.float32 and totals.min() > 1e-6 and totals.max() < 1e12):
             return False
         stiffness = self._features(np.float32, crew).stiffness[subsets, columns]
         hidden = rounding(stiffness, np.float32).max()
         return bool(hidden < self.objective.accuracy / 10 and stiffness.min() > 1e-2)
 
     def _matrices(self, columns: Array, dtype: type, crew: Crew) -> Matrices:
-        X, spreads, _ = self._features(dtype, crew)
+        X, mean_squares, _ = self._features(dtype, crew)
         targets = self.problems.targets
-        if self.layout.in_pairs:
-            in_pairs = DensePairs if self.basis.is_dense else SparsePairs
-            return in_pairs(X, targets.starts, self.layout.pairs[:, columns], spreads)
+        if self.plan.in_pairs:
+            in_pairs = DensePairs if self.plan.is_dense else SparsePairs
+            return in_pairs(X, targets.starts, self.pairs[:, columns], mean_squares)
         rows = targets.places(np.flatnonzero(targets.signs(columns).any(axis=0)))[0]
-        if self.basis.is_dense:
-            return CommonDense(X, rows, spreads, crew)
+        if self.plan.is_dense:
+            return CommonDense(X, rows, mean_squares, crew)
         if len(rows) < X.shape[0]:
-            return CommonSparse(X, rows, spreads)
-        return self.shared.get(("all rows", dtype), lambda: CommonSparse(X, rows, spreads))
+            return CommonSparse(X, rows, mean_squares)
+        return self.shared.get(("all rows", dtype), lambda: CommonSparse(X, rows, mean_squares))
 
     def _signed_costs(
         self, matrices: Matrices, subsets: Array, columns: Array, dtype: type
@@ -177,7 +199,7 @@ class LinearEngine(Engine):
         minus, plus = self.costs[subsets, columns].T.astype(dtype)[:, :, None]
         if isinstance(matrices, DensePairs | SparsePairs):
             costs = self.weights[subsets[0]].astype(dtype)[matrices.rows]
-            first_is_plus = self.layout.first_is_plus[columns, None]
+            first_is_plus = self.first_is_plus[columns, None]
             costs[:, : matrices.heights[0]] *= np.where(first_is_plus, plus, -minus)
             costs[:, matrices.heights[0] :] *= np.where(first_is_plus, -minus, plus)
             return costs

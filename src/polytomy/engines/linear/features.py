@@ -10,7 +10,7 @@ from polytomy._threads import Crew, spans
 from polytomy._types import Array
 from polytomy.engines.linear.objective import Objective
 
-_DENSE_FROM = 0.15  # the share of non-zeros from which BLAS beats a sparse product
+_SAMPLED_ROWS = 256  # the centre only has to be roughly right
 
 
 class Basis:
@@ -19,9 +19,8 @@ class Basis:
     Centring is absorbed by a free intercept, and the unused features of a sparse X are dropped.
     """
 
-    def __init__(self, X: Any, rows: Array, objective: Objective) -> None:
-        self.objective, self.n_features = objective, X.shape[1]
-        self.is_dense = not sparse.issparse(X) or X.nnz >= _DENSE_FROM * X.shape[0] * X.shape[1]
+    def __init__(self, X: Any, rows: Array, objective: Objective, *, is_dense: bool) -> None:
+        self.objective, self.n_features, self.is_dense = objective, X.shape[1], is_dense
         self.centre = np.zeros(X.shape[1])
         self.spread = 1.0  # about the mean squared distance from the centre
         self.used: Array | None = None
@@ -79,7 +78,7 @@ class Basis:
 
 
 def _sample(rows: Array) -> Array:
-    return rows[:: len(rows) // 256 + 1]
+    return rows[:: len(rows) // _SAMPLED_ROWS + 1]
 
 
 def _trimmed_moments(sample: Array) -> tuple[Array, float]:
@@ -100,5 +99,5 @@ def second_moments(X: Any) -> tuple[Array, Array]:
     if sparse.issparse(X):
         squares = sparse.csr_array((X.data.astype(np.float64) ** 2, X.indices, X.indptr), X.shape)
         return squares.sum(axis=0) / X.shape[0], squares @ np.sign(np.arange(X.shape[1]))
-    spreads = np.einsum("ij,ij->j", X, X).astype(np.float64) / len(X)
-    return spreads, np.einsum("ij,ij->i", X[:, 1:], X[:, 1:])
+    mean_squares = np.einsum("ij,ij->j", X, X).astype(np.float64) / len(X)
+    return mean_squares, np.einsum("ij,ij->i", X[:, 1:], X[:, 1:])

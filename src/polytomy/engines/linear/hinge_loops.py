@@ -4,19 +4,37 @@ Most rows soon settle at a bound. The caller finds all margins with one product 
 and these loops visit only the rows that are free or on the wrong side.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from polytomy._compiled import compiled, like
 from polytomy._types import Array
-
-# A dense matrix, or else a block-diagonal one with a block for each problem: its row starts,
-# columns and values. The unused form is empty.
-Rows = tuple[Array, Array, Array, Array]
+from polytomy.engines.sparse_product import Compressed
 
 _TIGHTENING = 0.1  # of the largest violation, in one call
 _NEAR = 0.02  # a row this close to violating is visited too
 _KEPT = 0.3  # and stays while it is within this share of the largest violation
 _OVERSHOOT = 1.3  # as in successive over-relaxation
+
+
+class Rows(NamedTuple):
+    """X is dense, or block-diagonal with a block for each problem. The unused form is empty."""
+
+    rows: Array  # problem p has X[rows[p]], or one line serves all
+    dense: Array
+    blocks: Compressed
+
+
+class State(NamedTuple):
+    """Arrays have one row for each problem."""
+
+    costs: Array  # with y as their sign
+    z: Array  # X @ w, as it was before the call
+    slopes: Array
+    w: Array
+    chances: Array  # how many more times the problem may use up its visits
+    squared: bool
 
 
 @compiled
@@ -38,23 +56,14 @@ def _shuffle(items: Array, state: int) -> int:
 
 
 @compiled
-def _sweep(
-    X: Rows,
-    rows: Array,
-    costs: Array,
-    squared: bool,
-    slack: float,
-    active: Array,
-    slopes: Array,
-    w: Array,
-    offset: int,
-) -> tuple[int, float]:
+def _sweep(X: Rows, state: State, p: int, slack: float, active: Array) -> tuple[int, float]:
     """Visit the active rows, and move those to the front that a bound holds by under `slack`.
 
     Returns their number and the largest violation.
     """
-    dense, starts, columns, values = X
-    n_kept, worst, is_sparse, first = 0, 0.0, len(starts) > 0, np.uint64(offset)
+    dense, (starts, columns, values), rows = X.dense, X.blocks, X.rows[p if len(X.rows) > 1 else 0]
+    costs, slopes, w, squared = state.costs[p], state.slopes[p], state.w[p], state.squared
+    n_kept, worst, is_sparse, first = 0, 0.0, len(starts) > 0, np.uint64(p * len(w))
     for t in active:
         row, size, sign = rows[t], abs(costs[t]), 1.0 if costs[t] > 0 else -1.0
         x = values[starts[row] : starts[row + 1]] if is_sparse else dense[row]
@@ -85,48 +94,29 @@ def _sweep(
 
 
 @compiled
-def _survey(
-    costs: Array, squared: bool, z: Array, slopes: Array, active: Array
-) -> tuple[int, float]:
+def _survey(state: State, p: int, active: Array) -> tuple[int, float]:
     """List the rows worth visiting. Returns their number and the largest violation."""
-    n, worst = 0, 0.0
+    costs, z, slopes, n, worst = state.costs[p], state.z[p], state.slopes[p], 0, 0.0
     for t in range(len(costs)):
         size, shortfall = abs(costs[t]), 1.0 - (z[t] if costs[t] > 0 else -z[t])
         if size == 0 or (slopes[t] == 0 and shortfall < -_NEAR):
             continue
-        violation = _pull(shortfall, abs(slopes[t]), size, squared)[1]
+        violation = _pull(shortfall, abs(slopes[t]), size, state.squared)[1]
         if violation > -_NEAR:
             active[n], n, worst = t, n + 1, max(worst, violation)
     return n, worst
 
 
 @compiled
-def descend(
-    X: Rows,
-    rows: Array,
-    costs: Array,
-    z: Array,
-    squared: bool,
-    most_visits: int,
-    problems: Array,
-    active: Array,
-    slopes: Array,
-    w: Array,
-    chances: Array,
-) -> None:
+def descend(X: Rows, state: State, problems: Array, most_visits: int, active: Array) -> None:
     """Cut the largest violation of each of `problems` to a fraction of what it is.
 
-    Problem p has the rows X[rows[p]], or one line of `rows` serves all. `z` is their product with
-    `w`, and `costs` carries y as its sign. `active` is scratch, as long as a line of `rows`.
-    A problem that uses up `most_visits` loses one of its `chances`.
+    `active` is scratch, with a place for each of a problem's rows.
     """
     for p in problems:
-        n, worst = _survey(costs[p], squared, z[p], slopes[p], active)
-        mine, goal, visits, state = rows[p if len(rows) > 1 else 0], _TIGHTENING * worst, 0, n
+        n, worst = _survey(state, p, active)
+        goal, visits, seed = _TIGHTENING * worst, 0, n
         while worst > goal and visits < most_visits:
-            visits, state = visits + n, _shuffle(active[:n], state)
-            slack, offset = _KEPT * worst, p * w.shape[1]
-            n, worst = _sweep(
-                X, mine, costs[p], squared, slack, active[:n], slopes[p], w[p], offset
-            )
-        chances[p] -= visits >= most_visits
+            visits, seed = visits + n, _shuffle(active[:n], seed)
+            n, worst = _sweep(X, state, p, _KEPT * worst, active[:n])
+        state.chances[p] -= visits >= most_visits

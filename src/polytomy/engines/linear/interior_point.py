@@ -27,9 +27,9 @@ from polytomy.engines.linear.conjugate_gradients import ConjugateGradients
 from polytomy.engines.linear.preconditioner import Preconditioner
 
 _N_BOUNDS = {losses.SQUARED: 0, losses.SQUARED_HINGE: 1, losses.HINGE: 2, losses.LOGISTIC: 2}
-_TO_BOUNDARY = 0.99
-_WIDEST_MARGIN = 1e3
-_PATIENCE = 8  # steps without progress
+_TO_BOUNDARY = 0.99  # of the way to a bound, which a step must not reach
+_WIDEST_MARGIN = 1e3  # starting any higher only adds steps
+_STALLED_STEPS = 8  # without progress, after which rounding is taken to be the cause
 
 
 class Direction(NamedTuple):
@@ -81,7 +81,7 @@ class InteriorPoint:
             least_values[problems] = np.fmin(least_values[problems], values)
             least_gaps[problems] = np.fmin(least_gaps[problems], gaps)
             has_steps_left = steps[problems] < batch.objective.max_steps
-            kept = np.flatnonzero((gaps > allowed) & (waited < _PATIENCE) & has_steps_left)
+            kept = np.flatnonzero((gaps > allowed) & (waited < _STALLED_STEPS) & has_steps_left)
             if 0 < len(kept) < len(problems):
                 self._keep(kept)
             problems, waited, allowed = problems[kept], waited[kept], allowed[kept]

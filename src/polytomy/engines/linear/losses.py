@@ -5,6 +5,8 @@ have one row per problem, and `costs` carries y as its sign. A row's *slope* is 
 its term in z. Slopes are also the dual variables: at the minimum, penalty * w + slopes @ X = 0.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from polytomy._compiled import compiled, fast_exp, fast_log1p, like
@@ -15,10 +17,27 @@ LOGISTIC, SQUARED_HINGE, SQUARED, HINGE = range(4)
 _SUMMED_ROWS = 512  # are added up in their own precision, which is faster; those sums in float64
 
 
+class Point(NamedTuple):
+    w: Array
+    z: Array
+    slopes: Array
+    curvatures: Array
+    values: Array
+
+
+class _Line(NamedTuple):
+    """Rows of one problem, whose loss is wanted at z + length * step."""
+
+    costs: Array
+    z: Array
+    step: Array
+    slopes: Array
+    curvatures: Array
+
+
 @compiled
-def _logistic(
-    costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
-) -> float:
+def _logistic(line: _Line, length: float) -> float:
+    costs, z, step, slopes, curvatures = line
     zero, one, reach = like(z, 0), like(z, 1), like(z, length)
     total = zero
     for t in range(len(z)):
@@ -33,10 +52,9 @@ def _logistic(
 
 
 @compiled
-def _polynomial(
-    loss: int, costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
-) -> float:
+def _polynomial(loss: int, line: _Line, length: float) -> float:
     """The other three losses. The hinge gets only its value, as it has no curvature."""
+    costs, z, step, slopes, curvatures = line
     zero, one, two, reach = like(z, 0), like(z, 1), like(z, 2), like(z, length)
     least = like(z, -np.inf if loss == SQUARED else 0.0)
     total = zero
@@ -51,15 +69,13 @@ def _polynomial(
 
 
 @compiled
-def _loss(
-    loss: int, costs: Array, z: Array, step: Array, length: float, slopes: Array, curvatures: Array
-) -> float:
-    """One problem's loss at z + length * step. It fills in the slopes and curvatures there."""
-    total = 0.0
+def _loss(loss: int, line: _Line, length: float) -> float:
+    """It fills in the line's slopes and curvatures too."""
+    (costs, z, step, slopes, curvatures), total = line, 0.0
     for start in range(0, len(z), _SUMMED_ROWS):
         rows = slice(start, start + _SUMMED_ROWS)
-        arguments = costs[rows], z[rows], step[rows], length, slopes[rows], curvatures[rows]
-        total += _logistic(*arguments) if loss == LOGISTIC else _polynomial(loss, *arguments)
+        part = _Line(costs[rows], z[rows], step[rows], slopes[rows], curvatures[rows])
+        total += _logistic(part, length) if loss == LOGISTIC else _polynomial(loss, part, length)
     return total
 
 
@@ -80,42 +96,35 @@ def _rate(slopes: Array, step: Array) -> float:
 
 
 @compiled
-def evaluate(
-    loss: int, costs: Array, z: Array, slopes: Array, curvatures: Array, values: Array
-) -> None:
-    """Add the losses at z to `values`, and fill in the slopes and curvatures."""
+def evaluate(loss: int, costs: Array, point: Point) -> None:
+    """Add the losses at z to the values, and fill in the slopes and curvatures."""
+    _, z, slopes, curvatures, values = point
     for p in range(len(z)):
-        values[p] += _loss(loss, costs[p], z[p], costs[p], 0.0, slopes[p], curvatures[p])
+        values[p] += _loss(loss, _Line(costs[p], z[p], costs[p], slopes[p], curvatures[p]), 0.0)
 
 
 @compiled
 def line_search(
-    loss: int,
-    costs: Array,
-    penalty: Array,
-    step: Array,
-    step_z: Array,
-    w: Array,
-    z: Array,
-    slopes: Array,
-    curvatures: Array,
-    values: Array,
-    lengths: Array,
+    loss: int, costs: Array, penalty: Array, point: Point, along: tuple[Array, Array], out: Array
 ) -> None:
-    """Move w and z to near the minimum along `step`, never uphill, and evaluate the loss there."""
+    """Move w and z to near the minimum `along` a step in each, never uphill, and evaluate the loss
+    there. `out` gets the lengths.
+    """
+    (w, z, slopes, curvatures, values), (step, step_z), lengths = point, along, out
     rounding = 1 + 4 * np.finfo(w.dtype).eps
     for p in range(len(w)):
-        size, along = _product(penalty, w[p], w[p]), _product(penalty, w[p], step[p])
-        bend, first_rate = _product(penalty, step[p], step[p]), along + _rate(slopes[p], step_z[p])
+        size, cross = _product(penalty, w[p], w[p]), _product(penalty, w[p], step[p])
+        bend, first_rate = _product(penalty, step[p], step[p]), cross + _rate(slopes[p], step_z[p])
         lengths[p] = 0
         if not -np.inf < first_rate < 0:
             continue
+        line = _Line(costs[p], z[p], step_z[p], slopes[p], curvatures[p])
         low, high, length = 0.0, np.inf, 1.0
         for trial in range(61):
             length = length if trial < 60 else low
-            value = _loss(loss, costs[p], z[p], step_z[p], length, slopes[p], curvatures[p])
-            value += size / 2 + length * (along + length * bend / 2)
-            rate = along + length * bend + _rate(slopes[p], step_z[p])
+            value = _loss(loss, line, length)
+            value += size / 2 + length * (cross + length * bend / 2)
+            rate = cross + length * bend + _rate(slopes[p], step_z[p])
             descends = rate <= 0 or value <= rounding * values[p]  # the first, by convexity
             is_close = abs(rate) < -0.05 * first_rate or high - low < 1e-3 * length
             if (descends and is_close) or trial == 60:

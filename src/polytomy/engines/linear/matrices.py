@@ -10,7 +10,7 @@ from scipy import sparse
 from polytomy._compiled import aligned
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
-from polytomy.engines.linear import few_products, lanes, pair_products
+from polytomy.engines.linear import pair_products, simd
 from polytomy.engines.sparse_product import Compressed, compressed
 
 
@@ -18,7 +18,7 @@ class Matrices(ABC):
     """One matrix for each problem, all of one shape. Feature 0 is the constant."""
 
     rows: Array  # problems (or 1) x height: each row's place in the sorted X, or -1 for padding
-    spreads: Array  # problems (or 1) x width: each feature's mean square
+    mean_squares: Array  # problems (or 1) x width: of each feature
     flops: float
 
     def cost(self, n_problems: int) -> float:
@@ -48,9 +48,9 @@ class Matrices(ABC):
 class Common(Matrices):
     """The same rows for every problem, which leaves out the ones it doesn't use by a cost of 0."""
 
-    def __init__(self, X: Any, rows: Array, spreads: Array) -> None:
+    def __init__(self, X: Any, rows: Array, mean_squares: Array) -> None:
         self.X = X if len(rows) == X.shape[0] else X[rows]
-        self.rows, self.spreads = rows[None], spreads[None]
+        self.rows, self.mean_squares = rows[None], mean_squares[None]
 
     def matrix(self, problem: int, rows: Array) -> Any:
         return self.X[rows]
@@ -59,40 +59,22 @@ class Common(Matrices):
 class CommonDense(Common):
     """Idle threads take a share of the rows, which is all that a few columns can offer them."""
 
-    def __init__(self, X: Array, rows: Array, spreads: Array, crew: Crew) -> None:
-        super().__init__(X, rows, spreads)
+    def __init__(self, X: Array, rows: Array, mean_squares: Array, crew: Crew) -> None:
+        super().__init__(X, rows, mean_squares)
         self.crew, self.pieces = crew, spans(len(rows), max(2**20 // X.shape[1], 1024))
         self.flops, self.rows_of_X = 2.5 * self.X.size, np.arange(len(rows))[None]
 
     def cost(self, n_problems: int) -> float:
-        reading = 6 if n_problems == 1 or self._are_few(n_problems) else 16  # in problems
-        return self.flops * (1 + reading / n_problems)
+        return self.flops * (1 + (6 if n_problems == 1 else 16) / n_problems)  # X has to be read
 
     def forward(self, w: Array) -> Array:
         z = np.empty((len(w), len(self.X)), w.dtype)
-
-        def fill(rows: slice) -> None:
-            if self._are_few(len(w)):
-                few_products.forward(self.X, rows.start, rows.stop, w, z)
-            else:
-                np.matmul(w, self.X[rows].T, out=z[:, rows])
-
-        self.crew.map(fill, self.pieces)
+        self.crew.map(lambda rows: np.matmul(w, self.X[rows].T, out=z[:, rows]), self.pieces)
         return z
 
     def backward(self, r: Array) -> Array:
-        def product(rows: slice) -> Array:
-            if not self._are_few(len(r)):
-                return r[:, rows] @ self.X[rows]
-            total = np.zeros((len(r) + 1, self.X.shape[1]), r.dtype)
-            few_products.backward(self.X, rows.start, rows.stop, r, total)
-            return total[:-1]
-
-        first, *others = self.crew.map(product, self.pieces)
+        first, *others = self.crew.map(lambda rows: r[:, rows] @ self.X[rows], self.pieces)
         return sum(others, start=first)
-
-    def _are_few(self, n_problems: int) -> bool:
-        return self.X.shape[1] >= 48 and 1 < n_problems <= min(14, self.X.shape[1] // 8)
 
 
 class CommonSparse(Common):
@@ -112,23 +94,16 @@ class CommonSparse(Common):
         return compressed(self.X.T.tocsr())
 
     def forward(self, w: Array) -> Array:
-        return _in_lanes(self.by_row, w)
+        return _simd_product(self.by_row, w)
 
     def backward(self, r: Array) -> Array:
-        return _in_lanes(self._by_feature, r)
+        return _simd_product(self._by_feature, r)
 
 
-def aligned_lanes(n_rows: int, dtype: Any) -> Array:
-    """Zeros, rows x LANES, with each row on cache lines of its own."""
-    zeros = aligned((n_rows, lanes.LANES), dtype)
-    zeros[:] = 0
-    return zeros
-
-
-def _in_lanes(matrix: Compressed, vectors: Array) -> Array:
+def _simd_product(matrix: Compressed, vectors: Array) -> Array:
     out = np.empty((len(vectors), len(matrix[0]) - 1), vectors.dtype)
-    scratch = aligned((vectors.shape[1] + lanes.PIECE, lanes.LANES), vectors.dtype)
-    lanes.multiply(*matrix, vectors, scratch, out)
+    scratch = aligned((vectors.shape[1] + simd.PIECE, simd.SIMD_WIDTH), vectors.dtype)
+    simd.multiply(matrix, vectors, scratch, out)
     return out
 
 
@@ -152,25 +127,33 @@ class DensePairs(Pairs):
     """A class's rows meet all of its opponents in one product."""
 
     def __init__(
-        self, X: Array, starts: Array, pairs: Array, spreads: Array, heights: Array | None = None
+        self,
+        X: Array,
+        starts: Array,
+        pairs: Array,
+        mean_squares: Array,
+        heights: Array | None = None,
     ) -> None:
         super().__init__(X, starts, pairs, heights)
-        self.spreads, self.flops = spreads.reshape(1, -1), 3.0 * self.heights.sum() * X.shape[1]
+        self.mean_squares, self.flops = (
+            mean_squares.reshape(1, -1),
+            3.0 * self.heights.sum() * X.shape[1],
+        )
         order = np.argsort(pairs.ravel(), kind="stable")
         sides, problems = np.divmod(order, pairs.shape[1])
         classes, firsts, counts = np.unique(pairs.ravel()[order], True, return_counts=True)
-        plan = np.column_stack([starts[classes], starts[classes + 1], firsts, firsts + counts])
-        self.arguments = X, plan, problems, sides * self.heights[0]
-        self.scratch = np.empty((2, counts.max() * max(X.shape[1], *self.heights)), X.dtype)
+        runs = np.column_stack([starts[classes], starts[classes + 1], firsts, firsts + counts])
+        scratch = np.empty((2, counts.max() * max(X.shape[1], *self.heights)), X.dtype)
+        self.classes = pair_products.Classes(runs, problems, sides * self.heights[0], scratch)
 
     def forward(self, w: Array) -> Array:
         z = np.zeros((len(w), self.heights.sum()), w.dtype)
-        pair_products.forward(*self.arguments, self.scratch, w, z)
+        pair_products.forward(self.X, self.classes, w, z)
         return z
 
     def backward(self, r: Array) -> Array:
         total = np.zeros((len(r), self.X.shape[1]), r.dtype)
-        pair_products.backward(*self.arguments, self.scratch, r, total)
+        pair_products.backward(self.X, self.classes, r, total)
         return total
 
     @property
@@ -181,7 +164,9 @@ class DensePairs(Pairs):
         return self.X[self.rows[problem, rows]]
 
     def take(self, problems: Array) -> "DensePairs":
-        return DensePairs(self.X, self.starts, self.pairs[:, problems], self.spreads, self.heights)
+        return DensePairs(
+            self.X, self.starts, self.pairs[:, problems], self.mean_squares, self.heights
+        )
 
 
 Dense = CommonDense | DensePairs  # problem p has the rows X[rows_of_X[p]], or one line serves all
@@ -193,10 +178,15 @@ class SparsePairs(Pairs):
     features: Array  # problems x width: each local feature's number in X
 
     def __init__(
-        self, X: Any, starts: Array, pairs: Array, spreads: Array, like: "SparsePairs | None" = None
+        self,
+        X: Any,
+        starts: Array,
+        pairs: Array,
+        mean_squares: Array,
+        like: "SparsePairs | None" = None,
     ) -> None:
         super().__init__(X, starts, pairs, like.heights if like else None)
-        self.all_spreads, n_problems = spreads, pairs.shape[1]
+        self.all_mean_squares, n_problems = mean_squares, pairs.shape[1]
         lengths = np.append(np.diff(X.indptr), 0)[self.rows.ravel()]
         edges = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
         entries = X.indptr[np.stack([starts[pairs], starts[pairs + 1]]).T]
@@ -205,8 +195,8 @@ class SparsePairs(Pairs):
         features = np.zeros((n_problems, most), np.int32)
         self.counts = np.empty(n_problems, np.int64)
         seen = np.full(X.shape[1], -1, np.int32)
-        arguments = entries.astype(np.int64, "C"), *compressed(X)[1:], seen, features, self.counts
-        pair_products.copy_pairs(*arguments, columns, values)
+        copy = pair_products.Copy(features, self.counts, columns, values)
+        pair_products.copy_pairs(compressed(X), entries.astype(np.int64, "C"), seen, copy)
         width = like.features.shape[1] if like else self.counts.max()
         self.features = np.zeros((n_problems, width), np.int32)
         self.features[:, : min(width, most)] = features[:, :width]
@@ -215,7 +205,7 @@ class SparsePairs(Pairs):
         shape = self.rows.size, self.features.size
         self.stacked = sparse.csr_array((values, columns, edges), shape=shape)
         self.transposed = self.stacked.T
-        self.spreads, self.flops = spreads[self.features], 80.0 * len(values) / n_problems
+        self.mean_squares, self.flops = mean_squares[self.features], 80.0 * len(values) / n_problems
 
     def forward(self, w: Array) -> Array:
         return (self.stacked @ w.ravel()).reshape(len(w), -1)
@@ -228,7 +218,9 @@ class SparsePairs(Pairs):
         return self.stacked[problem * height + rows][:, problem * width : (problem + 1) * width]
 
     def take(self, problems: Array) -> "SparsePairs":
-        return SparsePairs(self.X, self.starts, self.pairs[:, problems], self.all_spreads, self)
+        return SparsePairs(
+            self.X, self.starts, self.pairs[:, problems], self.all_mean_squares, self
+        )
 
     def in_full(self, w: Array) -> Any:
         used = np.arange(w.shape[1]) < self.counts[:, None]

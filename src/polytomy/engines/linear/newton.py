@@ -80,9 +80,9 @@ class Newton:
 
     def _move(self, step: Array, step_z: Array) -> Array:
         batch, lengths = self.batch, np.empty(len(step))
-        state = self.w, self.z, self.slopes, self.curvatures, self.values
+        point = losses.Point(self.w, self.z, self.slopes, self.curvatures, self.values)
         losses.line_search(
-            batch.objective.loss, batch.costs, batch.penalty, step, step_z, *state, lengths
+            batch.objective.loss, batch.costs, batch.penalty, point, (step, step_z), out=lengths
         )
         return lengths
 

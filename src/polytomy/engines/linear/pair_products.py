@@ -1,13 +1,30 @@
-"""The compiled loops for problems that each have the rows of two classes.
+"""The compiled loops for problems that each have the rows of two classes."""
 
-In the dense products, a row of `plan` is (top, bottom, first, last): X[top:bottom] is one class,
-it takes part in problems[first:last], and its rows begin at offsets[first:last] in each of those.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from polytomy._compiled import compiled, compiled_with_blas
 from polytomy._types import Array
+from polytomy.engines.sparse_product import Compressed
+
+
+class Classes(NamedTuple):
+    """A row of `runs` is (top, bottom, first, last): X[top:bottom] is one class, it takes part in
+    problems[first:last], and its rows begin at offsets[first:last] in each of those.
+    """
+
+    runs: Array
+    problems: Array
+    offsets: Array
+    scratch: Array
+
+
+class Copy(NamedTuple):
+    features: Array  # features[p, : counts[p]] are problem p's features, by their numbers in X
+    counts: Array
+    columns: Array
+    values: Array
 
 
 @compiled
@@ -17,11 +34,10 @@ def _add(target: Array, source: Array, keep: bool) -> None:
 
 
 @compiled_with_blas
-def forward(
-    X: Array, plan: Array, problems: Array, offsets: Array, scratch: Array, w: Array, z: Array
-) -> None:
-    for c in range(len(plan)):
-        top, bottom, first, last = plan[c, 0], plan[c, 1], plan[c, 2], plan[c, 3]
+def forward(X: Array, classes: Classes, w: Array, z: Array) -> None:
+    runs, problems, offsets, scratch = classes
+    for c in range(len(runs)):
+        top, bottom, first, last = runs[c, 0], runs[c, 1], runs[c, 2], runs[c, 3]
         count, height, width = last - first, bottom - top, X.shape[1]
         given = scratch[0, : count * width].reshape((count, width))
         result = scratch[1, : count * height].reshape((count, height))
@@ -33,11 +49,10 @@ def forward(
 
 
 @compiled_with_blas
-def backward(
-    X: Array, plan: Array, problems: Array, offsets: Array, scratch: Array, r: Array, total: Array
-) -> None:
-    for c in range(len(plan)):
-        top, bottom, first, last = plan[c, 0], plan[c, 1], plan[c, 2], plan[c, 3]
+def backward(X: Array, classes: Classes, r: Array, total: Array) -> None:
+    runs, problems, offsets, scratch = classes
+    for c in range(len(runs)):
+        top, bottom, first, last = runs[c, 0], runs[c, 1], runs[c, 2], runs[c, 3]
         count, height, width = last - first, bottom - top, X.shape[1]
         given = scratch[0, : count * height].reshape((count, height))
         result = scratch[1, : count * width].reshape((count, width))
@@ -50,22 +65,13 @@ def backward(
 
 
 @compiled
-def copy_pairs(
-    spans: Array,
-    columns: Array,
-    values: Array,
-    seen: Array,
-    features: Array,
-    counts: Array,
-    new_columns: Array,
-    new_values: Array,
-) -> None:
+def copy_pairs(X: Compressed, spans: Array, seen: Array, out: Copy) -> None:
     """Copy each problem's entries end to end, numbering its features in order of appearance.
 
-    Problem p has the entries spans[p, side, 0]:spans[p, side, 1]. `features[p, :counts[p]]` gets
-    the old numbers; feature 0 keeps its own. `seen` is all -1, before and after.
+    Problem p has the entries spans[p, side, 0]:spans[p, side, 1]. Feature 0 keeps its number.
+    `seen` is all -1, before and after.
     """
-    copied = 0
+    (_, columns, values), (features, counts, new_columns, new_values), copied = X, out, 0
     for p in range(len(counts)):
         seen[0], count = 0, 1
         for side in range(2):

@@ -11,14 +11,18 @@ from polytomy.engines.linear import cg_loops, losses, small_factors
 from polytomy.engines.linear.batch import Batch
 from polytomy.engines.linear.matrices import Dense, Matrices
 
-_FACTOR_BYTES = 2**28
+_FACTOR_BYTES = 2**28  # for one batch; more problems than fit take turns
 # The diagonal takes only this share of the data's term. That still evens out unscaled features,
 # without spreading the many eigenvalues that sit at the penalty.
 _DAMPING = 0.01
 _SMALL = 100  # features, up to which the factors come from a compiled loop
 _DENSE_FROM = 0.02  # the share of non-zeros from which BLAS forms a Hessian sooner
-_FEW_PRODUCTS = 10**5
-_ROWS_PER_FEATURE = 300
+_SCRATCH_ROWS = 136  # within the first-level cache, and no power of two, whose lines would collide
+_ROWS_PER_FEATURE = 300  # a sample of so many gives a Hessian to within about a tenth
+# Most rows of a logistic problem are far from the boundary and add next to nothing. Those under
+# this share of the mean curvature are left out, and about `_KEPT_ROWS` of all remain.
+_FLOOR, _KEPT_ROWS = 0.2, 0.3
+_FLOOR_FROM = 10**5  # multiplications. A smaller Hessian is cheap enough in full
 
 
 class Preconditioner:
@@ -36,25 +40,25 @@ class Preconditioner:
             and bool(np.all(curvatures == curvatures[0]))
         )
         self.height, self.size = curvatures.shape[1], _factor_size(batch)
-        self.is_wide, self._room = self.size < len(self.penalty), factor_room(batch)
+        self.is_wide, self._capacity = self.size < len(self.penalty), factor_capacity(batch)
         self.factors: Array | None = None
         self.has_expired = False
         self.roots = self.diagonal = np.empty((1, 0), batch.dtype)
 
-    def room(self) -> int:
+    def capacity(self) -> int:
         """How many problems' factors fit in memory."""
-        return self._room * 2**40 if self.is_shared else self._room
+        return self._capacity * 2**40 if self.is_shared else self._capacity
 
     def expire(self) -> None:
         """The curvatures have changed so much that any factors are of no more use."""
         self.has_expired = self.factors is not None
 
-    def patience(self, matrices: Matrices, curvatures: Array) -> int | None:
+    def break_even(self, matrices: Matrices, curvatures: Array) -> int | None:
         """The iteration by which a solve has cost about as much as new factors would.
 
         Costs are for one problem, in operations of a large dense product, overheads included.
         """
-        if not self.room() or (self.is_shared and self.factors is not None):
+        if not self.capacity() or (self.is_shared and self.factors is not None):
             return None
         if self.is_exact and self.factors is not None:
             return 1 if self.has_expired else None
@@ -72,7 +76,7 @@ class Preconditioner:
     def _n_used(self, curvatures: Array) -> float:
         """About how many rows count in a Hessian."""
         if self.is_logistic:
-            return 0.3 * self.height
+            return _KEPT_ROWS * self.height
         sample = curvatures[:: len(curvatures) // 4 + 1]
         return np.count_nonzero(sample > 0) / len(sample)
 
@@ -85,7 +89,7 @@ class Preconditioner:
 
     def apply(self, matrices: Matrices, masses: Array, residual: Array, out: Array) -> None:
         if self.factors is None:
-            cg_loops.divide(self.penalty, matrices.spreads, _DAMPING * masses, residual, out)
+            cg_loops.divide(self.penalty, matrices.mean_squares, _DAMPING * masses, residual, out)
         elif not self.is_wide:
             cg_loops.solve_factored(self.factors, residual, out)
         else:
@@ -101,14 +105,15 @@ class Preconditioner:
             self.diagonal = np.tile(self.penalty, (len(curvatures), 1))
             if not self.penalty[0]:
                 self.diagonal[:, 0] = _DAMPING * curvatures.sum(axis=1) + 1e-20
-        # Most rows of a logistic problem are far from the boundary, and add next to nothing.
-        share = 0.2 if self.is_logistic and self.height * self.size**2 > _FEW_PRODUCTS else 0.0
+        share = _FLOOR if self.is_logistic and self.height * self.size**2 > _FLOOR_FROM else 0.0
         floors = share * curvatures.mean(axis=1)
         if self._is_small(matrices):
-            scratch, eps = np.empty((self.size, 136), factors.dtype), np.finfo(factors.dtype).eps
-            rows = matrices.X, matrices.rows_of_X, curvatures, floors
             stride = self._stride(self._n_used(curvatures))
-            small_factors.factorise(*rows, stride, self.penalty, float(eps), scratch, factors)
+            sample = small_factors.Sample(
+                matrices.X, matrices.rows_of_X, curvatures, floors, stride
+            )
+            scratch = np.empty((self.size, _SCRATCH_ROWS), factors.dtype)
+            small_factors.factorise(sample, self.penalty, scratch, factors)
             return
 
         def factor(problem: int) -> None:
@@ -120,7 +125,7 @@ class Preconditioner:
                 rows = _scaled_rows(matrices, problem, used, curvatures)
                 factors[problem] = _cholesky(rows.T @ rows, self.penalty)
 
-        crew.map(factor, range(len(factors)), limit=1 if self.size < 100 else None)
+        crew.map(factor, range(len(factors)), limit=1 if self.size < _SMALL else None)
 
     def keep(self, problems: Array) -> None:
         if self.factors is not None and not self.is_shared:
@@ -134,7 +139,7 @@ def _factor_size(batch: Batch) -> int:
     return height if 2 * height < width else width
 
 
-def factor_room(batch: Batch) -> int:
+def factor_capacity(batch: Batch) -> int:
     """How many problems' factors fit in memory."""
     return _FACTOR_BYTES // (_factor_size(batch) ** 2 * batch.dtype.itemsize)
 

@@ -15,11 +15,18 @@ class NormalEquations:
     """For a dense X that is sorted by class, with class c in the rows starts[c]:starts[c + 1]."""
 
     def __init__(
-        self, X: Array, starts: Array, weights: Array, objective: Objective, crew: Crew
+        self,
+        X: Array,
+        starts: Array,
+        weights: Array,
+        *,
+        cost: float,
+        objective: Objective,
+        crew: Crew,
     ) -> None:
         gram = _gram(X, weights, crew)
         penalty = objective.penalty(len(gram), gram.dtype)
-        gram[np.diag_indices_from(gram)] += penalty / (2 * objective.cost)
+        gram[np.diag_indices_from(gram)] += penalty / (2 * cost)
         self.lower, failed = linalg.lapack.dpotrf(gram, lower=True)
         # With a unit diagonal, rounding changes each entry by about eps, and the solution by that
         # over the least eigenvalue, which LAPACK bounds from below.

@@ -1,9 +1,19 @@
 """Compiled Cholesky factors of narrow Hessians, where calling LAPACK costs more than the work."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from polytomy._compiled import compiled, like
 from polytomy._types import Array
+
+
+class Sample(NamedTuple):
+    X: Array
+    rows: Array  # problem p has X[rows[p]], or one line serves all
+    curvatures: Array
+    floors: Array  # a row with no more curvature than its problem's floor is left out
+    stride: int  # one row stands for so many
 
 
 @compiled
@@ -39,22 +49,12 @@ def _cholesky(lower: Array, eps: float) -> None:
 
 
 @compiled
-def factorise(
-    X: Array,
-    rows: Array,
-    curvatures: Array,
-    floors: Array,
-    stride: int,
-    penalty: Array,
-    eps: float,
-    scaled: Array,
-    factors: Array,
-) -> None:
-    """Factor penalty + X' diag(curvatures) X for each problem, without rows under its floor.
+def factorise(sample: Sample, penalty: Array, scaled: Array, factors: Array) -> None:
+    """Factor penalty + X' diag(curvatures) X for each problem.
 
-    Problem p has the rows X[rows[p]], or one line of `rows` serves all, and one row stands for
-    `stride` of them. `factors` starts as zeros. `scaled` is scratch, features x any length.
+    `factors` starts as zeros. `scaled` is scratch, features x any length.
     """
+    X, rows, curvatures, floors, stride = sample
     for p in range(len(factors)):
         lower, mine, n = factors[p], rows[p if len(rows) > 1 else 0], 0
         for t in range(0, len(mine), stride):
@@ -68,4 +68,4 @@ def factorise(
                 n = 0
         for a in range(len(lower)):
             lower[a, a] += penalty[a]
-        _cholesky(lower, eps)
+        _cholesky(lower, np.float64(np.finfo(X.dtype).eps))

@@ -4,33 +4,28 @@ import numpy as np
 
 from polytomy._threads import Crew, spans
 from polytomy._types import Array
-from polytomy.engines.linear import dual, losses, row_space
+from polytomy.engines.linear import dual, losses, row_basis
 from polytomy.engines.linear.batch import Batch, Progress
 from polytomy.engines.linear.interior_point import InteriorPoint
 from polytomy.engines.linear.newton import Newton
-from polytomy.engines.linear.preconditioner import factor_room
+from polytomy.engines.linear.plan import Solver
+from polytomy.engines.linear.preconditioner import factor_capacity
 
-_NEWTON_STEPS = 30
+_NEWTON_STEPS = 30  # about what the interior-point method needs, however hard the problem
 _INTERIOR_VALUES = 2**18  # in one of its two dozen arrays
 
 
-def minimise(batch: Batch, progress: Progress, crew: Crew) -> None:
+def minimise(batch: Batch, progress: Progress, first: Solver, crew: Crew) -> None:
     """Work on the open problems. In float32 some may be left for float64."""
-    guess = None if progress.steps.any() else dual.descend(batch, progress, crew)
-    room = factor_room(batch)
-    most_steps = min(_NEWTON_STEPS, batch.objective.max_steps)
-    if batch.objective.loss != losses.HINGE:
-        # The second time is for failed proofs, and for problems whose factors didn't all fit.
-        for size in (len(batch), room or len(batch)):
-            for problems in _open_problems(progress, most_steps, size):
-                start = None if guess is None else guess[problems]
-                _newton(batch.take(problems), problems, start, most_steps, progress, crew)
-            guess = None
+    descends = first == "coordinate descent" and not progress.steps.any()
+    guess = dual.descend(batch, progress, crew) if descends else None
+    capacity = factor_capacity(batch) or len(batch)
+    if first != "interior point" and batch.objective.loss != losses.HINGE:
+        _newton(batch, progress, crew, size=len(batch), guess=guess)
+        # Again for failed proofs, and for problems whose factors didn't all fit.
+        _newton(batch, progress, crew, size=capacity, guess=None)
     if batch.dtype == np.float64 and not progress.converged.all():
-        wide_room = row_space.room(batch)
-        size = min(wide_room or room or len(batch), _INTERIOR_VALUES // batch.costs.shape[1])
-        for problems in _open_problems(progress, batch.objective.max_steps, size):
-            _interior_point(batch.take(problems), problems, wide_room > 0, progress, crew)
+        _interior_point(batch, progress, crew, size=capacity)
         progress.accept_default_accuracy(batch)
 
 
@@ -40,24 +35,24 @@ def _open_problems(progress: Progress, most_steps: int, size: int) -> list[Array
 
 
 def _newton(
-    batch: Batch,
-    problems: Array,
-    guess: Array | None,
-    most_steps: int,
-    progress: Progress,
-    crew: Crew,
+    batch: Batch, progress: Progress, crew: Crew, *, size: int, guess: Array | None
 ) -> None:
-    newton, steps = Newton(batch, progress.w[problems], crew), progress.steps[problems]
-    if guess is not None:
-        newton.move_toward(guess)
-    progress.offer(batch, problems, *newton.minimise(steps, most_steps))
-    progress.steps[problems] = steps
+    most_steps = min(_NEWTON_STEPS, batch.objective.max_steps)
+    for problems in _open_problems(progress, most_steps, size):
+        part, steps = batch.take(problems), progress.steps[problems]
+        newton = Newton(part, progress.w[problems], crew)
+        if guess is not None:
+            newton.move_toward(guess[problems])
+        progress.offer(part, problems, *newton.minimise(steps, most_steps))
+        progress.steps[problems] = steps
 
 
-def _interior_point(
-    batch: Batch, problems: Array, is_wide: bool, progress: Progress, crew: Crew
-) -> None:
-    space, steps = row_space.RowSpace(batch) if is_wide else None, progress.steps[problems]
-    point = InteriorPoint(space.batch if space else batch, crew).minimise(steps)
-    progress.offer(batch, problems, *(space.restore(*point) if space else point))
-    progress.steps[problems] = steps
+def _interior_point(batch: Batch, progress: Progress, crew: Crew, *, size: int) -> None:
+    n_wide = row_basis.capacity(batch)
+    size = min(n_wide or size, _INTERIOR_VALUES // batch.costs.shape[1])
+    for problems in _open_problems(progress, batch.objective.max_steps, size):
+        part, steps = batch.take(problems), progress.steps[problems]
+        basis = row_basis.RowBasis(part) if n_wide else None
+        point = InteriorPoint(basis.batch if basis else part, crew).minimise(steps)
+        progress.offer(part, problems, *(basis.restore(*point) if basis else point))
+        progress.steps[problems] = steps

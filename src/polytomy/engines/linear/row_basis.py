@@ -14,10 +14,10 @@ from polytomy.engines.linear.batch import Batch
 from polytomy.engines.linear.matrices import DensePairs
 
 _MOST_WORK = 2e9  # rows^2 x features for one problem, a fraction of a second
-_BASIS_VALUES = 2**22
+_BASIS_VALUES = 2**22  # 32 MB of bases at a time
 
 
-def room(batch: Batch) -> int:
+def capacity(batch: Batch) -> int:
     """How many of the problems to rewrite at once; 0 if they are not wide, or are too large."""
     n_rows, width = _most_rows(batch), len(batch.penalty)
     suits = n_rows < width - 1 and n_rows**2 * width < _MOST_WORK
@@ -28,7 +28,7 @@ def _most_rows(batch: Batch) -> int:
     return int(np.count_nonzero(batch.costs, axis=1).max())
 
 
-class RowSpace:
+class RowBasis:
     """The constant feature stays as it is."""
 
     def __init__(self, batch: Batch) -> None:

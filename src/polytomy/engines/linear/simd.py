@@ -1,23 +1,40 @@
-"""Sparse loops with `LANES` problems as the vector lanes: one pass over X serves them all."""
+"""Sparse loops with one problem in each SIMD lane, so that one pass over X serves them all."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from polytomy._compiled import compiled, fast_exp, like, operation
+from polytomy._compiled import aligned, compiled, fast_exp, like, operation
 from polytomy._types import Array
 from polytomy.engines.linear.losses import LOGISTIC, SQUARED_HINGE
+from polytomy.engines.sparse_product import Compressed
 
-LANES = 16
-PIECE = 128  # rows that are transposed at a time
+SIMD_WIDTH = 16  # float32 values in a cache line
+PIECE = 128  # rows that are transposed at a time, within the first-level cache
 
 
-def _lanes(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
-    """A C-ordered array's data, as a pointer to vectors of `LANES` values."""
-    vector = ir.VectorType(context.get_value_type(array_type.dtype), LANES)
+class State(NamedTuple):
+    """Arrays have one column for each problem."""
+
+    costs: Array
+    alphas: Array
+    w: Array
+    work: Array  # four rows. For an SVM, the last two add up the duality gap and the objective
+
+
+def zeros(n_rows: int, dtype: Any) -> Array:
+    """Rows x SIMD_WIDTH, with each row on cache lines of its own."""
+    array = aligned((n_rows, SIMD_WIDTH), dtype)
+    array[:] = 0
+    return array
+
+
+def _as_vectors(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    """A C-ordered array's data, as a pointer to vectors of `SIMD_WIDTH` values."""
+    vector = ir.VectorType(context.get_value_type(array_type.dtype), SIMD_WIDTH)
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(data, vector.as_pointer())
 
@@ -27,14 +44,14 @@ def _for_entries(context: Any, builder: Any, signature: Any, args: Any, body: An
     columns, values = (
         context.make_array(signature.args[k])(context, builder, args[k]) for k in (0, 1)
     )
-    matrix = _lanes(context, builder, signature.args[2], args[2])
+    matrix = _as_vectors(context, builder, signature.args[2], args[2])
     vector = matrix.type.pointee
     with cgutils.for_range(builder, values.nitems) as loop:
         column = builder.load(builder.gep(columns.data, [loop.index]))
         value = builder.load(builder.gep(values.data, [loop.index]))
         first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
         everywhere = builder.shuffle_vector(
-            first, first, ir.VectorType(ir.IntType(32), LANES)(None)
+            first, first, ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None)
         )
         body(builder.gep(matrix, [builder.zext(column, ir.IntType(64))]), everywhere)
 
@@ -49,7 +66,7 @@ def _gather(context: Any, columns: Any, values: Any, matrix: Any, out: Any) -> A
     """out = values @ matrix[columns]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        result = _lanes(context, builder, signature.args[3], args[3])
+        result = _as_vectors(context, builder, signature.args[3], args[3])
         total = cgutils.alloca_once_value(builder, result.type.pointee(None))
 
         def add(row: Any, value: Any) -> None:
@@ -67,7 +84,7 @@ def _scatter(context: Any, columns: Any, values: Any, matrix: Any, amounts: Any)
     """matrix[columns] += outer(values, amounts)."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        amount = builder.load(_lanes(context, builder, signature.args[3], args[3]), align=4)
+        amount = builder.load(_as_vectors(context, builder, signature.args[3], args[3]), align=4)
 
         def add(row: Any, value: Any) -> None:
             total = _multiply_add(builder, value, amount, builder.load(row, align=4))
@@ -93,23 +110,22 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
 
 
 @compiled
-def multiply(
-    starts: Array, columns: Array, values: Array, vectors: Array, lanes: Array, out: Array
-) -> None:
-    """out = vectors @ A.T for a CSR matrix A. `lanes` is scratch: A's columns + PIECE, by LANES."""
+def multiply(A: Compressed, vectors: Array, scratch: Array, out: Array) -> None:
+    """out = vectors @ A.T. `scratch` is A's columns + PIECE, by SIMD_WIDTH."""
+    starts, columns, values = A
     width, height = vectors.shape[1], out.shape[1]
     for first in range(0, width, PIECE):
-        piece = lanes[first : min(first + PIECE, width)]
-        for p in range(LANES):
+        piece = scratch[first : min(first + PIECE, width)]
+        for p in range(SIMD_WIDTH):
             vector = vectors[min(p, len(vectors) - 1), first:]
             for t in range(len(piece)):
                 piece[t, p] = vector[t]
-    totals = lanes[width:]
+    totals = scratch[width:]
     for first in range(0, height, PIECE):
         count = min(PIECE, height - first)
         for t in range(count):
             entries = slice(starts[first + t], starts[first + t + 1])
-            _gather(columns[entries], values[entries], lanes, totals[t])
+            _gather(columns[entries], values[entries], scratch, totals[t])
         for p in range(len(out)):
             result = out[p, first:]
             for t in range(count):
@@ -117,23 +133,9 @@ def multiply(
 
 
 @compiled
-def descend(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    norms: Array,
-    order: Array,
-    costs: Array,
-    loss: int,
-    alphas: Array,
-    w: Array,
-    work: Array,
-) -> None:
-    """One sweep of dual coordinate descent over the rows `order`.
-
-    `costs` and `alphas` are rows x LANES, and `w` is features x LANES. For an SVM, the last two of
-    `work`'s four rows add up the duality gap and the objective, as the sweep finds them.
-    """
+def descend(X: Compressed, norms: Array, order: Array, loss: int, state: State) -> None:
+    """One sweep of dual coordinate descent over the rows `order`."""
+    (starts, columns, values), (costs, alphas, w, work) = X, state
     z, moves, gaps, objectives = work[0], work[1], work[2], work[3]
     zero, one, half, tiny = like(w, 0), like(w, 1), like(w, 0.5), like(w, 1e-30)
     squared = loss == SQUARED_HINGE
@@ -143,8 +145,8 @@ def descend(
         for line in range(3):
             _prefetch(columns, np.int64(starts[later]) + 16 * line)
             _prefetch(values, np.int64(starts[later]) + 16 * line)
-        _prefetch(costs, later * LANES)
-        _prefetch(alphas, later * LANES)
+        _prefetch(costs, later * SIMD_WIDTH)
+        _prefetch(alphas, later * SIMD_WIDTH)
         entries = slice(starts[row], starts[row + 1])
         _gather(columns[entries], values[entries], w, z)
         cost, alpha, norm, moved = costs[row], alphas[row], norms[row] + tiny, zero
