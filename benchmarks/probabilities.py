@@ -124,14 +124,14 @@ def print_line(name, results):
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def print_table(learner, splits_of, names, peer_scores):
+def print_table(learner, code_of, names, peer_scores):
     print(
         "| Data | Log loss | Sigmoid | Temperature | Own | ÷ sigmoid | ÷ best "
         "| Brier | Best Brier | Accuracy | Voting |\n|---" + "|--:" * 10 + "|"
     )
     results = {}
     for name in names:
-        runs = [measure(learner, split, peer_scores) for split in splits_of(name)]
+        runs = [measure(learner, split, peer_scores) for split in code_of(name)]
         results[name] = np.mean(runs, axis=0)
         print_line(name + " †" * (name in HELD_OUT), [results[name]])
     if held_out := [results[name] for name in names if name in HELD_OUT]:
@@ -139,7 +139,7 @@ def print_table(learner, splits_of, names, peer_scores):
     print_line("**Mean of all**", results.values())
 
 
-def splits(name, data_dir, kind, n_seeds):
+def code(name, data_dir, kind, n_seeds):
     data = load(name, data_dir)
     if kind == "given":
         return [standardized(*given_split(*data))]
@@ -159,8 +159,8 @@ def main():
     peer_scores = Memory(args.cache, verbose=0).cache(scikit_learn_scores)
     for learner, kind in product(args.learner, args.split):
         print(f"\n### {learner}, {kind} splits\n")
-        splits_of = partial(splits, data_dir=args.data, kind=kind, n_seeds=args.seeds)
-        print_table(learner, splits_of, args.sets, peer_scores)
+        code_of = partial(code, data_dir=args.data, kind=kind, n_seeds=args.seeds)
+        print_table(learner, code_of, args.sets, peer_scores)
 
 
 if __name__ == "__main__":

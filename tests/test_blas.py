@@ -8,7 +8,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from polytomy import _blas, _threads
-from polytomy._threads import hire
+from polytomy._threads import thread_pool
 
 
 def limits():
@@ -31,10 +31,10 @@ def _eight_cores(monkeypatch):
 @pytest.mark.usefixtures("_two_blas_threads", "_eight_cores")
 def test_the_first_thread_in_need_not_be_the_last_out():
     with ThreadPoolExecutor(1) as other, ExitStack() as theirs:
-        other.submit(theirs.enter_context, hire(None)).result()
-        with hire(None) as crew:
+        other.submit(theirs.enter_context, thread_pool(None)).result()
+        with thread_pool(None) as threads:
             other.submit(theirs.close).result()
-            assert (crew.size, limits()) == (2, {1})
+            assert (threads.size, limits()) == (2, {1})
         assert limits() == {2}
 
 
@@ -44,7 +44,7 @@ def test_other_threads_can_set_limits_afterwards():
         with threadpool_limits(1):
             return limits()
 
-    with hire(None):
+    with thread_pool(None):
         pass
     with ThreadPoolExecutor(1) as other:
         assert other.submit(elsewhere).result() == {1}
@@ -72,9 +72,9 @@ def test_a_limit_that_is_each_threads_own(monkeypatch):
         return library.threads
 
     with ThreadPoolExecutor(1) as other, ExitStack() as theirs:
-        other.submit(theirs.enter_context, hire(None)).result()
-        with hire(None) as crew:
-            assert crew.map(limit_here, range(4)) == [1] * 4
+        other.submit(theirs.enter_context, thread_pool(None)).result()
+        with thread_pool(None) as threads:
+            assert threads.map(limit_here, range(4)) == [1] * 4
             other.submit(theirs.close).result()
         assert library.threads == other.submit(library.get_num_threads).result() == 4
 
@@ -85,5 +85,5 @@ def test_without_a_controller_joblibs_limit_holds(monkeypatch, limit, threads):
     monkeypatch.setattr(_blas, "_libraries", lambda: ([], []))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
-    with hire(None) as crew:
-        assert crew.size == threads
+    with thread_pool(None) as threads:
+        assert threads.size == threads

@@ -12,9 +12,9 @@ from scipy.special import logit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from polytomy import couple
-from polytomy.codebooks.splits import Splits
-from polytomy.probability import Recipe, recipe
-from polytomy.probability.gate import Gate
+from polytomy.codebooks.code_matrix import CodeMatrix
+from polytomy.probability import Stages, stages
+from polytomy.probability.row_temperature import RowTemperature
 
 pytestmark = pytest.mark.filterwarnings(
     "error",
@@ -44,7 +44,7 @@ def simulate(matrix, n_rows, seed=0):
 def fit(matrix, evidence, labels, weights=None, rows=None, **options):
     rows = np.arange(len(labels)) if rows is None else rows
     blocks = [block for block in np.array_split(rows, 3) if len(block)]
-    calibrator = Recipe(Splits.from_dense(matrix), **options).fit(
+    calibrator = Stages(CodeMatrix.from_dense(matrix), **options).fit(
         lambda reduce, wanted: [
             reduce(rows, np.asfortranarray(evidence[rows]))
             for rows in (block[wanted[block]] for block in blocks)
@@ -63,7 +63,7 @@ def divergence(p, log_q):
 @pytest.mark.parametrize(("design", "coupling", "calibration"), RECIPES)
 class TestEveryRecipe:
     @pytest.fixture(autouse=True)
-    def _recipe(self, design, coupling, calibration):
+    def _stages(self, design, coupling, calibration):
         self.matrix = matrix = DESIGNS[design](4)
         self.fit = lambda *data, **more: fit(
             matrix, *data, coupling=coupling, calibration=calibration, **more
@@ -181,7 +181,7 @@ def test_a_class_without_held_out_rows_can_still_win():
 
 def test_pure_coupling_of_own_probabilities_scores_nothing_and_weights_pairs_by_size():
     matrix, labels = one_vs_one(3), np.repeat([0, 1, 2], [5, 20, 100])
-    pure = Recipe(Splits.from_dense(matrix), "hastie_tibshirani", None, own_probabilities=True)
+    pure = Stages(CodeMatrix.from_dense(matrix), "hastie_tibshirani", None, own_probabilities=True)
     r = np.array([[0.9, 0.4, 0.7]])
     assert not pure.needs_folds
     expected = couple(r, matrix, "hastie_tibshirani", weights=[25, 105, 120])
@@ -189,7 +189,7 @@ def test_pure_coupling_of_own_probabilities_scores_nothing_and_weights_pairs_by_
 
 
 def test_past_its_memory_limit_calibration_samples_the_rows(monkeypatch):
-    monkeypatch.setattr(recipe, "_MAX_NUMBERS", 4 * 1000)
+    monkeypatch.setattr(stages, "_MAX_NUMBERS", 4 * 1000)
     p, labels, evidence = simulate(one_vs_one(4), 20_000)
     sampled = fit(one_vs_one(4), evidence / 3, labels).log_proba(evidence / 3)
     monkeypatch.undo()
@@ -208,7 +208,9 @@ def test_memory_is_far_below_rows_times_pairs():
             yield reduce(rows, (scores[plus] - scores[minus]).T)
 
     tracemalloc.start()
-    Recipe(Splits.from_pairs(plus, minus, g)).fit(lambda reduce, _: list(held_out(reduce)), labels)
+    Stages(CodeMatrix.from_pairs(plus, minus, g)).fit(
+        lambda reduce, _: list(held_out(reduce)), labels
+    )
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2400 * len(plus) * 8 / 3
@@ -227,7 +229,7 @@ def test_memory_is_far_below_rows_times_pairs():
 )
 def test_an_unsuitable_recipe_is_refused_at_once(matrix, options, message):
     with pytest.raises(ValueError, match=message):
-        Recipe(Splits.from_dense(matrix), **options)
+        Stages(CodeMatrix.from_dense(matrix), **options)
 
 
 def test_a_damaged_calibrator_is_refused():
@@ -235,7 +237,7 @@ def test_a_damaged_calibrator_is_refused():
     good = fit(one_vs_one(4), evidence, labels)
     stage, sigmoids = good.second_stage, good.sigmoids
     for change in [
-        {"splits": Splits.from_dense(one_vs_rest(4))},
+        {"splits": CodeMatrix.from_dense(one_vs_rest(4))},
         {"splits": None},
         {"coupling": "normalize"},
         {"coupling": "price"},
@@ -243,7 +245,7 @@ def test_a_damaged_calibrator_is_refused():
         {"coupling": np.zeros(2)},
         {"column_weights": np.zeros(6)},
         {"gate": stage},
-        {"gate": Gate(np.ones(2), np.ones(3))},
+        {"gate": RowTemperature(np.ones(2), np.ones(3))},
         {"second_stage": None},
         {"second_stage": sigmoids},
         {"second_stage": replace(stage, basis=stage.basis[1:])},
@@ -256,7 +258,7 @@ def test_a_damaged_calibrator_is_refused():
 
 
 def test_sampling_keeps_a_rare_class_and_its_weight(monkeypatch):
-    monkeypatch.setattr(recipe, "_MAX_NUMBERS", 3 * 600)
+    monkeypatch.setattr(stages, "_MAX_NUMBERS", 3 * 600)
     labels = np.repeat([0, 1, 2], [20_000, 5000, 3])
     balanced = (len(labels) / 3 / np.bincount(labels))[labels]
     evidence = np.zeros((len(labels), 3))
@@ -279,7 +281,9 @@ def test_freedoms_that_only_fit_noise_mostly_give_way_to_the_temperature():
         calibrator = fit(one_vs_rest(6), evidence, labels)
         stage = calibrator.second_stage
         groups = stage.intercepts, stage.own_slopes, stage.mixing
-        freed.append([calibrator.gate is not None, *(np.any(np.abs(g) > 1e-6) for g in groups)])
+        freed.append(
+            [calibrator.row_temperature is not None, *(np.any(np.abs(g) > 1e-6) for g in groups)]
+        )
     assert np.all(np.mean(freed, axis=0) <= 0.5)
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 
-from polytomy.codebooks import Codebook, Splits, distances
+from polytomy.codebooks import Codebook, CodeMatrix, distances
 
 OWN = [[1, -1, -1], [-1, 1, 1], [0, 1, -1]]
 ANIMALS = ["cat", "dog", "fox"]
@@ -124,18 +124,18 @@ def test_equality_is_by_content_and_not_by_storage():
 def test_the_compact_form_agrees_with_the_matrix(seed, monkeypatch):
     monkeypatch.setattr(distances, "_BLOCK_CELLS", 200)
     matrix = random_matrix(seed)
-    splits, (g, length) = Splits.from_dense(matrix), matrix.shape
-    assert np.array_equal([splits.row(i) for i in range(g)], matrix)
-    assert np.array_equal(splits.rows(np.arange(g)[::-1]), matrix[::-1])
-    assert np.array_equal(splits.dense(), matrix)
-    varying, common = splits.weighted(plus=0, minus=1)
+    code, (g, length) = CodeMatrix.from_dense(matrix), matrix.shape
+    assert np.array_equal([code.row(i) for i in range(g)], matrix)
+    assert np.array_equal(code.rows(np.arange(g)[::-1]), matrix[::-1])
+    assert np.array_equal(code.dense(), matrix)
+    varying, common = code.weighted(plus=0, minus=1)
     assert np.array_equal(varying + common, matrix < 0)
 
     pairs = list(combinations(range(g), 2))
     nearest = min((length - matrix[a] @ matrix[b]) / 2 for a, b in pairs)
-    assert distances.min_distance(splits) == nearest
+    assert distances.min_distance(code) == nearest
     merged = [[a, b] for a, b in pairs if not np.any(matrix[a] * matrix[b] < 0)]
-    found = distances.inseparable_pairs(splits).tolist()
+    found = distances.inseparable_pairs(code).tolist()
     assert found == merged[: max(len(found), 1)]
 
 
@@ -220,9 +220,9 @@ def test_an_enormous_matrix_is_refused():
     "damage",
     [
         {"splits": None},
-        {"splits": Splits.from_dense(np.array([[1], [1], [-1]]))},
-        {"splits": Splits(sparse.csc_array(2 * np.array(OWN)), np.zeros(3, dtype=int))},
-        {"splits": Splits(sparse.csc_array(np.eye(3, dtype=int)), np.ones(3, dtype=int))},
+        {"splits": CodeMatrix.from_dense(np.array([[1], [1], [-1]]))},
+        {"splits": CodeMatrix(sparse.csc_array(2 * np.array(OWN)), np.zeros(3, dtype=int))},
+        {"splits": CodeMatrix(sparse.csc_array(np.eye(3, dtype=int)), np.ones(3, dtype=int))},
         {"labels": np.array(["a", "b"])},
         {"labels": np.array(["a", "b", "a"])},
         {"labels": ANIMALS},

@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.multiclass import OneVsOneClassifier, OutputCodeClassifier
 from sklearn.naive_bayes import MultinomialNB
 
-from polytomy.codebooks import Codebook, Splits
+from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.decoding import LOSSES, METHODS, Decoder, decode
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -158,7 +158,7 @@ def test_column_order_and_signs_make_no_difference(name, method):
     other, move = shuffled(codebook)
     scores = random_scores(codebook, 20)
     assert_allclose(decode(move(scores), other, method), decode(scores, codebook, method))
-    assert Decoder(other.splits).method == method.replace("dag", "vote")
+    assert Decoder(other.code).method == method.replace("dag", "vote")
 
 
 def test_argmax_gives_each_class_its_own_score():
@@ -234,19 +234,19 @@ def test_the_automatic_loss_suits_the_scores(kind, loss):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_takes_what_is_left_of_a_design(method):
-    alone = Decoder(Splits.from_dense(np.empty((1, 0))), method)(np.empty((3, 0)))
+    alone = Decoder(CodeMatrix.from_dense(np.empty((1, 0))), method)(np.empty((3, 0)))
     assert alone.shape == (3, 1)
     assert np.isfinite(alone).all()
     scores = np.array([[0.5], [-0.5], [0]])
     expected = [[False, True], [True, False], [True, True]]
     for matrix, signs in [([[-1], [1]], [1]), ([[1, -1, -1], [-1, 1, 1]], [-1, 1, 1])]:
-        decoder = Decoder(Splits.from_dense(matrix), method)
+        decoder = Decoder(CodeMatrix.from_dense(matrix), method)
         assert tops(decoder(scores * signs)).tolist() == expected
         assert tops(decoder.leaders(scores * signs)).tolist() == expected
 
 
 def test_a_class_without_signs_is_undecided():
-    decoder = Decoder(Splits.from_dense([[1], [-1], [0]]), "loss_weighted")
+    decoder = Decoder(CodeMatrix.from_dense([[1], [-1], [0]]), "loss_weighted")
     assert decoder(np.array([[1.0]])).tolist() == [[0, -1, -0.5]]
 
 

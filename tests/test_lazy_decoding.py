@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from shared_data import load_split
 
-from polytomy.codebooks import Codebook, Splits
+from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.decoding import Decoder, lazy_vote, walk_dag
 
 
@@ -35,7 +35,7 @@ def random_games(g, noise, rng, n_rows=80):
     matrix = rng.permutation(Codebook.one_vs_one(g).matrix, axis=1)
     matrix *= rng.choice([-1, 1], matrix.shape[1])
     scores = rng.normal(size=(n_rows, g)) @ matrix
-    return Splits.from_dense(matrix), scores + noise * rng.normal(size=scores.shape)
+    return CodeMatrix.from_dense(matrix), scores + noise * rng.normal(size=scores.shape)
 
 
 FORMS = {
@@ -53,17 +53,17 @@ FORMS = {
 def test_lazy_decoders_give_the_answers_of_the_full_ones(g, form):
     rng = np.random.default_rng(g)
     for noise in (0, 1, 5):
-        splits, scores = random_games(g, noise, rng)
+        code, scores = random_games(g, noise, rng)
         scores = FORMS[form](scores)
 
         ask = Counter(scores)
-        expected = tops(Decoder(splits, "vote")(scores))
-        assert_array_equal(tops(lazy_vote(ask, len(scores), splits)), expected)
+        expected = tops(Decoder(code, "vote")(scores))
+        assert_array_equal(tops(lazy_vote(ask, len(scores), code)), expected)
         assert ask.asked.max() == 1
         assert ask.calls.max() <= 3
 
         ask = Counter(scores)
-        assert_array_equal(walk_dag(ask, len(scores), splits), Decoder(splits, "dag")(scores))
+        assert_array_equal(walk_dag(ask, len(scores), code), Decoder(code, "dag")(scores))
         assert np.all(ask.asked.sum(axis=1) == g - 1)
         assert ask.calls.max() == 1
 
@@ -71,31 +71,31 @@ def test_lazy_decoders_give_the_answers_of_the_full_ones(g, form):
 @pytest.mark.parametrize("search", [lazy_vote, walk_dag])
 def test_nothing_is_asked_without_rows_or_rivals(search):
     assert search(None, 0, Codebook.one_vs_one(20).splits).shape == (0, 20)
-    assert search(None, 2, Splits.from_dense(np.empty((1, 0)))).tolist() == [[0], [0]]
+    assert search(None, 2, CodeMatrix.from_dense(np.empty((1, 0)))).tolist() == [[0], [0]]
     with pytest.raises(ValueError, match="one-vs-one"):
         search(None, 2, Codebook.one_vs_rest(3).splits)
 
 
 def test_one_row_leaves_most_learners_uncalled():
-    splits, scores = random_games(100, 0, np.random.default_rng(0), n_rows=1)
+    code, scores = random_games(100, 0, np.random.default_rng(0), n_rows=1)
     ask = Counter(scores)
-    lazy_vote(ask, 1, splits)
+    lazy_vote(ask, 1, code)
     assert ask.calls.sum() <= 8 * 99  # at worst, each finalist plays everybody
 
 
 def test_memory_follows_the_games_played():
-    splits, n_rows = Codebook.one_vs_one(100).splits, 20_000
-    (plus, minus), strength = splits.pairs, np.random.default_rng(0).normal(size=(100, n_rows))
+    code, n_rows = Codebook.one_vs_one(100).splits, 20_000
+    (plus, minus), strength = code.pairs, np.random.default_rng(0).normal(size=(100, n_rows))
 
     def ask(requests):
         return [strength[plus[at], rows] - strength[minus[at], rows] for at, rows in requests]
 
     tracemalloc.start()
-    winners = lazy_vote(ask, n_rows, splits).argmax(axis=1)
+    winners = lazy_vote(ask, n_rows, code).argmax(axis=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert_array_equal(winners, strength.argmax(axis=0))
-    assert peak < 2 * n_rows * splits.n_columns
+    assert peak < 2 * n_rows * code.n_columns
 
 
 def stump_forests(means, X, plus, minus, n_stumps=20):
@@ -112,12 +112,12 @@ def stump_forests(means, X, plus, minus, n_stumps=20):
 
 def test_forests_on_100_plant_species_are_asked_little():
     X, y, X_test, _ = load_split("plants100")
-    splits = Codebook.one_vs_one(100).splits
+    code = Codebook.one_vs_one(100).splits
     means = np.array([X[y == label].mean(axis=0) for label in np.unique(y)])
-    scores = stump_forests(means / X.std(axis=0), X_test / X.std(axis=0), *splits.pairs)
+    scores = stump_forests(means / X.std(axis=0), X_test / X.std(axis=0), *code.pairs)
     ask = Counter(scores)
-    found = lazy_vote(ask, len(scores), splits)
-    assert_array_equal(tops(found), tops(Decoder(splits, "vote")(scores)))
+    found = lazy_vote(ask, len(scores), code)
+    assert_array_equal(tops(found), tops(Decoder(code, "vote")(scores)))
     assert ask.asked.mean() < 0.11
     assert ask.calls.mean() < 2.1
     assert ask.sweeps <= 16

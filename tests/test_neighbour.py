@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy._threads import hire
+from polytomy._threads import thread_pool
 from polytomy.engines.kernel_svm import loops
 
 ENGINES = pytest.mark.parametrize(
@@ -85,8 +85,8 @@ def test_use_after_fork():
 
 def test_a_parallel_search_does_not_oversubscribe():
     def threads(model, X, y):
-        with hire(model.n_jobs) as crew:
-            return crew.size
+        with thread_pool(model.n_jobs) as threads:
+            return threads.size
 
     search = GridSearchCV(OneVsOneClassifier(), {"estimator__C": [1, 2]}, scoring=threads, n_jobs=2)
     assert search.fit(*blobs()).best_score_ <= max(os.cpu_count() // 2, 1)

@@ -69,8 +69,8 @@ def test_an_unknown_attribute_stops_the_stacking(monkeypatch, kind, method, name
     stacked = clone(model).fit(X, y)
     as_in_a_later_version(monkeypatch, kind, method, **{name: 1})
     model.set_params(estimator=kind()).fit(X, y)
-    assert stacked._fit.bank.is_stacked
-    assert not model._fit.bank.is_stacked
+    assert stacked._fit.models.is_stacked
+    assert not model._fit.models.is_stacked
     np.testing.assert_array_equal(model.coef_, stacked.coef_)
     np.testing.assert_allclose(model.column_scores(X), stacked.column_scores(X))
 

@@ -198,7 +198,7 @@ def test_our_parts_cannot_skip_their_checks_by_way_of_skops(path):
 
 def test_parts_inside_a_pipeline_are_checked(path):
     members = members_of(KEPT / "pipeline.polytomy")
-    (bank,) = nodes(json.loads(members["model.json"]), "LinearBank")
-    path.write_bytes(zipped(members | {bank["fields"]["coef"]["member"]: npy(np.ones((4, 2)))}))
+    (models,) = nodes(json.loads(members["model.json"]), "LinearBank")
+    path.write_bytes(zipped(members | {models["fields"]["coef"]["member"]: npy(np.ones((4, 2)))}))
     with pytest.raises(ModelFileError, match="inconsistent"):
         load(path)

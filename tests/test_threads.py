@@ -9,16 +9,18 @@ import pytest
 from samples import python
 
 from polytomy import _process
-from polytomy._threads import Crew, Memo
+from polytomy._threads import Memo, ThreadPool
 
 
 def test_deeply_nested_maps_finish_in_order_and_within_the_limit():
-    crew, lock, running, peak = Crew(3), threading.Lock(), 0, 0
+    threads, lock, running, peak = ThreadPool(3), threading.Lock(), 0, 0
 
     def leaves(path):
         nonlocal running, peak
         if len(path) < 4:
-            return [leaf for part in crew.map(leaves, [path + k for k in "012"]) for leaf in part]
+            return [
+                leaf for part in threads.map(leaves, [path + k for k in "012"]) for leaf in part
+            ]
         with lock:
             running += 1
             peak = max(peak, running)
@@ -29,31 +31,33 @@ def test_deeply_nested_maps_finish_in_order_and_within_the_limit():
 
     assert leaves("") == list(range(81))
     assert 1 < peak <= 3
-    crew.disband()
+    threads.close()
 
 
 def test_the_first_real_error_is_the_one_raised():
-    crew = Crew(2)
+    threads = ThreadPool(2)
     with pytest.raises(ZeroDivisionError):
-        crew.map(lambda outer: crew.map(lambda inner: 1 / (outer + inner - 7), range(5)), range(5))
-    crew.disband()
+        threads.map(
+            lambda outer: threads.map(lambda inner: 1 / (outer + inner - 7), range(5)), range(5)
+        )
+    threads.close()
 
 
 def test_a_thread_that_waits_for_a_shared_value_lends_its_core():
-    crew, memo, helped = Crew(2), Memo(), threading.Event()
+    threads, memo, helped = ThreadPool(2), Memo(), threading.Event()
 
     def compute():
         owner = threading.get_ident()
-        crew.map(
+        threads.map(
             lambda _: helped.wait(0.01) if threading.get_ident() == owner else helped.set(),
             range(1000),
         )
         return object()
 
-    first, second = crew.map(lambda _: memo.get("key", compute, crew), range(2))
+    first, second = threads.map(lambda _: memo.get("key", compute, threads), range(2))
     assert first is second
     assert helped.is_set()
-    crew.disband()
+    threads.close()
 
 
 def test_a_map_lets_go_of_its_work_without_the_garbage_collector():
@@ -63,30 +67,30 @@ def test_a_map_lets_go_of_its_work_without_the_garbage_collector():
     reference = weakref.ref(function)
     gc.disable()
     try:
-        Crew().map(function, range(3))
+        ThreadPool().map(function, range(3))
         del function
         assert reference() is None
     finally:
         gc.enable()
 
 
-def threads_of_one_map(crew):
-    together = threading.Barrier(crew.size)
+def threads_of_one_map(threads):
+    together = threading.Barrier(threads.size)
 
     def meet(_):
         together.wait(60)
         return threading.current_thread()
 
-    return set(crew.map(meet, range(crew.size)))
+    return set(threads.map(meet, range(threads.size)))
 
 
 def test_threads_are_reused_and_then_end(monkeypatch):
     monkeypatch.setattr(_process, "_idle", [])
     monkeypatch.setattr(_process, "_IDLE_SECONDS", 600)
-    first = threads_of_one_map(Crew(3))
-    assert threads_of_one_map(Crew(3)) == first <= set(threading.enumerate())
+    first = threads_of_one_map(ThreadPool(3))
+    assert threads_of_one_map(ThreadPool(3)) == first <= set(threading.enumerate())
     monkeypatch.setattr(_process, "_IDLE_SECONDS", 0.01)
-    for thread in threads_of_one_map(Crew(3)) - {threading.current_thread()}:
+    for thread in threads_of_one_map(ThreadPool(3)) - {threading.current_thread()}:
         thread.join(60)
         assert not thread.is_alive()
 
@@ -97,7 +101,7 @@ def test_without_new_threads_the_caller_does_the_work(monkeypatch):
 
     monkeypatch.setattr(_process, "_idle", [])
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    assert Crew(3).map(abs, range(-5, 0)) == [5, 4, 3, 2, 1]
+    assert ThreadPool(3).map(abs, range(-5, 0)) == [5, 4, 3, 2, 1]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -105,13 +109,13 @@ def test_idle_threads_hinder_neither_fork_nor_exit():
     code = """if True:
         import os, threading
         from polytomy import _process
-        from polytomy._threads import Crew
+        from polytomy._threads import ThreadPool
         _process._IDLE_SECONDS = 10**6
-        Crew(2).map(abs, range(4))
+        ThreadPool(2).map(abs, range(4))
         before = threading.active_count()
         if not (child := os.fork()):
-            os._exit(Crew(2).map(abs, [-1, -2]) != [1, 2])
+            os._exit(ThreadPool(2).map(abs, [-1, -2]) != [1, 2])
         print(before, threading.active_count(), os.waitpid(child, 0)[1])
-        Crew(2).map(abs, range(4))
+        ThreadPool(2).map(abs, range(4))
     """
     assert python(code) == "2 1 0"

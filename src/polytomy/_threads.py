@@ -17,7 +17,7 @@ T = TypeVar("T")
 _cpu_count = cache(joblib.cpu_count)
 
 
-class Crew:
+class ThreadPool:
     """Up to `size` threads, the caller's included. Nested maps use whichever are idle.
 
     Callers cut their work into pieces without regard to `size`, so results don't depend on it.
@@ -91,7 +91,7 @@ class Crew:
         self._assistants.add(done)
         return done
 
-    def disband(self) -> None:
+    def close(self) -> None:
         """Stop, and wait for any threads that an interrupt has left at work."""
         self._stopped = True
         for done in self._assistants.copy():
@@ -99,18 +99,18 @@ class Crew:
 
 
 @contextmanager
-def hire(n_jobs: int | None) -> Iterator[Crew]:
+def thread_pool(n_jobs: int | None) -> Iterator[ThreadPool]:
     """A crew of `n_jobs` threads, or of as many as BLAS may use, while BLAS itself uses one."""
     with serial_blas() as blas_threads:
         if n_jobs is None:
             size = blas_threads or _cpu_count()
         else:
             size = n_jobs if n_jobs > 0 else _cpu_count() + 1 + n_jobs
-        crew = Crew(max(1, min(size, _cpu_count())))
+        threads = ThreadPool(max(1, min(size, _cpu_count())))
         try:
-            yield crew
+            yield threads
         finally:
-            crew.disband()
+            threads.close()
 
 
 def spans(total: int, most: int) -> list[slice]:
@@ -130,11 +130,14 @@ class Memo:
         self._values: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}
 
-    def get(self, key: Any, compute: Callable[[], T], crew: Crew | None = None) -> T:
+    def get(self, key: Any, compute: Callable[[], T], threads: ThreadPool | None = None) -> T:
         """If `compute` works with a crew, naming it lets the waiting threads' cores help."""
         lock = self._locks.setdefault(key, threading.Lock())
-        if crew and lock.locked():
-            with crew.resting(), lock:  # holding the lock while waiting for a core could deadlock
+        if threads and lock.locked():
+            with (
+                threads.resting(),
+                lock,
+            ):  # holding the lock while waiting for a core could deadlock
                 pass
         with lock:
             if key not in self._values:

@@ -36,7 +36,7 @@ METHODS = ("predict", "decision_function", "predict_proba")
 
 def stored_layout():
     """The names that a file can use, with the fields or parameters of each type of ours."""
-    layout = {name: [] for name in [*catalog.values.RECIPES, *catalog.LEARNERS, *catalog.SPLITTERS]}
+    layout = {name: [] for name in [*catalog.values.CODECS, *catalog.LEARNERS, *catalog.SPLITTERS]}
     for name, home in (catalog.PARTS | catalog.INNER_PARTS).items():
         layout[name] = objects.stored_fields(resolve_name(home))
     for name, home in catalog.CLASSIFIERS.items():

@@ -11,11 +11,11 @@ from polytomy._checks import listing
 from polytomy._extras import require
 from polytomy._types import Array
 from polytomy.codebooks import csv_files, designs, display, distances, naming, trees, validation
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.labels import as_labels, count_and_labels, number_labels, positions
 from polytomy.codebooks.random_codes import random_code
 from polytomy.codebooks.reading import read_table
 from polytomy.codebooks.similarity import learned_tree
-from polytomy.codebooks.splits import Splits
 
 _MAX_DENSE_ENTRIES = 1_000_000_000
 
@@ -43,7 +43,7 @@ class Codebook:
     <Codebook: one-vs-one, 1,000 classes x 499,500 columns; classes 0, 1, 2, 3, ...>
     """
 
-    _splits: Splits
+    _code: CodeMatrix
     _labels: Array | None
     _names: tuple[str, ...] | None  # only where the user chose them
 
@@ -51,27 +51,27 @@ class Codebook:
         self._hold(*read_table(matrix, classes))
 
     @classmethod
-    def from_splits(
-        cls, splits: Splits, classes: Array | None = None, names: tuple[str, ...] | None = None
+    def from_code_matrix(
+        cls, code: CodeMatrix, classes: Array | None = None, names: tuple[str, ...] | None = None
     ) -> Self:
         """Wrap a compact matrix, without checking it."""
         codebook = cls.__new__(cls)
-        codebook._hold(splits, None if classes is None else np.array(classes), names)
+        codebook._hold(code, None if classes is None else np.array(classes), names)
         return codebook
 
-    def _hold(self, splits: Splits, labels: Array | None, names: tuple[str, ...] | None) -> None:
-        vars(self).update(_splits=splits, _labels=labels, _names=names)
+    def _hold(self, code: CodeMatrix, labels: Array | None, names: tuple[str, ...] | None) -> None:
+        vars(self).update(_code=code, _labels=labels, _names=names)
 
     def validate(self) -> None:
         """Raise ValueError unless this is a sound codebook, for one restored from a file."""
-        validation.check_restored(self._splits, self._labels, self._names)
+        validation.check_restored(self._code, self._labels, self._names)
 
     # Designs. Each takes the classes, or their number.
 
     @classmethod
-    def _design(cls, build: Callable[[int], Splits], classes: Any) -> Self:
+    def _design(cls, build: Callable[[int], CodeMatrix], classes: Any) -> Self:
         count, labels = count_and_labels(classes)
-        return cls.from_splits(build(count), labels)
+        return cls.from_code_matrix(build(count), labels)
 
     @classmethod
     def one_vs_rest(cls, classes: Any) -> Self:
@@ -149,8 +149,8 @@ class Codebook:
         """
         if isinstance(classes, Integral):
             return cls._design(trees.balanced_tree, classes)
-        splits, leaves = trees.nested_tree(classes)
-        return cls.from_splits(splits, as_labels(leaves))
+        code, leaves = trees.nested_tree(classes)
+        return cls.from_code_matrix(code, as_labels(leaves))
 
     @classmethod
     def learn_tree(cls, X: Any, y: Any, *, pairwise: bool = False) -> Self:
@@ -170,14 +170,14 @@ class Codebook:
     # Contents
 
     @property
-    def splits(self) -> Splits:
+    def splits(self) -> CodeMatrix:
         """The matrix in the compact form that the library computes with."""
-        return self._splits
+        return self._code
 
     @property
     def shape(self) -> tuple[int, int]:
         """The number of classes and of columns."""
-        return self._splits.listed.shape
+        return self._code.listed.shape
 
     @property
     def has_labels(self) -> bool:
@@ -198,47 +198,47 @@ class Codebook:
                 f"The matrix would have {g:,} x {length:,} entries; it is limited to "
                 f"{_MAX_DENSE_ENTRIES:,}. Read single columns with .splits.column(index) instead."
             )
-        return _read_only(self._splits.dense(np.int16))  # in int8, M @ M.T would soon overflow
+        return _read_only(self._code.dense(np.int16))  # in int8, M @ M.T would soon overflow
 
     @cached_property
     def column_names(self) -> tuple[str, ...]:
         """The names given to the columns, or else their sides, such as "cat vs dog", +1 first."""
-        return self._names or naming.column_names(self._splits, self.classes)
+        return self._names or naming.column_names(self._code, self.classes)
 
     def column_name(self, index: int) -> str:
         """One of `column_names`, without building the others."""
         index = range(self.shape[1])[index]
         if self._names:
             return self._names[index]
-        return naming.column_name(self._splits, self.classes, index)
+        return naming.column_name(self._code, self.classes, index)
 
     @cached_property
     def min_distance(self) -> float:
         """The smallest distance between two rows: 1 for each opposite sign, 1/2 for each zero."""
-        return distances.min_distance(self._splits)
+        return distances.min_distance(self._code)
 
     # Other codebooks
 
     def __neg__(self) -> Self:
         """Swap the sides of every column. Names given to the old sides are dropped."""
-        return self.from_splits(-self._splits, self._labels)
+        return self.from_code_matrix(-self._code, self._labels)
 
     def reorder(self, classes: Any) -> Self:
         """The same codebook with its rows in another order. Rows without labels take these."""
         return self._aligned(as_labels(classes), source="the new order")
 
     def _aligned(self, classes: Array, *, source: str) -> Self:
-        splits = self._splits
+        code = self._code
         if self._labels is not None:
             rows = positions(self._labels, classes, source=source)
             if np.any(rows[1:] < rows[:-1]):
-                splits = splits.take_classes(rows)
-        elif len(classes) != splits.n_classes:
+                code = code.take_classes(rows)
+        elif len(classes) != code.n_classes:
             raise ValueError(
-                f"The codebook has {splits.n_classes} rows, but {source} has {len(classes)} "
+                f"The codebook has {code.n_classes} rows, but {source} has {len(classes)} "
                 f"classes: {listing(classes)}."
             )
-        return self.from_splits(splits, classes, self._names)
+        return self.from_code_matrix(code, classes, self._names)
 
     def join(self, *others: Any) -> Self:
         """This codebook's columns followed by the others', with their rows matched by class.
@@ -256,8 +256,8 @@ class Codebook:
         names = None
         if any(part._names for part in parts):
             names = tuple(name for part in parts for name in part.column_names)
-        splits = Splits.side_by_side([part.splits for part in parts])
-        return self.from_splits(splits, first._labels, names)
+        code = CodeMatrix.side_by_side([part.splits for part in parts])
+        return self.from_code_matrix(code, first._labels, names)
 
     # Tables
 
@@ -279,7 +279,7 @@ class Codebook:
         The header and the first column of labels are both optional. Cells may be separated by
         commas, semicolons or tabs.
         """
-        return cls.from_splits(*read_table(*csv_files.read_csv(file, encoding)))
+        return cls.from_code_matrix(*read_table(*csv_files.read_csv(file, encoding)))
 
     def to_csv(self, file: csv_files.File) -> None:
         """Write to a path or an open text file, in a form that `from_csv` reads."""
@@ -291,10 +291,10 @@ class Codebook:
         if not isinstance(other, Codebook):
             return NotImplemented
         same_classes = self.classes.tolist() == other.classes.tolist()
-        return same_classes and self._splits.same_as(other._splits)
+        return same_classes and self._code.same_as(other._code)
 
     def __hash__(self) -> int:
-        plus, minus = self._splits.side_totals(np.arange(1, self.shape[0] + 1))
+        plus, minus = self._code.side_totals(np.arange(1, self.shape[0] + 1))
         return hash((tuple(self.classes.tolist()), plus.tobytes(), minus.tobytes()))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -304,7 +304,7 @@ class Codebook:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"splits": self._splits, "labels": self._labels, "names": self._names}
+        return {"splits": self._code, "labels": self._labels, "names": self._names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._hold(state["splits"], state["labels"], state["names"])
@@ -319,7 +319,7 @@ class Codebook:
 def _as_part(table: Any) -> Codebook:
     if isinstance(table, Codebook):
         return table
-    return Codebook.from_splits(*read_table(table, separable=False))
+    return Codebook.from_code_matrix(*read_table(table, separable=False))
 
 
 def _read_only(array: Array) -> Array:

@@ -5,25 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.code_matrix import CodeMatrix
 
 _SHOWN = 5  # classes named on one side
 
 
-def column_names(splits: Splits, classes: Array) -> tuple[str, ...]:
-    if splits.pairs is not None:
-        plus, minus = splits.pairs
+def column_names(code: CodeMatrix, classes: Array) -> tuple[str, ...]:
+    if code.pairs is not None:
+        plus, minus = code.pairs
         words = np.array([str(label) for label in classes], dtype=object)
         return tuple(((words + " vs ")[plus] + words[minus]).tolist())
-    return tuple(column_name(splits, classes, index) for index in range(splits.n_columns))
+    return tuple(column_name(code, classes, index) for index in range(code.n_columns))
 
 
-def column_name(splits: Splits, classes: Array, index: int) -> str:
-    start, stop = splits.listed.indptr[index : index + 2].tolist()
-    if stop - start == 1 and splits.filler[index] and splits.n_classes > 2:
-        lone = classes[splits.listed.indices[start]]
-        return f"{lone!s} vs rest" if splits.filler[index] < 0 else f"rest vs {lone!s}"
-    signs = splits.column(index)
+def column_name(code: CodeMatrix, classes: Array, index: int) -> str:
+    start, stop = code.listed.indptr[index : index + 2].tolist()
+    if stop - start == 1 and code.defaults[index] and code.n_classes > 2:
+        lone = classes[code.listed.indices[start]]
+        return f"{lone!s} vs rest" if code.defaults[index] < 0 else f"rest vs {lone!s}"
+    signs = code.column(index)
     sides = [classes[signs > 0], classes[signs < 0]]
     smaller, larger = sorted(map(len, sides))
     words = [_side(side) for side in sides]
@@ -36,12 +36,12 @@ def column_name(splits: Splits, classes: Array, index: int) -> str:
 
 
 def own_names(
-    names: Sequence[str] | None, splits: Splits, classes: Array
+    names: Sequence[str] | None, code: CodeMatrix, classes: Array
 ) -> tuple[str, ...] | None:
     """A table's header, unless it only counts the columns or repeats the generated names."""
     if names is None or all(name == str(index) for index, name in enumerate(names)):
         return None
-    return None if tuple(names) == column_names(splits, classes) else tuple(names)
+    return None if tuple(names) == column_names(code, classes) else tuple(names)
 
 
 def _side(classes: Array) -> str:

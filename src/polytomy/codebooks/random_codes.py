@@ -12,28 +12,28 @@ from typing import Any
 import numpy as np
 
 from polytomy._types import Array
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.designs import TWO_CLASSES, all_splits, count_splits
 from polytomy.codebooks.search import Search
-from polytomy.codebooks.splits import Splits
 from polytomy.codebooks.validation import check_size
 
 _MAX_CLASSES = 10_000
 _MAX_ENTRIES = 50_000_000
 
 
-def random_code(g: int, length: int | None, random_state: Any, *, zeros: bool) -> Splits:
+def random_code(g: int, length: int | None, random_state: Any, *, zeros: bool) -> CodeMatrix:
     """A code of +1 and -1, or with `zeros` one in which about half the entries are 0."""
     length = _checked_length(g, length, zeros)
     if g == 2:
         return TWO_CLASSES
     if g <= 20 and length == count_splits(g, zeros=zeros):
-        return Splits.from_dense(all_splits(g, zeros=zeros))
+        return CodeMatrix.from_dense(all_splits(g, zeros=zeros))
     rng = np.random.default_rng(_seed(random_state))
     columns = _draw_columns(g, length, zeros, rng)
     if not _is_separable(columns):
         columns = _distinct(np.vstack([_numbering(g, rng), columns]))[:length]
     signs = rng.choice(np.array([-1, 1], dtype=np.int8), length)
-    return Splits.from_dense(Search(columns.T * signs, zeros=zeros).run(rng))
+    return CodeMatrix.from_dense(Search(columns.T * signs, zeros=zeros).run(rng))
 
 
 def _checked_length(g: int, length: int | None, zeros: bool) -> int:

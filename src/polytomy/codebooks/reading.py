@@ -8,8 +8,8 @@ from scipy import sparse
 
 from polytomy._types import Array
 from polytomy.codebooks import naming, validation
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.labels import as_labels, require_two_classes
-from polytomy.codebooks.splits import Splits
 
 
 def read_table(
@@ -19,7 +19,7 @@ def read_table(
     *,
     two_sided: bool = True,
     separable: bool = True,
-) -> tuple[Splits, Array | None, tuple[str, ...] | None]:
+) -> tuple[CodeMatrix, Array | None, tuple[str, ...] | None]:
     """The splits of a matrix or DataFrame, and the labels and column names that the user chose.
 
     Columns that are only decoded needn't be `two_sided`, and those that join a codebook needn't
@@ -33,12 +33,12 @@ def read_table(
         raise ValueError(f"The codebook has {len(matrix)} rows but {len(labels)} classes.")
     classes = np.arange(len(matrix)) if labels is None else labels
     validation.check_entries(matrix, classes, names)
-    splits = Splits.from_dense(matrix)
+    code = CodeMatrix.from_dense(matrix)
     if two_sided:
-        validation.check_sides(splits, names)
+        validation.check_sides(code, names)
     if separable:
-        validation.check_separable(splits, classes)
-    return splits, labels, naming.own_names(names, splits, classes)
+        validation.check_separable(code, classes)
+    return code, labels, naming.own_names(names, code, classes)
 
 
 def _frame_classes(frame: Any, classes: Any) -> Any:

@@ -9,12 +9,12 @@ import numpy as np
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks import designs
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.codebook import Codebook
 from polytomy.codebooks.labels import require_two_classes
 from polytomy.codebooks.random_codes import random_code
 from polytomy.codebooks.reading import read_table
 from polytomy.codebooks.similarity import learned_tree
-from polytomy.codebooks.splits import Splits
 
 _FIXED = {
     "ovr": designs.one_vs_rest,
@@ -46,19 +46,19 @@ def resolve(
     require_two_classes(g)
     if not isinstance(codebook, str):
         aligned = _given(codebook)._aligned(classes, source="y")
-        return aligned if g > 2 else Codebook.from_splits(designs.TWO_CLASSES, classes)
+        return aligned if g > 2 else Codebook.from_code_matrix(designs.TWO_CLASSES, classes)
     _check_name(codebook)
     if g == 2:
-        splits = designs.TWO_CLASSES
+        code = designs.TWO_CLASSES
     elif codebook in _FIXED:
-        splits = _FIXED[codebook](g)
+        code = _FIXED[codebook](g)
     elif codebook == "ordinal":
-        splits = _ordinal(classes, order)
+        code = _ordinal(classes, order)
     elif codebook == "tree":
-        splits = learned_tree(X, labels, g, pairwise=pairwise)
+        code = learned_tree(X, labels, g, pairwise=pairwise)
     else:
-        splits = random_code(g, None, random_state, zeros=codebook == "sparse_random")
-    return Codebook.from_splits(splits, classes)
+        code = random_code(g, None, random_state, zeros=codebook == "sparse_random")
+    return Codebook.from_code_matrix(code, classes)
 
 
 def as_codebook(codebook: Any, n_columns: int, *, two_sided: bool = True) -> Codebook:
@@ -70,7 +70,7 @@ def as_codebook(codebook: Any, n_columns: int, *, two_sided: bool = True) -> Cod
     (4, 6)
     """
     if isinstance(codebook, str):
-        return Codebook.from_splits(_from_length(codebook, n_columns))
+        return Codebook.from_code_matrix(_from_length(codebook, n_columns))
     given = _given(codebook, two_sided)
     if given.shape[1] != n_columns:
         raise ValueError(f"The codebook has {given.shape[1]} columns, but got {n_columns}.")
@@ -85,7 +85,7 @@ def _given(codebook: Any, two_sided: bool = True) -> Codebook:
         )
     if isinstance(codebook, Codebook):
         return codebook
-    return Codebook.from_splits(*read_table(codebook, two_sided=two_sided))
+    return Codebook.from_code_matrix(*read_table(codebook, two_sided=two_sided))
 
 
 def _check_name(name: str) -> None:
@@ -93,7 +93,7 @@ def _check_name(name: str) -> None:
         raise ValueError(f"Unknown codebook {name!r}. The designs are {listing(DESIGNS, 20)}.")
 
 
-def _ordinal(classes: Array, order: Any) -> Splits:
+def _ordinal(classes: Array, order: Any) -> CodeMatrix:
     values = classes.tolist()
     if order is None:
         if classes.dtype.kind not in "mM" and not all(isinstance(value, Real) for value in values):
@@ -108,7 +108,7 @@ def _ordinal(classes: Array, order: Any) -> Splits:
     return Codebook.ordinal(in_order)._aligned(classes, source="y").splits
 
 
-def _from_length(name: str, n_columns: int) -> Splits:
+def _from_length(name: str, n_columns: int) -> CodeMatrix:
     _check_name(name)
     if n_columns < 1:
         raise ValueError("There must be at least one column.")
@@ -116,7 +116,7 @@ def _from_length(name: str, n_columns: int) -> Splits:
         return designs.ordinal(n_columns + 1)
     if name in ("ovr", "one_vs_rest"):
         if n_columns == 2:  # two classes, from a tool that fits a model for each
-            return Splits.from_dense(np.array([[1, -1], [-1, 1]]))
+            return CodeMatrix.from_dense(np.array([[1, -1], [-1, 1]]))
         return designs.one_vs_rest(max(n_columns, 2))
     if name in ("ovo", "one_vs_one"):
         g = (1 + math.isqrt(1 + 8 * n_columns)) // 2

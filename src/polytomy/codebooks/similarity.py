@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from polytomy._types import Array
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.designs import TWO_CLASSES
-from polytomy.codebooks.splits import Splits
 from polytomy.codebooks.trees import nested_tree
 from polytomy.codebooks.validation import check_size
 
 
-def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> Splits:
+def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> CodeMatrix:
     """Ward's clustering of the class means. `labels` holds each row's class number."""
     if g == 2:
         return TWO_CLASSES
@@ -22,8 +22,8 @@ def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> Splits:
     norms = products.diagonal()
     # Precomputed distances in place of a kernel give the energy distance, with a minus sign.
     distances = np.sqrt(np.abs(norms[:, None] + norms - products - products.T))
-    splits, leaves = nested_tree(_clustered(distances))
-    return splits.take_classes(np.argsort(leaves))
+    code, leaves = nested_tree(_clustered(distances))
+    return code.take_classes(np.argsort(leaves))
 
 
 def _clustered(distances: Array) -> list[Any]:

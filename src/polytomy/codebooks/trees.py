@@ -6,16 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from polytomy._types import Array
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.designs import TWO_CLASSES
 from polytomy.codebooks.labels import require_two_classes
-from polytomy.codebooks.splits import Splits
 from polytomy.codebooks.validation import check_size
 
 _MAX_CLASSES = 20_000
 _MAX_ENTRIES = 50_000_000
 
 
-def nested_tree(nested: Any) -> tuple[Splits, list[Any]]:
+def nested_tree(nested: Any) -> tuple[CodeMatrix, list[Any]]:
     """The splits of a nested list, root first, and its classes from left to right."""
     if not _is_group(nested):
         raise ValueError(f"A tree is a nested list of classes, not {nested!r:.80}.")
@@ -26,7 +26,7 @@ def nested_tree(nested: Any) -> tuple[Splits, list[Any]]:
     return TWO_CLASSES if len(leaves) == 2 else _from_spans(np.array(spans)), leaves
 
 
-def balanced_tree(g: int) -> Splits:
+def balanced_tree(g: int) -> CodeMatrix:
     return nested_tree(range(g))[0]
 
 
@@ -64,7 +64,7 @@ def _flatten(nested: Any) -> tuple[list[Any], list[list[int]]]:
     return leaves, spans
 
 
-def _from_spans(spans: Array) -> Splits:
+def _from_spans(spans: Array) -> CodeMatrix:
     """Give -1 to the left side of each span and +1 to the right."""
     (_, root_middle, g), (start, middle, stop) = spans[0], spans[1:].T
     sizes = stop - start
@@ -77,5 +77,5 @@ def _from_spans(spans: Array) -> Splits:
     classes = np.arange(starts[-1]) + np.repeat(start - starts[:-1], sizes)
     signs = np.where(classes < np.repeat(middle, sizes), np.int8(-1), np.int8(1))
     below = sparse.csc_array((signs, classes, starts), shape=(g, g - 2))
-    root = Splits.from_dense(np.where(np.arange(g) < root_middle, -1, 1)[:, None])
-    return Splits.side_by_side([root, Splits(below, np.zeros(g - 2, dtype=np.int8))])
+    root = CodeMatrix.from_dense(np.where(np.arange(g) < root_middle, -1, 1)[:, None])
+    return CodeMatrix.side_by_side([root, CodeMatrix(below, np.zeros(g - 2, dtype=np.int8))])

@@ -7,9 +7,9 @@ import numpy as np
 
 from polytomy._checks import expect, listing
 from polytomy._types import Array
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.distances import inseparable_pairs
 from polytomy.codebooks.labels import as_labels, require_two_classes
-from polytomy.codebooks.splits import Splits
 
 
 def check_entries(matrix: Array, classes: Array, names: Sequence[str] | None) -> None:
@@ -27,8 +27,8 @@ def check_entries(matrix: Array, classes: Array, names: Sequence[str] | None) ->
         )
 
 
-def check_sides(splits: Splits, names: Sequence[str] | None) -> None:
-    plus, minus = splits.side_sizes
+def check_sides(code: CodeMatrix, names: Sequence[str] | None) -> None:
+    plus, minus = code.side_sizes
     one_sided = np.flatnonzero((plus == 0) | (minus == 0))
     if len(one_sided):
         raise ValueError(
@@ -37,8 +37,8 @@ def check_sides(splits: Splits, names: Sequence[str] | None) -> None:
         )
 
 
-def check_separable(splits: Splits, classes: Array) -> None:
-    pairs = inseparable_pairs(splits)
+def check_separable(code: CodeMatrix, classes: Array) -> None:
+    pairs = inseparable_pairs(code)
     if len(pairs):
         named = [f"{listing(classes[[a]])} and {listing(classes[[b]])}" for a, b in pairs[:6]]
         raise ValueError(
@@ -47,20 +47,20 @@ def check_separable(splits: Splits, classes: Array) -> None:
         )
 
 
-def check_restored(splits: Any, labels: Any, names: Any) -> None:
+def check_restored(code: Any, labels: Any, names: Any) -> None:
     """Check the parts of a codebook that come from a file, and so could be anything."""
-    expect(isinstance(splits, Splits), "codebook")
-    splits.validate()
-    require_two_classes(splits.n_classes)
+    expect(isinstance(code, CodeMatrix), "codebook")
+    code.validate()
+    require_two_classes(code.n_classes)
     if labels is not None:
         expect(isinstance(labels, np.ndarray), "codebook classes")
-        expect(as_labels(labels).shape == (splits.n_classes,), "codebook classes")
+        expect(as_labels(labels).shape == (code.n_classes,), "codebook classes")
     if names is not None:
-        expect(isinstance(names, tuple) and len(names) == splits.n_columns, "column names")
+        expect(isinstance(names, tuple) and len(names) == code.n_columns, "column names")
         expect(all(isinstance(name, str) for name in names), "column names")
-    expect(splits.n_classes <= splits.listed.nnz + 1, "codebook")  # or two rows are all filler
-    check_sides(splits, names)
-    check_separable(splits, np.arange(splits.n_classes) if labels is None else labels)
+    expect(code.n_classes <= code.listed.nnz + 1, "codebook")  # or two rows are all filler
+    check_sides(code, names)
+    check_separable(code, np.arange(code.n_classes) if labels is None else labels)
 
 
 def _columns(columns: Any, names: Sequence[str] | None) -> str:

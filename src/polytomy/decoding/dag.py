@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks import Splits
+from polytomy.codebooks import CodeMatrix
 from polytomy.decoding.pairings import Ask, Pairings, ask_each
 
 
@@ -16,12 +16,12 @@ class Dag:
     After a draw the later class drops out, but a drawn final is a tie.
     """
 
-    def __init__(self, splits: Splits) -> None:
-        pairings = Pairings(splits)
+    def __init__(self, code: CodeMatrix) -> None:
+        pairings = Pairings(code)
         # The survivors are always neighbours, so a round's games lie on one diagonal.
         self._rounds = [
             (pairings.column.diagonal(gap), pairings.sign.diagonal(gap))
-            for gap in range(splits.n_classes - 1, 0, -1)
+            for gap in range(code.n_classes - 1, 0, -1)
         ]
 
     def __call__(self, scores: Array) -> Array:
@@ -47,7 +47,7 @@ class Dag:
         return results
 
 
-def walk_dag(ask: Ask, n_rows: int, splits: Splits) -> Array:
+def walk_dag(ask: Ask, n_rows: int, code: CodeMatrix) -> Array:
     """`Decoder(splits, "dag")`, asking for g - 1 scores a row and for each column at most once.
 
     Parameters
@@ -55,11 +55,11 @@ def walk_dag(ask: Ask, n_rows: int, splits: Splits) -> Array:
     ask : callable
         Takes a list of (column, row numbers) and returns a list with the scores of each.
     n_rows : int
-    splits : Splits
+    code : CodeMatrix
         A one-vs-one design.
 
     Returns
     -------
     ndarray of shape (n_rows, n_classes)
     """
-    return Dag(splits).walk(lambda columns: ask_each(ask, columns), n_rows).T
+    return Dag(code).walk(lambda columns: ask_each(ask, columns), n_rows).T

@@ -7,7 +7,7 @@ import numpy as np
 
 from polytomy._checks import listing
 from polytomy._types import Array, ScoreKind
-from polytomy.codebooks import Splits, as_codebook
+from polytomy.codebooks import CodeMatrix, as_codebook
 from polytomy.decoding import rules
 from polytomy.decoding.dag import Dag
 from polytomy.decoding.losses import LOSSES, Loss, checked
@@ -24,7 +24,7 @@ class Decoder:
 
     Parameters
     ----------
-    splits : Splits
+    code : CodeMatrix
         Any matrix of signs: it may have one class, no column, or columns that repeat.
     method, loss
         As in `decode`.
@@ -39,13 +39,13 @@ class Decoder:
 
     def __init__(
         self,
-        splits: Splits,
+        code: CodeMatrix,
         method: str = "auto",
         loss: str | Loss = "auto",
         kind: ScoreKind = "margin",
     ) -> None:
-        self.method = _chosen_method(method, splits)
-        self._splits, self._loss, self._kind = splits, loss, kind
+        self.method = _chosen_method(method, code)
+        self._code, self._loss, self._kind = code, loss, kind
         self._loss_function = _chosen_loss(loss, kind)
 
     def __call__(self, scores: Array) -> Array:
@@ -61,35 +61,35 @@ class Decoder:
         return (rule.leaders if isinstance(rule, Vote) else rule)(scores.T).T
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Decoder, (self._splits, self.method, self._loss, self._kind)
+        return Decoder, (self._code, self.method, self._loss, self._kind)
 
     @cached_property
     def _rule(self) -> rules.Rule:
         """Built at the first call, so that a fit pays only for the checks."""
-        splits, method = self._splits, self.method
-        if method in ("vote", "dag") and splits.is_one_vs_one:
-            return Vote(splits) if method == "vote" else Dag(splits)
+        code, method = self._code, self.method
+        if method in ("vote", "dag") and code.is_one_vs_one:
+            return Vote(code) if method == "vote" else Dag(code)
         if method in ("argmax", "vote", "dag"):  # for the last two: two classes that meet twice
-            return rules.argmax(splits)
+            return rules.argmax(code)
         if method == "euclidean":
-            return rules.euclidean(splits)
+            return rules.euclidean(code)
         loss = LOSSES["hamming"] if method == "hamming" else self._loss_function
         weighted, labels = method == "loss_weighted", self._kind == "label"
-        return rules.least_loss(splits, loss, weighted=weighted, labels=labels)
+        return rules.least_loss(code, loss, weighted=weighted, labels=labels)
 
 
-def _chosen_method(method: str, splits: Splits) -> str:
+def _chosen_method(method: str, code: CodeMatrix) -> str:
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"Unknown decoding method {method!r}. Use one of {listing(METHODS, 20)}.")
-    if splits.n_classes <= 2:
+    if code.n_classes <= 2:
         return "argmax" if method == "auto" else method
     if method == "auto":
-        if splits.is_one_vs_rest:
+        if code.is_one_vs_rest:
             return "argmax"
-        return "vote" if splits.is_one_vs_one else "loss_weighted"
-    if method == "argmax" and not splits.is_one_vs_rest:
+        return "vote" if code.is_one_vs_one else "loss_weighted"
+    if method == "argmax" and not code.is_one_vs_rest:
         raise ValueError(_wrong_design(method, "one-vs-rest"))
-    if method in ("vote", "dag") and not splits.is_one_vs_one:
+    if method in ("vote", "dag") and not code.is_one_vs_one:
         raise ValueError(_wrong_design(method, "one-vs-one"))
     return method
 
@@ -142,10 +142,10 @@ def decode(scores: Any, codebook: Any, method: str = "auto", loss: str | Loss = 
     """
     scores = _as_scores(scores)
     n_rows, n_columns = scores.shape
-    splits = as_codebook(codebook, n_columns, two_sided=False).splits
-    decoder = Decoder(splits, method, loss)
-    results = np.empty((n_rows, splits.n_classes))
-    step = max(32, _BLOCK_CELLS // max(n_columns, splits.n_classes))
+    code = as_codebook(codebook, n_columns, two_sided=False).splits
+    decoder = Decoder(code, method, loss)
+    results = np.empty((n_rows, code.n_classes))
+    step = max(32, _BLOCK_CELLS // max(n_columns, code.n_classes))
     for start in range(0, n_rows, step):
         block = scores[start : start + step]
         if np.isnan(block.min()):

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks import Splits
+from polytomy.codebooks import CodeMatrix
 from polytomy.decoding.pairings import Ask, Pairings, ask_each
 from polytomy.decoding.tally import bounded, signs
 from polytomy.decoding.voting import contested, tie_break
@@ -25,7 +25,7 @@ _FINALISTS = 8
 _FAR_BEHIND = 4
 
 
-def lazy_vote(ask: Ask, n_rows: int, splits: Splits) -> Array:
+def lazy_vote(ask: Ask, n_rows: int, code: CodeMatrix) -> Array:
     """Class scores with exactly the top classes of `Decoder(splits, "vote")`.
 
     Parameters
@@ -34,7 +34,7 @@ def lazy_vote(ask: Ask, n_rows: int, splits: Splits) -> Array:
         Takes a list of (column, row numbers) and returns a list with the scores of each. No score
         is asked for twice. All are kept until the end, so the arrays must not be reused.
     n_rows : int
-    splits : Splits
+    code : CodeMatrix
         A one-vs-one design.
 
     Returns
@@ -42,7 +42,7 @@ def lazy_vote(ask: Ask, n_rows: int, splits: Splits) -> Array:
     ndarray of shape (n_rows, n_classes)
         Below the top, a class has the votes that it could still have reached.
     """
-    tournament = _Tournament(ask, n_rows, Pairings(splits))
+    tournament = _Tournament(ask, n_rows, Pairings(code))
     if n_rows:
         finalists = tournament.knock_out()
         record = tournament.play_finalists(finalists)

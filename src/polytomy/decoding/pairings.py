@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks import Splits
+from polytomy.codebooks import CodeMatrix
 
 # Takes (column, row numbers) requests and returns the scores of each. A request is one call to a
 # learner, which has a large fixed cost.
@@ -15,14 +15,14 @@ Ask = Callable[[list[tuple[int, Array]]], Sequence[Array]]
 class Pairings:
     """The games of a one-vs-one design."""
 
-    def __init__(self, splits: Splits) -> None:
-        if splits.pairs is None or not splits.is_one_vs_one:
+    def __init__(self, code: CodeMatrix) -> None:
+        if code.pairs is None or not code.is_one_vs_one:
             raise ValueError("Lazy decoding needs a one-vs-one codebook.")
-        g = self.n_classes = splits.n_classes
-        self.plus, self.minus = plus, minus = splits.pairs
+        g = self.n_classes = code.n_classes
+        self.plus, self.minus = plus, minus = code.pairs
         # Where two classes meet, and the first one's sign there. Short integers sort fastest.
-        self.column = np.zeros((g, g), dtype=np.min_scalar_type(splits.n_columns))
-        self.column[plus, minus] = self.column[minus, plus] = np.arange(splits.n_columns)
+        self.column = np.zeros((g, g), dtype=np.min_scalar_type(code.n_columns))
+        self.column[plus, minus] = self.column[minus, plus] = np.arange(code.n_columns)
         self.sign = np.zeros((g, g), dtype=np.int8)
         self.sign[plus, minus], self.sign[minus, plus] = 1, -1
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks import Splits
+from polytomy.codebooks import CodeMatrix
 from polytomy.decoding import losses
 from polytomy.decoding.losses import Loss
 from polytomy.decoding.tally import Tally, bounded, signs
@@ -16,12 +16,12 @@ Rule = Callable[[Array], Array]
 _LOG_LIMIT = 400.0
 
 
-def argmax(splits: Splits) -> Rule:
+def argmax(code: CodeMatrix) -> Rule:
     """Each class takes the score of its own column. Two classes share theirs."""
-    if splits.singles is None:
-        tally, n_columns = Tally(splits, bounded), max(splits.n_columns, 1)
+    if code.singles is None:
+        tally, n_columns = Tally(code, bounded), max(code.n_columns, 1)
         return lambda scores: tally(scores) / n_columns
-    classes, sides = splits.singles
+    classes, sides = code.singles
     columns = np.argsort(classes)
     if np.all(classes[1:] > classes[:-1]) and np.all(sides > 0):
         return lambda scores: scores
@@ -29,9 +29,9 @@ def argmax(splits: Splits) -> Rule:
     return lambda scores: scores[columns] * factors
 
 
-def euclidean(splits: Splits) -> Rule:
+def euclidean(code: CodeMatrix) -> Rule:
     """Minus the distance from the scores to each class's row."""
-    tally, sizes = Tally(splits, np.asarray), _row_sizes(splits)
+    tally, sizes = Tally(code, np.asarray), _row_sizes(code)
 
     def rule(scores: Array) -> Array:
         scores = bounded(scores)
@@ -42,40 +42,40 @@ def euclidean(splits: Splits) -> Rule:
     return rule
 
 
-def least_loss(splits: Splits, loss: Loss, *, weighted: bool, labels: bool) -> Rule:
+def least_loss(code: CodeMatrix, loss: Loss, *, weighted: bool, labels: bool) -> Rule:
     """Minus the loss: its mean over the signs of a class if `weighted`, or else its sum."""
-    sizes, rounded = _row_sizes(splits), _on_a_grid(loss) if labels else loss
+    sizes, rounded = _row_sizes(code), _on_a_grid(loss) if labels else loss
     # A class with no sign at all is as undecided as one with a single zero.
-    counted = np.maximum(sizes, 1) if weighted else np.full_like(sizes, splits.n_columns)
+    counted = np.maximum(sizes, 1) if weighted else np.full_like(sizes, code.n_columns)
     for_zeros = (counted - sizes) * rounded(np.zeros((1, 1)))
     divisors = counted if weighted else np.ones_like(sizes)
-    for_signs = _summed_loss(splits, rounded, sizes)
+    for_signs = _summed_loss(code, rounded, sizes)
 
     def rule(scores: Array) -> Array:
         totals = for_signs(scores)
         totals += for_zeros
         totals /= -divisors  # last, so that equal fractions are exactly equal
         if loss is losses.exponential:
-            _redo_in_log_space(totals, scores, splits, divisors)
+            _redo_in_log_space(totals, scores, code, divisors)
         return totals
 
     return rule
 
 
-def _row_sizes(splits: Splits) -> Array:
+def _row_sizes(code: CodeMatrix) -> Array:
     """The number of signs in each class's row, as (classes, 1)."""
-    has_zeros = np.repeat(splits.filler == 0, np.diff(splits.listed.indptr))
-    listed = np.bincount(splits.listed.indices, has_zeros, minlength=splits.n_classes)
-    return (listed + np.count_nonzero(splits.filler))[:, None].astype(np.float64)
+    has_zeros = np.repeat(code.defaults == 0, np.diff(code.listed.indptr))
+    listed = np.bincount(code.listed.indices, has_zeros, minlength=code.n_classes)
+    return (listed + np.count_nonzero(code.defaults))[:, None].astype(np.float64)
 
 
-def _summed_loss(splits: Splits, loss: Loss, sizes: Array) -> Rule:
+def _summed_loss(code: CodeMatrix, loss: Loss, sizes: Array) -> Rule:
     """Each class's loss, summed over the columns where it has a sign."""
     if loss in (losses.hamming, losses.linear):  # one signed sum serves both sides
-        agreement = Tally(splits, signs if loss is losses.hamming else bounded)
+        agreement = Tally(code, signs if loss is losses.hamming else bounded)
         return lambda scores: (sizes - agreement(scores)) / 2
-    plus = Tally(splits, lambda scores: loss(bounded(scores)), plus=1, minus=0)
-    minus = Tally(splits, lambda scores: loss(-bounded(scores)), plus=0, minus=1)
+    plus = Tally(code, lambda scores: loss(bounded(scores)), plus=1, minus=0)
+    minus = Tally(code, lambda scores: loss(-bounded(scores)), plus=0, minus=1)
     return lambda scores: plus(scores) + minus(scores)
 
 
@@ -86,11 +86,11 @@ def _on_a_grid(loss: Loss) -> Loss:
     return lambda u: loss(u).astype(np.float32)
 
 
-def _redo_in_log_space(results: Array, scores: Array, splits: Splits, divisors: Array) -> None:
+def _redo_in_log_space(results: Array, scores: Array, code: CodeMatrix, divisors: Array) -> None:
     """Past the limit, let exponential losses grow with their logarithm, which keeps their order."""
     too_large = results < -np.exp(_LOG_LIMIT)
     for index in np.flatnonzero(too_large.any(axis=1)).tolist():
-        sides, rows = splits.row(index), np.flatnonzero(too_large[index])
+        sides, rows = code.row(index), np.flatnonzero(too_large[index])
         columns = np.flatnonzero(sides != 0)
         exponents = bounded(scores[np.ix_(columns, rows)]) * -sides[columns, None]
         logs = np.logaddexp.reduce(np.sort(exponents, axis=0)) - np.log(2 * divisors[index])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks import Splits
+from polytomy.codebooks import CodeMatrix
 
 # Columns are taken this many at a time, so that temporaries stay small and a count fits in int16.
 _PIECE = 8192
@@ -33,14 +33,14 @@ class Tally:
     """
 
     def __init__(
-        self, splits: Splits, term: Callable[[Array], Array], *, plus: int = 1, minus: int = -1
+        self, code: CodeMatrix, term: Callable[[Array], Array], *, plus: int = 1, minus: int = -1
     ) -> None:
-        matrix, common = splits.weighted(plus=plus, minus=minus)
+        matrix, common = code.weighted(plus=plus, minus=minus)
         counting = np.float32 if isinstance(matrix, np.ndarray) else np.int16
         self._dtype = counting if term is signs else np.float64
         self._term = term
         self._pieces = []
-        for start in range(0, max(splits.n_columns, 1), _PIECE):
+        for start in range(0, max(code.n_columns, 1), _PIECE):
             columns = slice(start, start + _PIECE)
             shared = common[columns].astype(self._dtype) if common[columns].any() else None
             self._pieces.append((columns, matrix[:, columns].astype(self._dtype), shared))

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks import Splits
+from polytomy.codebooks import CodeMatrix
 from polytomy.decoding.tally import Tally, bounded, signs
 
 
@@ -25,9 +25,9 @@ def contested(votes: Array) -> Array | None:
 class Vote:
     """One vote to the winner of each pair, half to each in a draw, and `tie_break` on top."""
 
-    def __init__(self, splits: Splits) -> None:
-        self._splits = splits
-        self._net_wins = Tally(splits, signs)
+    def __init__(self, code: CodeMatrix) -> None:
+        self._code = code
+        self._net_wins = Tally(code, signs)
 
     def __call__(self, scores: Array) -> Array:
         votes = self._votes(scores)
@@ -40,11 +40,11 @@ class Vote:
 
     @cached_property
     def _confidence(self) -> Tally:
-        return Tally(self._splits, bounded)
+        return Tally(self._code, bounded)
 
     def _votes(self, scores: Array) -> Array:
         votes = self._net_wins(scores)
-        votes += self._splits.n_classes - 1
+        votes += self._code.n_classes - 1
         votes *= 0.5
         return votes
 
@@ -56,7 +56,7 @@ class Vote:
         close = contested(votes)
         if close is not None:
             classes, rows = close.nonzero()
-            games, g = self._splits.by_class, len(votes)
+            games, g = self._code.by_class, len(votes)
             terms = bounded(scores[games.indices.reshape(g, -1)[classes], rows[:, None]])
             terms *= games.data.reshape(g, -1)[classes]
             confidence = terms.cumsum(axis=1, out=terms)[:, -1]

@@ -19,7 +19,7 @@ from polytomy._checks import listing
 from polytomy._known import stock_name, unknown_attributes
 from polytomy._warnings import collected_warnings
 from polytomy.engines.generic.engine import GenericEngine
-from polytomy.engines.seam import Engine
+from polytomy.engines.interface import Engine
 
 _WEAKEST_PENALTY = 1e12  # as C; the linear engine needs a penalty to know when it is done
 _TOO_WEAK = "it has next to no penalty (keep C under 1e12, or alpha over 1e-12)"

@@ -8,7 +8,7 @@ import sklearn
 from joblib.parallel import get_active_backend
 
 from polytomy._types import Array
-from polytomy.engines.seam import Engine, Solved
+from polytomy.engines.interface import Engine, Solved
 
 
 def active_cluster() -> Any:

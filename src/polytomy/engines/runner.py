@@ -14,14 +14,14 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_memory
 
 from polytomy._progress import Advance, progress
-from polytomy._threads import Crew, hire
+from polytomy._threads import ThreadPool, thread_pool
 from polytomy._types import Array
 from polytomy.engines.cluster import active_cluster, map_on_cluster
-from polytomy.engines.complaints import report
+from polytomy.engines.column_warnings import report
 from polytomy.engines.identity import digest
-from polytomy.engines.seam import Bank, Engine, Kept, Solved
+from polytomy.engines.interface import BinaryModels, Engine, Kept, Solved
 
-Solve = Callable[[Engine, Array, Crew], Solved]
+Solve = Callable[[Engine, Array, ThreadPool], Solved]
 
 
 def fit_banks(
@@ -31,17 +31,17 @@ def fit_banks(
     memory: Any,
     verbose: int,
     kept: Kept | None = None,
-) -> list[Bank]:
+) -> list[BinaryModels]:
     """One bank for each subset of the rows. `kept` is only for a single subset."""
-    columns = np.arange(engine.problems.targets.splits.n_columns)
+    columns = np.arange(engine.problems.targets.code.n_columns)
     if kept:
         columns = np.delete(columns, kept.columns)
     blocks = engine.blocks(columns) if len(columns) else []
     with progress("Fitting", len(columns), "columns", verbose) as advance:
         solved = _run(_solver(engine, memory), engine, blocks, n_jobs, advance)
-    report([complaint for block in solved for complaint in block.complaints], engine.problems)
+    report([warning for block in solved for warning in block.column_warnings], engine.problems)
     if kept:
-        solved.append(Solved([engine.adopt(kept.bank, kept.rows)], []))
+        solved.append(Solved([engine.adopt(kept.models, kept.rows)], []))
         blocks.append(kept.columns)
     places = np.concatenate(blocks) if blocks else columns
     # Popping lets go of each subset's parts as soon as they have been copied into its bank.
@@ -70,29 +70,29 @@ def _run(
             advance(done - before)
 
     engine.listener = show
-    with _crew(engine, n_jobs) as crew:
+    with _threads_for(engine, n_jobs) as threads:
 
         def solve_and_report(block: Array) -> Solved:
-            solved = solve(engine, block, crew)
+            solved = solve(engine, block, threads)
             advance(len(block) - shown.get(block[0], 0))
             return solved
 
-        return crew.map(solve_and_report, blocks, limit=engine.concurrency)
+        return threads.map(solve_and_report, blocks, limit=engine.concurrency)
 
 
 def _solve_alone(solve: Solve, engine: Engine, columns: Array) -> Solved:
     """Solve a block as one task of a scheduler that already keeps the cores busy."""
-    with _crew(engine, 1) as crew:
-        return solve(engine, columns, crew)
+    with _threads_for(engine, 1) as threads:
+        return solve(engine, columns, threads)
 
 
-def _crew(engine: Engine, n_jobs: int | None) -> AbstractContextManager[Crew]:
+def _threads_for(engine: Engine, n_jobs: int | None) -> AbstractContextManager[ThreadPool]:
     """Any other learner keeps its own threads, and BLAS's."""
-    return hire(n_jobs) if engine.is_shared else nullcontext(Crew())
+    return thread_pool(n_jobs) if engine.is_shared else nullcontext(ThreadPool())
 
 
-def _solve(key: str | None, engine: Engine, columns: Array, crew: Crew) -> Solved:
-    return engine.solve(columns, crew)
+def _solve(key: str | None, engine: Engine, columns: Array, threads: ThreadPool) -> Solved:
+    return engine.solve(columns, threads)
 
 
 def _solver(engine: Engine, memory: Any) -> Solve:

@@ -7,26 +7,32 @@ import numpy as np
 
 from polytomy._rows import take_rows
 from polytomy._types import Array
-from polytomy.engines import Bank, Problems
+from polytomy.engines import BinaryModels, Problems
 from polytomy.estimators.learner import has_probabilities
 from polytomy.estimators.scoring import checked, map_blocks, row_blocks
-from polytomy.probability import Calibrator, Fold, Recipe
+from polytomy.probability import Calibrator, Fold, Stages
 
 _KEPT_SCORES = 2**24  # up to this many are kept between the stages, not computed again
 
 
 def calibrate(
-    recipe: Recipe, folds: list[Fold], banks: list[Bank], problems: Problems, n_jobs: int | None
+    stages: Stages,
+    folds: list[Fold],
+    parts: list[BinaryModels],
+    problems: Problems,
+    n_jobs: int | None,
 ) -> Calibrator:
     use_log_odds = has_probabilities(problems.learner)
-    keeps = len(problems.targets.labels) * problems.targets.splits.n_columns <= _KEPT_SCORES
+    keeps = len(problems.targets.labels) * problems.targets.code.n_columns <= _KEPT_SCORES
     kept: dict[tuple[int, bytes], Array] = {}
 
     def evidence(fold: int, rows: Array) -> Array:
         if (key := (fold, rows.tobytes())) in kept:
             return kept[key]
-        bank, X = banks[fold], take_rows(problems.X, rows)
-        scores = checked(bank.log_odds(X) if use_log_odds else bank.rough_scores(X), problems.name)
+        models, X = parts[fold], take_rows(problems.X, rows)
+        scores = checked(
+            models.log_odds(X) if use_log_odds else models.rough_scores(X), problems.name
+        )
         return kept.setdefault(key, scores) if keeps else scores
 
     def held_out(reduce: Callable[[Array, Array], Any], wanted: Array) -> list[Any]:
@@ -34,9 +40,9 @@ def calibrate(
         blocks = [
             (fold, rows[span])
             for fold, rows in enumerate(tests)
-            for span in row_blocks(len(rows), banks[fold])
+            for span in row_blocks(len(rows), parts[fold])
         ]
-        threaded = all(bank.is_stacked for bank in banks)
+        threaded = all(models.is_stacked for models in parts)
         return map_blocks(
             lambda block: reduce(block[1], evidence(*block)), blocks, threaded, n_jobs
         )
@@ -44,4 +50,4 @@ def calibrate(
     labels, weights = np.maximum(problems.targets.labels, 0), problems.weights
     if folds and folds[0].originals is not None:
         weights = np.bincount(folds[0].originals, weights, len(labels))
-    return recipe.fit(held_out, labels, weights)
+    return stages.fit(held_out, labels, weights)

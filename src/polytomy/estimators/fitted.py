@@ -9,10 +9,10 @@ import numpy as np
 from polytomy._checks import expect, expect_array
 from polytomy._sklearn import tags_of
 from polytomy._types import Array
-from polytomy.codebooks import Codebook, Splits
+from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.decoding import Decoder
-from polytomy.engines import Bank
-from polytomy.engines.seam import Record
+from polytomy.engines import BinaryModels
+from polytomy.engines.interface import Record
 from polytomy.estimators.learner import has_probabilities
 from polytomy.probability import Calibrator
 
@@ -32,7 +32,7 @@ class Fitted(Record):
     learner: Any  # unfitted, as it was cloned for each column
     engine: str
     codebook: Codebook
-    bank: Bank | None  # None if every label of a multilabel y is constant
+    models: BinaryModels | None  # None if every label of a multilabel y is constant
     columns: Array  # the codebook's columns that the bank holds, ascending
     class_totals: Array  # training weight; a class with none is never predicted
     first_rows: Array  # where each class first appeared, which settles the last ties
@@ -57,7 +57,7 @@ class Fitted(Record):
         return self.columns if len(live) >= len(self.columns) else live
 
     @cached_property
-    def splits(self) -> Splits:
+    def code(self) -> CodeMatrix:
         """The present classes and the live columns, which is what decoders see."""
         return restrict(self.codebook.splits, self.present, self.live)
 
@@ -84,11 +84,11 @@ class Fitted(Record):
     def decoder(self, method: str, loss: Any) -> Decoder:
         """Made on first use, so that `set_params` can change the decoder without a refit."""
         if (method, loss) not in self._decoders:
-            assert self.bank is not None
+            assert self.models is not None
             # The whole design decides what "auto" means and which methods suit.
-            decoder = Decoder(self.codebook.splits, method, loss, self.bank.kind)
-            if self.splits is not self.codebook.splits:
-                decoder = Decoder(self.splits, decoder.method, loss, self.bank.kind)
+            decoder = Decoder(self.codebook.splits, method, loss, self.models.kind)
+            if self.code is not self.codebook.splits:
+                decoder = Decoder(self.code, decoder.method, loss, self.models.kind)
             self._decoders[method, loss] = decoder
         return self._decoders[method, loss]
 
@@ -110,29 +110,29 @@ class Fitted(Record):
             expect(isinstance(self.multilabel, Multilabel), "multilabel state")
             expect(len(self.multilabel.constants) == n_classes == n_columns, "multilabel state")
         expect(len(self.present) and np.isin(self.live, self.columns).all(), "columns")
-        expect(self.splits.n_columns == len(self.live), "columns")
+        expect(self.code.n_columns == len(self.live), "columns")
         self._validate_bank()
         if self.calibrator is not None:
             expect(isinstance(self.calibrator, Calibrator), "calibration")
-            expect(self.calibrator.splits.listed.shape == self.splits.listed.shape, "calibration")
+            expect(self.calibrator.code.listed.shape == self.code.listed.shape, "calibration")
 
     def _validate_bank(self) -> None:
-        if self.bank is None:
+        if self.models is None:
             expect(self.multilabel and not len(self.columns), "binary models")
             return
-        expect(isinstance(self.bank, Bank), "binary models")
-        expect(self.bank.n_columns == len(self.columns), "binary models")
-        self.bank.check_shape(len(self.labels), self.n_features)
+        expect(isinstance(self.models, BinaryModels), "binary models")
+        expect(self.models.n_columns == len(self.columns), "binary models")
+        self.models.check_shape(len(self.labels), self.n_features)
 
 
-def live_columns(splits: Splits, class_totals: Array) -> Array:
+def live_columns(code: CodeMatrix, class_totals: Array) -> Array:
     if class_totals.all():
-        return np.arange(splits.n_columns)
-    plus, minus = splits.side_totals(class_totals > 0)
+        return np.arange(code.n_columns)
+    plus, minus = code.side_totals(class_totals > 0)
     return np.flatnonzero((plus > 0) & (minus > 0))
 
 
-def restrict(splits: Splits, classes: Array, columns: Array) -> Splits:
-    if len(classes) == splits.n_classes:
-        return splits
-    return splits.take_columns(columns).take_classes(classes)
+def restrict(code: CodeMatrix, classes: Array, columns: Array) -> CodeMatrix:
+    if len(classes) == code.n_classes:
+        return code
+    return code.take_columns(columns).take_classes(classes)

@@ -13,9 +13,9 @@ from polytomy import _sklearn
 from polytomy._checks import listing
 from polytomy._rows import as_numbers, count_rows, finite, indexable
 from polytomy._types import Array
-from polytomy.codebooks import Codebook, Splits
+from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.decoding import Decoder
-from polytomy.engines import Bank, Engine, Kept, Problems, Targets, choose_engine, fit_banks
+from polytomy.engines import BinaryModels, Engine, Kept, Problems, Targets, choose_engine, fit_banks
 from polytomy.engines.generic.arguments import mark_validation_sets
 from polytomy.engines.identity import digest
 from polytomy.estimators import learner as learners
@@ -31,7 +31,7 @@ from polytomy.estimators.labels import (
     read_labels,
     read_weights,
 )
-from polytomy.probability import Fold, Recipe, checked_groups, cost_matrix, make_folds
+from polytomy.probability import Fold, Stages, checked_groups, cost_matrix, make_folds
 
 if TYPE_CHECKING:
     from polytomy.estimators.reduction import Reduction
@@ -89,16 +89,16 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
     codebook = model._make_codebook(labels, data.X)
     learner = prepare_learner(model, codebook)
     live = live_columns(codebook.splits, totals)[: 1 if len(present) == 2 else None]
-    splits = restrict(codebook.splits, present, live)
+    code = restrict(codebook.splits, present, live)
     renumber = np.where(totals > 0, np.cumsum(totals > 0) - 1, -1)
-    targets = Targets(renumber[labels.numbers], splits)
-    recipe, folds = _plan_calibration(model, learner, data, labels, targets)
+    targets = Targets(renumber[labels.numbers], code)
+    stages, folds = _plan_calibration(model, learner, data, labels, targets)
 
     def encode(y: Any) -> Targets:
         known = np.union1d(labels.classes, (earlier.codebook if earlier else codebook).classes)
         numbers = np.full(len(known), -1)  # a removed class has no part in any column
         numbers[np.searchsorted(known, labels.classes)] = renumber
-        return Targets(numbers[class_numbers(y, known, "A validation set")], splits)
+        return Targets(numbers[class_numbers(y, known, "A validation set")], code)
 
     engine_type = choose_engine(learner, model.engine, data.params)
     problems = pose(model, engine_type, learner, data, targets, codebook, live, encode, folds)
@@ -107,7 +107,7 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
         learner=learner,
         engine=engine_type.name,
         codebook=codebook,
-        bank=None,
+        models=None,
         columns=live,
         class_totals=totals,
         first_rows=first_rows(labels, data.weights),
@@ -118,13 +118,13 @@ def fit(model: "Reduction", data: Training, y: Any, earlier: Fitted | None = Non
     )
     kept = reuse.kept_columns(earlier, _with_identity(fitted)) if earlier else None
     if kept is None:
-        bank, *fold_banks = run(model, engine_type(problems))
+        models, *fold_banks = run(model, engine_type(problems))
     else:  # the folds are drawn anew, so only the columns on all rows can be kept
-        (bank,) = run(model, engine_type(replace(problems, subsets=problems.subsets[:1])), kept)
+        (models,) = run(model, engine_type(replace(problems, subsets=problems.subsets[:1])), kept)
         in_folds = replace(problems, subsets=problems.subsets[1:])
         fold_banks = run(model, engine_type(in_folds)) if folds else []
-    calibrator = calibrate(recipe, folds, fold_banks, problems, model.n_jobs) if recipe else None
-    return _with_identity(replace(fitted, bank=bank, calibrator=calibrator))
+    calibrator = calibrate(stages, folds, fold_banks, problems, model.n_jobs) if stages else None
+    return _with_identity(replace(fitted, models=models, calibrator=calibrator))
 
 
 def _with_identity(fitted: Fitted) -> Fitted:
@@ -142,20 +142,20 @@ def _with_identity(fitted: Fitted) -> Fitted:
 
 def _plan_calibration(
     model: "Reduction", learner: Any, data: Training, labels: Labels, targets: Targets
-) -> tuple[Recipe | None, list[Fold]]:
+) -> tuple[Stages | None, list[Fold]]:
     if not model.probability:
         return None, []
     own = learners.has_probabilities(learner)
-    recipe = Recipe(targets.splits, model.coupling, model.calibration, own_probabilities=own)
-    if not recipe.needs_folds:
-        return recipe, []
+    stages = Stages(targets.code, model.coupling, model.calibration, own_probabilities=own)
+    if not stages.needs_folds:
+        return stages, []
     numbers = np.maximum(targets.labels, 0)  # unused rows have no weight, so any class will do
     y = labels.classes[labels.numbers]
     groups = checked_groups(data.groups, len(numbers))
     is_pairwise = _sklearn.tags_of(learner).input_tags.pairwise
     originals = find_originals(data.X, numbers, data.weights, groups, is_pairwise)
     seed = model.random_state
-    return recipe, make_folds(
+    return stages, make_folds(
         model.cv, numbers, data.weights, groups, seed, y=y, originals=originals
     )
 
@@ -177,12 +177,12 @@ def _fit_multilabel(
     if constants.any():
         warnings.warn(_constant_labels(constants), stacklevel=4)
     live = np.flatnonzero(constants == 0)
-    splits = Splits.against_rest(sparse.eye_array(n_labels, format="csc"))
-    codebook = Codebook.from_splits(splits, np.arange(n_labels))
+    code = CodeMatrix.against_rest(sparse.eye_array(n_labels, format="csc"))
+    codebook = Codebook.from_code_matrix(code, np.arange(n_labels))
 
     def encode(y: Any) -> Targets:
         members = sparse.csc_array(y)[:, live] > 0
-        return Targets(np.arange(members.shape[0]), Splits.against_rest(members))
+        return Targets(np.arange(members.shape[0]), CodeMatrix.against_rest(members))
 
     engine_type = choose_engine(learner, model.engine, data.params)
     problems = pose(model, engine_type, learner, data, encode(indicator), codebook, live, encode)
@@ -190,7 +190,7 @@ def _fit_multilabel(
         learner=learner,
         engine=engine_type.name,
         codebook=codebook,
-        bank=run(model, engine_type(problems))[0] if len(live) else None,
+        models=run(model, engine_type(problems))[0] if len(live) else None,
         columns=live,
         class_totals=np.ones(n_labels),
         first_rows=np.arange(n_labels),
@@ -253,7 +253,7 @@ def pose(
     )
 
 
-def run(model: "Reduction", engine: Engine, kept: Kept | None = None) -> list[Bank]:
+def run(model: "Reduction", engine: Engine, kept: Kept | None = None) -> list[BinaryModels]:
     return fit_banks(
         engine, n_jobs=model.n_jobs, memory=model.memory, verbose=model.verbose, kept=kept
     )

@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier
 from polytomy._extras import require
 from polytomy._rows import count_rows
 from polytomy._types import Array
-from polytomy.codebooks import Splits
+from polytomy.codebooks import CodeMatrix
 from polytomy.engines import Targets
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.labels import class_numbers, read_indicator
@@ -34,10 +34,10 @@ class BinaryModels(Sequence[Any]):
             return [self[column] for column in chosen]
         fitted = self._fitted
         place = int(np.searchsorted(fitted.columns, chosen))
-        if fitted.bank is None or chosen not in fitted.columns[place : place + 1]:
+        if fitted.models is None or chosen not in fitted.columns[place : place + 1]:
             return _constant_model(fitted, chosen)
         rows = Targets(fitted.labels, fitted.codebook.splits).rows(chosen)[0]
-        model = fitted.bank.estimator(place, fitted.learner, rows)
+        model = fitted.models.estimator(place, fitted.learner, rows)
         if fitted.engine != "generic" and fitted.feature_names is not None:
             model.feature_names_in_ = fitted.feature_names
         return model
@@ -55,7 +55,7 @@ def _constant_model(fitted: Fitted, column: int) -> Any:
 
 def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
     """The coefficients and intercepts of all columns. One that abstains has zeros."""
-    linear = fitted.bank.as_linear() if fitted.bank else None
+    linear = fitted.models.as_linear() if fitted.models else None
     if linear is None:
         raise AttributeError("coef_ and intercept_ exist only for a linear learner.")
     n_columns = fitted.codebook.shape[1]
@@ -89,7 +89,7 @@ def explain(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
         seconds = predictor.winners(others)
         if predictor.is_probabilistic and fitted.has_probabilities:  # these were log-odds
             scores = live_scores(fitted, block)
-        opposed = fitted.splits.rows(winners) * fitted.splits.rows(seconds) < 0
+        opposed = fitted.code.rows(winners) * fitted.code.rows(seconds) < 0
         deciders = list(map(named_scores, scores, opposed))
         return winners, seconds, ranking[rows, winners] - ranking[rows, seconds], deciders
 
@@ -102,19 +102,19 @@ def explain(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
 def column_report(fitted: Fitted, X: Any, y: Any, n_jobs: int | None) -> Any:
     pandas = require("pandas", extra="tables", purpose="column_report")
     codebook = fitted.codebook
-    labels, splits = _true_sides(fitted, y)
+    labels, code = _true_sides(fitted, y)
     if len(labels) != count_rows(X):
         raise ValueError(f"X has {count_rows(X)} rows and y has {len(labels)}.")
 
     def count_errors(block: Any, rows: slice) -> Any:
-        signs, scores = splits.rows(labels[rows]), all_scores(fitted, block)
+        signs, scores = code.rows(labels[rows]), all_scores(fitted, block)
         # An undecided score is half an error. Sparse, as a block's rows reach few pairs.
         errors = (signs * scores < 0).sum(axis=0) + ((signs != 0) & (scores == 0)).sum(axis=0) / 2
         return np.flatnonzero(errors), errors[errors > 0]
 
     columns, counts = _joined(map_rows(count_errors, fitted, X, n_jobs))
-    errors = np.bincount(columns, counts, minlength=splits.n_columns)
-    plus, minus = Targets(labels, splits).side_totals(np.ones(len(labels)))
+    errors = np.bincount(columns, counts, minlength=code.n_columns)
+    plus, minus = Targets(labels, code).side_totals(np.ones(len(labels)))
     n_rows = plus + minus
     table = pandas.DataFrame(
         {
@@ -129,7 +129,7 @@ def column_report(fitted: Fitted, X: Any, y: Any, n_jobs: int | None) -> Any:
     return table.rename_axis("column").sort_values("error", ascending=False, kind="stable")
 
 
-def _true_sides(fitted: Fitted, y: Any) -> tuple[Array, Splits]:
+def _true_sides(fitted: Fitted, y: Any) -> tuple[Array, CodeMatrix]:
     """Each row's class, and each class's sides. A multilabel row is a class of its own."""
     if not fitted.multilabel:
         return class_numbers(y, fitted.codebook.classes), fitted.codebook.splits
@@ -139,7 +139,7 @@ def _true_sides(fitted: Fitted, y: Any) -> tuple[Array, Splits]:
             f"This model is multilabel, so y must be an indicator matrix with {n_labels} columns; "
             f"its shape is {np.shape(y)}."
         )
-    return np.arange(indicator.shape[0]), Splits.against_rest(indicator)
+    return np.arange(indicator.shape[0]), CodeMatrix.against_rest(indicator)
 
 
 def _joined(blocks: Iterable[tuple[Any, ...]]) -> list[Array]:
@@ -147,8 +147,8 @@ def _joined(blocks: Iterable[tuple[Any, ...]]) -> list[Array]:
     return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
 
-def _side(splits: Splits, classes: Array, sign: int) -> list[tuple[Any, ...]]:
+def _side(code: CodeMatrix, classes: Array, sign: int) -> list[tuple[Any, ...]]:
     labels = classes.astype(object)
-    if splits.pairs is not None:
-        return [(label,) for label in labels[splits.pairs[sign < 0]]]
-    return [tuple(labels[splits.column(column) == sign]) for column in range(splits.n_columns)]
+    if code.pairs is not None:
+        return [(label,) for label in labels[code.pairs[sign < 0]]]
+    return [tuple(labels[code.column(column) == sign]) for column in range(code.n_columns)]

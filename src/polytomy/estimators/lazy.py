@@ -10,7 +10,7 @@ from polytomy._rows import count_rows, take_rows
 from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.decoding import Decoder, lazy_vote, walk_dag
-from polytomy.engines.generic.bank import GenericBank
+from polytomy.engines.generic.models import GenericModels
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.scoring import checked
 
@@ -25,8 +25,8 @@ _SECONDS_PER_VOTE, _SECONDS_PER_REQUEST, _SECONDS_PER_GAME = 3e-3, 2e-5, 1.4e-8
 
 def applies(fitted: Fitted, method: str, n_rows: int) -> bool:
     """Stacked banks score every column for less than it would cost to choose among them."""
-    bank = fitted.bank
-    if bank is None or bank.is_stacked or n_rows == 0 or not fitted.splits.is_one_vs_one:
+    models = fitted.models
+    if models is None or models.is_stacked or n_rows == 0 or not fitted.code.is_one_vs_one:
         return False
     if method == "vote" and len(fitted.present) >= _FEWEST_CLASSES:
         return _skips_most_learners(fitted, n_rows) or n_rows >= _FEWEST_TIMED_ROWS
@@ -40,8 +40,8 @@ def _share_asked(fitted: Fitted) -> float:
 
 def _skips_most_learners(fitted: Fitted, n_rows: int) -> bool:
     """Whether so few rows leave enough learners uncalled to pay for the bookkeeping."""
-    assert isinstance(fitted.bank, GenericBank)
-    call = fitted.bank.least_seconds_per_call
+    assert isinstance(fitted.models, GenericModels)
+    call = fitted.models.least_seconds_per_call
     calls = 1.5 * n_rows * _share_asked(fitted) * (call + _SECONDS_PER_REQUEST)
     return calls + _SECONDS_PER_VOTE / len(fitted.live) < call
 
@@ -63,20 +63,20 @@ class _Games:
     """The pairs' scores on one block of rows, each computed when it is asked for."""
 
     def __init__(self, fitted: Fitted, X: Any) -> None:
-        assert isinstance(fitted.bank, GenericBank)
-        self.fitted, self.bank, self.n_rows = fitted, fitted.bank, count_rows(X)
+        assert isinstance(fitted.models, GenericModels)
+        self.fitted, self.models, self.n_rows = fitted, fitted.models, count_rows(X)
         self.places = np.searchsorted(fitted.columns, fitted.live).tolist()  # in the bank
-        self.X = self.bank.prepare(X)
+        self.X = self.models.prepare(X)
         self.by_row = self.X.tocsr() if sparse.issparse(self.X) else self.X
         self.first_column: Array | None = None
 
     def rank(self, decoder: Decoder) -> Array:
         fitted, n_rows = self.fitted, self.n_rows
         if decoder.method == "dag":
-            return walk_dag(self.ask, n_rows, fitted.splits)
+            return walk_dag(self.ask, n_rows, fitted.code)
         if _skips_most_learners(fitted, n_rows) or _vote_pays(fitted, n_rows, *self._time()):
-            return lazy_vote(self.ask, n_rows, fitted.splits)
-        blocks = spans(n_rows, self.bank.block_rows())
+            return lazy_vote(self.ask, n_rows, fitted.code)
+        blocks = spans(n_rows, self.models.block_rows())
         return np.concatenate([decoder.leaders(self._all_columns(span)) for span in blocks])
 
     def _time(self) -> tuple[float, float]:
@@ -93,7 +93,7 @@ class _Games:
         X, scores = self._take(rows), np.empty((len(self.places), rows.stop - rows.start))
         scores[0] = self.first_column[rows]
         for line, place in zip(scores[1:], self.places[1:], strict=True):
-            line[:] = self.bank.column_scores(place, X)
+            line[:] = self.models.column_scores(place, X)
         return checked(scores.T, self.fitted.column_name)
 
     def ask(self, requests: list[tuple[int, Array]]) -> list[Array]:
@@ -102,7 +102,7 @@ class _Games:
     def _score(self, live_column: int, rows: Array | slice) -> Array:
         if live_column == 0 and self.first_column is not None:
             return self.first_column[rows]
-        scores = self.bank.column_scores(self.places[live_column], self._take(rows))
+        scores = self.models.column_scores(self.places[live_column], self._take(rows))
         return checked(scores[:, None], lambda _: self.fitted.column_name(live_column))[:, 0]
 
     def _take(self, rows: Array | slice) -> Any:

@@ -70,7 +70,7 @@ class Predictor:
         if len(fitted.present) == 1:
             return np.zeros((len(scores), 1))
         if len(fitted.present) == 2:
-            return scores @ (fitted.splits.dense(np.float64).T / (2 * scores.shape[1]))
+            return scores @ (fitted.code.dense(np.float64).T / (2 * scores.shape[1]))
         return fitted.decoder("argmax", "auto")(scores)
 
     def _settle_ties(self, log_proba: Array, scores: Array) -> Array:
@@ -87,7 +87,7 @@ class Predictor:
 
     @cached_property
     def _tie_decoder(self) -> Decoder:
-        return Decoder(self.fitted.splits)  # which reads log-odds as the margins that they are
+        return Decoder(self.fitted.code)  # which reads log-odds as the margins that they are
 
     def _log_proba(self, evidence: Array) -> Array:
         if self.fitted.calibrator or evidence.shape[1] == 1:
@@ -125,11 +125,11 @@ class Predictor:
         values = log_proba if log else np.exp(log_proba)
         return self._widen(_let_win(values, self.winners(evidence)), -np.inf if log else 0.0)
 
-    def _widen(self, values: Array, filler: Any) -> Array:
+    def _widen(self, values: Array, fill_value: Any) -> Array:
         """Add the classes that are never predicted."""
         if values.shape[1] == self.n_classes:
             return values
-        wide = np.full((len(values), self.n_classes), filler)
+        wide = np.full((len(values), self.n_classes), fill_value)
         wide[:, self.fitted.present] = values
         return wide
 

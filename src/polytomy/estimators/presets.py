@@ -121,7 +121,7 @@ class OneVsOneClassifier(Reduction):
         if not fitted.is_pairwise:
             return None
         targets = Targets(fitted.labels, fitted.codebook.splits)
-        return [targets.rows(column)[0] for column in range(targets.splits.n_columns)]
+        return [targets.rows(column)[0] for column in range(targets.code.n_columns)]
 
 
 class OutputCodeClassifier(Reduction):

@@ -23,7 +23,7 @@ def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | 
     precomputed kernel between two classes belong to no one class.
     """
     targets = problems.targets
-    if targets.splits.filler.all() or problems.fit_params:
+    if targets.code.defaults.all() or problems.fit_params:
         return None
     X = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
     pairwise = tags_of(problems.learner).input_tags.pairwise
@@ -61,7 +61,7 @@ def bytes_of(X: Any) -> list[Any] | None:
 
 def kept_columns(earlier: Fitted, new: Fitted) -> Kept | None:
     """The earlier columns whose problems are unchanged."""
-    if earlier.fingerprints is None or new.fingerprints is None or earlier.bank is None:
+    if earlier.fingerprints is None or new.fingerprints is None or earlier.models is None:
         return None
     same_names = np.array_equal(earlier.feature_names, new.feature_names)  # type: ignore[arg-type]
     same_features = new.is_pairwise or (earlier.n_features == new.n_features and same_names)
@@ -78,7 +78,7 @@ def kept_columns(earlier: Fitted, new: Fitted) -> Kept | None:
         return None
     rows = np.zeros(len(earlier.labels), dtype=np.intp)
     rows[_rows_of(earlier.labels, old_classes)] = _rows_of(new.labels, new_classes)
-    return Kept(earlier.bank.take(old_places), new_places, rows)
+    return Kept(earlier.models.take(old_places), new_places, rows)
 
 
 def _equal_columns(

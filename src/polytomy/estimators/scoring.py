@@ -9,9 +9,9 @@ from scipy import sparse
 from polytomy import _sklearn
 from polytomy._checks import has_finite_sum
 from polytomy._rows import as_numbers, count_rows, finite, indexable, take_rows
-from polytomy._threads import hire, spans
+from polytomy._threads import spans, thread_pool
 from polytomy._types import Array
-from polytomy.engines import Bank
+from polytomy.engines import BinaryModels
 from polytomy.estimators.fitted import Fitted
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ _LARGEST_SCORE = 1e30  # stands for an infinite margin, which no sum would survi
 
 def read_X(model: Any, fitted: Fitted, X: Any) -> Any:
     """X as the bank takes it. Where a learner does the scoring, X is for it to judge."""
-    is_stacked = fitted.bank is not None and fitted.bank.is_stacked
+    is_stacked = fitted.models is not None and fitted.models.is_stacked
     if not is_stacked and not fitted.is_pairwise:
         return indexable(X)
     _sklearn.check_feature_names(model, X)
@@ -46,14 +46,14 @@ def map_blocks(
 ) -> list[T]:
     if not threaded:
         return [function(block) for block in blocks]
-    with hire(n_jobs) as crew:
-        return crew.map(function, blocks)
+    with thread_pool(n_jobs) as threads:
+        return threads.map(function, blocks)
 
 
-def row_blocks(n_rows: int, bank: Bank) -> list[slice]:
+def row_blocks(n_rows: int, models: BinaryModels) -> list[slice]:
     """Near-equal blocks, all but the last a multiple of 16 rows, which suits vector loops."""
-    unit = 16 if bank.block_rows() >= 16 else 1
-    groups = spans(-(-n_rows // unit), bank.block_rows() // unit)
+    unit = 16 if models.block_rows() >= 16 else 1
+    groups = spans(-(-n_rows // unit), models.block_rows() // unit)
     return [slice(unit * span.start, min(unit * span.stop, n_rows)) for span in groups]
 
 
@@ -61,19 +61,19 @@ def map_rows(
     function: Callable[[Any, slice], T], fitted: Fitted, X: Any, n_jobs: int | None
 ) -> list[T]:
     """`function` of each block of X and the rows that it covers."""
-    n_rows, bank = count_rows(X), fitted.bank
-    if bank is None or n_rows <= _rows_at_once(bank, X):
+    n_rows, models = count_rows(X), fitted.models
+    if models is None or n_rows <= _rows_at_once(models, X):
         return [function(X, slice(0, n_rows))]
-    blocks = row_blocks(n_rows, bank)
+    blocks = row_blocks(n_rows, models)
     return map_blocks(
-        lambda rows: function(take_rows(X, rows), rows), blocks, bank.is_stacked, n_jobs
+        lambda rows: function(take_rows(X, rows), rows), blocks, models.is_stacked, n_jobs
     )
 
 
-def _rows_at_once(bank: Bank, X: Any) -> int:
-    if not bank.is_stacked:
-        return bank.block_rows()
-    return max(_FEW_ROWS, _FEW_VALUES // max(X.shape[1], bank.n_columns))
+def _rows_at_once(models: BinaryModels, X: Any) -> int:
+    if not models.is_stacked:
+        return models.block_rows()
+    return max(_FEW_ROWS, _FEW_VALUES // max(X.shape[1], models.n_columns))
 
 
 def stack_rows(
@@ -87,11 +87,11 @@ def stack_rows(
 
 def live_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
     """Rows x live columns."""
-    if fitted.bank is None:
+    if fitted.models is None:
         return np.zeros((count_rows(X), 0))
-    if fitted.bank.is_stacked:  # here, where threads share it and the block then stays in cache
+    if fitted.models.is_stacked:  # here, where threads share it and the block then stays in cache
         finite(X, fitted.learner)
-    scores = fitted.bank.log_odds(X) if log_odds else fitted.bank.scores(X)
+    scores = fitted.models.log_odds(X) if log_odds else fitted.models.scores(X)
     if len(fitted.live) < len(fitted.columns):
         scores = scores[:, np.searchsorted(fitted.columns, fitted.live)]
     return checked(scores, fitted.column_name)

@@ -14,8 +14,8 @@ from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
 from polytomy.engines import Targets
 from polytomy.engines.generic.arguments import take_argument_rows
-from polytomy.engines.generic.bank import GenericBank
 from polytomy.engines.generic.engine import IncrementalEngine
+from polytomy.engines.generic.models import GenericModels
 from polytomy.estimators import fitting
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.fitting import Training
@@ -40,7 +40,7 @@ def partial_fit(
     if earlier is None:
         earlier = _start(model, data, y, classes)
     _refuse_multilabel(earlier, "partial_fit")
-    codebook, splits = earlier.codebook, earlier.codebook.splits
+    codebook, code = earlier.codebook, earlier.codebook.splits
     if classes is not None and not np.array_equal(np.unique(classes), codebook.classes):
         raise ValueError(
             f"classes={listing(np.unique(classes))} is not the same as on the first call to "
@@ -55,22 +55,22 @@ def partial_fit(
         raise ValueError("Every sample weight is zero: there is nothing to fit.")
 
     def encode(y: Any) -> Targets:
-        return Targets(class_numbers(y, codebook.classes, "A validation set"), splits)
+        return Targets(class_numbers(y, codebook.classes, "A validation set"), code)
 
-    targets = Targets(np.where(totals[labels.numbers] > 0, labels.numbers, -1), splits)
-    columns = np.arange(splits.n_columns)
+    targets = Targets(np.where(totals[labels.numbers] > 0, labels.numbers, -1), code)
+    columns = np.arange(code.n_columns)
     problems = fitting.pose(
         model, IncrementalEngine, earlier.learner, data, targets, codebook, columns, encode
     )
-    models = dict.fromkeys(columns.tolist())
-    if isinstance(earlier.bank, GenericBank):
-        models |= {int(c): earlier.bank.model(place) for place, c in enumerate(earlier.columns)}
-    (bank,) = fitting.run(model, IncrementalEngine(problems, list(models.values())))
+    learners = dict.fromkeys(columns.tolist())
+    if isinstance(earlier.models, GenericModels):
+        learners |= {int(c): earlier.models.model(place) for place, c in enumerate(earlier.columns)}
+    (models,) = fitting.run(model, IncrementalEngine(problems, list(learners.values())))
     seen = earlier.class_totals > 0
     later = earlier.first_rows[seen].max(initial=-1) + 1 + fitting.first_rows(labels, data.weights)
     return replace(
         earlier,
-        bank=bank,
+        models=models,
         columns=columns,
         class_totals=earlier.class_totals + totals,
         first_rows=np.where(seen, earlier.first_rows, later),
@@ -93,7 +93,7 @@ def _start(model: "Reduction", data: Training, y: Any, classes: Any) -> Fitted:
         learner=fitting.prepare_learner(model, codebook),
         engine=IncrementalEngine.name,
         codebook=codebook,
-        bank=None,
+        models=None,
         columns=none,
         class_totals=np.zeros(len(known.classes)),
         first_rows=np.zeros(len(known.classes), dtype=np.intp),
@@ -116,7 +116,7 @@ def _batch_numbers(model: "Reduction", y: Any, classes: Array) -> Array:
 
 def _check_same_features(model: "Reduction", earlier: Fitted, data: Training) -> None:
     """A batch may reach only models that have not started, and which can't tell."""
-    if earlier.bank is not None:
+    if earlier.models is not None:
         check_feature_names(model, data.X)
     if data.n_features != earlier.n_features:
         raise ValueError(
@@ -216,9 +216,9 @@ def _advising(parameter: str) -> Iterator[None]:
 
 
 def _drop_pairs(model: "Reduction", earlier: Fitted, remaining: Array) -> Fitted:
-    splits = earlier.codebook.splits
+    code = earlier.codebook.splits
     obstacles = {
-        "its binary models were trained on the removed classes too": not splits.is_one_vs_one,
+        "its binary models were trained on the removed classes too": not code.is_one_vs_one,
         "its calibration was fitted on the removed classes too": earlier.calibrator is not None,
         "balanced class weights depend on all the classes": isinstance(model.class_weight, str),
     }
@@ -228,18 +228,20 @@ def _drop_pairs(model: "Reduction", earlier: Fitted, remaining: Array) -> Fitted
                 f"This model can't lose a class without refitting: {reason}. "
                 "Pass the training data: remove_classes(labels, X, y)."
             )
-    assert splits.pairs is not None
-    assert earlier.bank is not None
+    assert code.pairs is not None
+    assert earlier.models is not None
     classes = earlier.codebook.classes[remaining]
     _check_costs_suit(model, classes)
-    kept = np.flatnonzero(np.isin(splits.pairs, remaining).all(axis=0))
+    kept = np.flatnonzero(np.isin(code.pairs, remaining).all(axis=0))
     places = np.flatnonzero(np.isin(earlier.columns, kept))
-    renumber = np.full(splits.n_classes + 1, -1)
+    renumber = np.full(code.n_classes + 1, -1)
     renumber[remaining] = np.arange(len(remaining))
     return replace(
         earlier,
-        codebook=Codebook.from_splits(splits.take_columns(kept).take_classes(remaining), classes),
-        bank=earlier.bank.take(places),
+        codebook=Codebook.from_code_matrix(
+            code.take_columns(kept).take_classes(remaining), classes
+        ),
+        models=earlier.models.take(places),
         columns=np.searchsorted(kept, earlier.columns[places]),
         class_totals=earlier.class_totals[remaining],
         first_rows=earlier.first_rows[remaining],

@@ -4,12 +4,12 @@ from polytomy.probability.calibrator import Calibrator
 from polytomy.probability.costs import cost_matrix
 from polytomy.probability.coupling import couple, normalize_log_odds
 from polytomy.probability.folds import Fold, checked_groups, make_folds
-from polytomy.probability.recipe import Recipe
+from polytomy.probability.stages import Stages
 
 __all__ = [
     "Calibrator",
     "Fold",
-    "Recipe",
+    "Stages",
     "checked_groups",
     "cost_matrix",
     "couple",

@@ -21,7 +21,7 @@ _MAX_STEP = 3.0
 
 def bradley_terry(log_odds: Array, sides: Sides, weights: Array) -> Array:
     """Log-probabilities (classes, rows) from log-odds (columns, rows)."""
-    matrix = sides.splits.dense().T
+    matrix = sides.code.dense().T
     # Three sets of classes for each column, and the coefficient of the log of each set's mass.
     sets = np.vstack([matrix > 0, matrix < 0, matrix != 0]).astype(np.float64)
     shares = np.vstack([expit(log_odds), expit(-log_odds), -np.ones_like(log_odds)])

@@ -7,13 +7,13 @@ import numpy as np
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
-from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.probability.coupling import log_couple, suitable_methods
-from polytomy.probability.gate import Gate, row_strength
+from polytomy.probability.estimates import default_estimates, summed_estimate
 from polytomy.probability.multinomial import Multinomial
+from polytomy.probability.row_temperature import RowTemperature, row_strength
 from polytomy.probability.sides import Sides, row_blocks
 from polytomy.probability.sigmoids import Sigmoids
-from polytomy.probability.views import default_views, summed_view
 
 _LEAST_LOG_PROBABILITY = -700.0  # its exponential is still above zero
 
@@ -26,60 +26,66 @@ class Calibrator:
     themselves. The last two need a second stage, and only "auto" has a gate.
     """
 
-    splits: Splits
+    code: CodeMatrix
     sigmoids: Sigmoids
     coupling: str | None
     column_weights: Array
     second_stage: Multinomial | None = None
-    gate: Gate | None = None
+    row_temperature: RowTemperature | None = None
 
     @cached_property
     def _sides(self) -> Sides:
-        return Sides(self.splits)
+        return Sides(self.code)
 
     def log_proba(self, evidence: Array) -> Array:
         """Log-probabilities (rows, classes) in float64, from evidence (rows, columns)."""
-        views, inputs, strength = self.features(evidence)
-        if self.gate:
-            views = views * self.gate.factors(strength)
-        log_p = self.second_stage.log_proba(views, inputs) if self.second_stage else views[0]
+        estimates, inputs, strength = self.features(evidence)
+        if self.row_temperature:
+            estimates = estimates * self.row_temperature.factors(strength)
+        log_p = (
+            self.second_stage.log_proba(estimates, inputs) if self.second_stage else estimates[0]
+        )
         return np.maximum(log_p.T, _LEAST_LOG_PROBABILITY, order="C")
 
     def features(self, evidence: Array) -> tuple[Array, Array, Array]:
         """Views (views, classes, rows), inputs (inputs, rows) and strengths (rows,)."""
-        n_columns = self.splits.n_columns
+        n_columns = self.code.n_columns
         blocks = row_blocks(len(evidence), n_columns, at_least=32 if n_columns < 2**16 else 8)
         parts = [self._features(self.sigmoids.log_odds(evidence[block])) for block in blocks]
-        views, inputs, strength = (np.concatenate(part, -1) for part in zip(*parts, strict=True))
-        return views, inputs, strength
+        estimates, inputs, strength = (
+            np.concatenate(part, -1) for part in zip(*parts, strict=True)
+        )
+        return estimates, inputs, strength
 
     def _features(self, log_odds: Array) -> tuple[Array, Array, Array]:
         if self.coupling is None:
-            return summed_view(log_odds, self._sides), log_odds, row_strength(log_odds)
+            return summed_estimate(log_odds, self._sides), log_odds, row_strength(log_odds)
         if self.coupling == "auto":
-            views = default_views(log_odds, self._sides)
+            estimates = default_estimates(log_odds, self._sides)
         else:
-            views = log_couple(log_odds, self._sides, self.coupling, self.column_weights)[None]
-        return views, views[0], row_strength(log_odds)
+            estimates = log_couple(log_odds, self._sides, self.coupling, self.column_weights)[None]
+        return estimates, estimates[0], row_strength(log_odds)
 
     def validate(self) -> None:
-        expect(isinstance(self.splits, Splits), "calibrator")
+        expect(isinstance(self.code, CodeMatrix), "calibrator")
         expect(isinstance(self.sigmoids, Sigmoids), "calibrator")
-        self.splits.validate()
-        n_classes, n_columns = self.splits.n_classes, self.splits.n_columns
-        expect(n_classes >= 2 and n_columns >= 1 and np.all(self.splits.side_sizes), "calibrator")
+        self.code.validate()
+        n_classes, n_columns = self.code.n_classes, self.code.n_columns
+        expect(n_classes >= 2 and n_columns >= 1 and np.all(self.code.side_sizes), "calibrator")
         self.sigmoids.validate(n_columns)
         expect_array(self.column_weights, "calibrator", (n_columns,), "f")
         expect(np.all(self.column_weights > 0), "calibrator")
-        if self.gate is not None:
-            expect(isinstance(self.gate, Gate), "gate")
-            self.gate.validate()
+        if self.row_temperature is not None:
+            expect(isinstance(self.row_temperature, RowTemperature), "gate")
+            self.row_temperature.validate()
         expect(isinstance(self.coupling, str | None), "coupling")
-        is_method = self.coupling in suitable_methods(self.splits)
+        is_method = self.coupling in suitable_methods(self.code)
         if is_method and self.second_stage is None:
             return
         expect(is_method or self.coupling in ("auto", None), "coupling")
         expect(isinstance(self.second_stage, Multinomial), "second stage")
         assert self.second_stage is not None
-        n_views = 2 if self.coupling == "auto" else 1
-        self.second_stage.validate(n_views, n_classes, n_classes if self.coupling else n_columns)
+        n_estimates = 2 if self.coupling == "auto" else 1
+        self.second_stage.validate(
+            n_estimates, n_classes, n_classes if self.coupling else n_columns
+        )

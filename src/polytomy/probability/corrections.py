@@ -23,7 +23,7 @@ _USUAL_PRECISION = (30.0, 300.0, 1000.0)
 
 def fit_corrections(start: Multinomial, sample: Sample, n_components: int) -> Multinomial:
     """Refit a model of temperatures with the corrections that earn their place."""
-    plain = start.log_proba(sample.views, sample.inputs)
+    plain = start.log_proba(sample.estimates, sample.inputs)
     p = np.exp(plain)
     basis = _principal_axes(sample.inputs, sample.weights * (1 - (p**2).sum(axis=0)), n_components)
     design = _Design(sample, basis @ sample.inputs, sample.weights * p * (1 - p))
@@ -46,7 +46,7 @@ class _Design:
     """
 
     def __init__(self, sample: Sample, components: Array, doubt: Array) -> None:
-        self.own, self.components = sample.views[0], components
+        self.own, self.components = sample.estimates[0], components
         sums = self._sums(doubt, self.own, components)
         self.means = sums / (sums[:, :1] + 1e-9)
         self.means[:, 0] = 0
@@ -91,13 +91,13 @@ def _fit(
     start: Multinomial, sample: Sample, design: _Design, precision: Array
 ) -> tuple[Array, Array]:
     """The temperatures and the table of least penalised loss."""
-    n_views = len(start.temperatures)
+    n_estimates = len(start.temperatures)
 
     def loss(parameters: Array) -> tuple[float, Array]:
-        logits = design.logits(parameters[n_views:].reshape(precision.shape))
-        logits += blend(parameters[:n_views], sample.views)
+        logits = design.logits(parameters[n_estimates:].reshape(precision.shape))
+        logits += blend(parameters[:n_estimates], sample.estimates)
         value, errors = sample.loss(logits)
-        return value, np.append(np.tensordot(sample.views, errors, 2), design.gradient(errors))
+        return value, np.append(np.tensordot(sample.estimates, errors, 2), design.gradient(errors))
 
     fitted = ridge(
         loss,
@@ -106,7 +106,7 @@ def _fit(
         np.append(temperature_hessian(start.temperatures, sample).diagonal(), design.curvature),
         np.append(LEAST_TEMPERATURE * start.temperatures, np.full(precision.size, -np.inf)),
     )
-    return fitted[:n_views], fitted[n_views:].reshape(precision.shape)
+    return fitted[:n_estimates], fitted[n_estimates:].reshape(precision.shape)
 
 
 def _is_contradicted(plain: Array, sample: Sample) -> Array:

@@ -8,7 +8,7 @@ from scipy.special import log_expit, logit
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks import as_codebook
-from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.probability import pairwise
 from polytomy.probability.bradley_terry import bradley_terry
 from polytomy.probability.sides import MAX_LOG_ODDS, Sides, log_normalize, row_blocks
@@ -45,16 +45,16 @@ def couple(probabilities: Any, codebook: Any, method: str = "auto", weights: Any
     array([0.481, 0.242, 0.277])
     """
     given = _checked_probabilities(probabilities)
-    splits = as_codebook(codebook, given.shape[-1]).splits
+    code = as_codebook(codebook, given.shape[-1]).splits
     method = "bradley_terry" if method == "auto" and weights is not None else method
-    method = resolve_method(method, splits)
-    weights = _checked_weights(weights, method, splits.n_columns)
-    rows, sides = np.atleast_2d(given), Sides(splits)
+    method = resolve_method(method, code)
+    weights = _checked_weights(weights, method, code.n_columns)
+    rows, sides = np.atleast_2d(given), Sides(code)
     log_p = [
         log_couple(bounded(logit(rows[block].T, order="C")), sides, method, weights).T
-        for block in row_blocks(len(rows), splits.n_columns, at_least=8)
+        for block in row_blocks(len(rows), code.n_columns, at_least=8)
     ]
-    return np.exp(np.vstack(log_p)).reshape(*given.shape[:-1], splits.n_classes)
+    return np.exp(np.vstack(log_p)).reshape(*given.shape[:-1], code.n_classes)
 
 
 def normalize_log_odds(log_odds: Array) -> Array:
@@ -67,11 +67,11 @@ def normalize_log_odds(log_odds: Array) -> Array:
     return log_normalize(log_expit(finite).T).T
 
 
-def resolve_method(method: str, splits: Splits) -> str:
+def resolve_method(method: str, code: CodeMatrix) -> str:
     """The method's proper name, or an error if it doesn't suit the codebook."""
     if not isinstance(method, str) or method not in ("auto", *METHODS):
         raise ValueError(f"Unknown coupling {method!r}. Choose from {listing(('auto', *METHODS))}.")
-    suitable = suitable_methods(splits)
+    suitable = suitable_methods(code)
     if method not in ("auto", *suitable):
         raise ValueError(
             f"The coupling {method!r} needs a "
@@ -81,10 +81,10 @@ def resolve_method(method: str, splits: Splits) -> str:
     return suitable[0] if method == "auto" else method
 
 
-def suitable_methods(splits: Splits) -> tuple[str, ...]:
-    if splits.is_one_vs_one:  # a single pair is also one class against the rest
-        return METHODS if splits.n_columns == 1 else (*PAIRWISE_METHODS, "bradley_terry")
-    return ("normalize", "bradley_terry") if splits.is_one_vs_rest else ("bradley_terry",)
+def suitable_methods(code: CodeMatrix) -> tuple[str, ...]:
+    if code.is_one_vs_one:  # a single pair is also one class against the rest
+        return METHODS if code.n_columns == 1 else (*PAIRWISE_METHODS, "bradley_terry")
+    return ("normalize", "bradley_terry") if code.is_one_vs_rest else ("bradley_terry",)
 
 
 def bounded(log_odds: Array) -> Array:
@@ -94,20 +94,20 @@ def bounded(log_odds: Array) -> Array:
 
 def log_couple(log_odds: Array, sides: Sides, method: str, weights: Array) -> Array:
     """Log-probabilities (classes, rows) from bounded log-odds (columns, rows)."""
-    if method == "price" or sides.splits.n_columns == 1:  # on one pair, all methods agree
+    if method == "price" or sides.code.n_columns == 1:  # on one pair, all methods agree
         return pairwise.price(log_odds, sides)
     if method == "wu_lin_weng":
         return pairwise.wu_lin_weng(log_odds, sides)
     if method == "normalize":
-        return log_normalize(log_expit(by_class(log_odds, sides.splits)))
-    solve = pairwise.hastie_tibshirani if sides.splits.is_one_vs_one else bradley_terry
+        return log_normalize(log_expit(by_class(log_odds, sides.code)))
+    solve = pairwise.hastie_tibshirani if sides.code.is_one_vs_one else bradley_terry
     return solve(log_odds, sides, weights / weights.mean())
 
 
-def by_class(log_odds: Array, splits: Splits) -> Array:
+def by_class(log_odds: Array, code: CodeMatrix) -> Array:
     """One-vs-rest log-odds in the order of the classes, and in their favour."""
-    assert splits.singles is not None
-    classes, signs = splits.singles
+    assert code.singles is not None
+    classes, signs = code.singles
     ordered = np.empty_like(log_odds)
     ordered[classes] = log_odds * signs[:, None]
     return ordered

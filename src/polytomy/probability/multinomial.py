@@ -39,14 +39,14 @@ class Multinomial:
         zeros = np.zeros(n_classes)
         return cls(temperatures, zeros, zeros, np.zeros((n_classes, 0)), np.zeros((0, n_inputs)))
 
-    def log_proba(self, views: Array, inputs: Array) -> Array:
+    def log_proba(self, estimates: Array, inputs: Array) -> Array:
         """(classes, rows) from views (views, classes, rows) and inputs (inputs, rows)."""
-        logits = blend(self.temperatures, views) + self.mixing @ (self.basis @ inputs)
-        logits += self.own_slopes[:, None] * views[0]
+        logits = blend(self.temperatures, estimates) + self.mixing @ (self.basis @ inputs)
+        logits += self.own_slopes[:, None] * estimates[0]
         return log_normalize(logits + self.intercepts[:, None])
 
-    def validate(self, n_views: int, n_classes: int, n_inputs: int) -> None:
-        expect_array(self.temperatures, "second stage", (n_views,), "f")
+    def validate(self, n_estimates: int, n_classes: int, n_inputs: int) -> None:
+        expect_array(self.temperatures, "second stage", (n_estimates,), "f")
         expect_array(self.intercepts, "second stage", (n_classes,), "f")
         expect_array(self.own_slopes, "second stage", (n_classes,), "f")
         expect_array(self.basis, "second stage", (None, n_inputs), "f")
@@ -57,7 +57,7 @@ class Multinomial:
 class Sample:
     """Held-out rows: views (views, classes, rows), inputs (inputs, rows), labels and weights."""
 
-    views: Array
+    estimates: Array
     inputs: Array
     labels: Array
     weights: Array
@@ -66,7 +66,7 @@ class Sample:
     @cached_property
     def imaginary(self) -> Array:
         """Each class's share of imaginary rows, which look like any row of the sample."""
-        weights, n_classes = self.weights, self.views.shape[1]
+        weights, n_classes = self.weights, self.estimates.shape[1]
         totals = np.bincount(self.labels, weights, n_classes)
         squares = np.bincount(self.labels, weights**2 * self.repeats, n_classes)
         rows = _IMAGINARY_ROWS / n_classes + excess_weight(totals, squares)
@@ -90,8 +90,8 @@ def fit_temperatures(start: Multinomial, sample: Sample) -> Multinomial:
     """Fit the temperatures alone, with a weak pull toward those of `start`."""
 
     def loss(temperatures: Array) -> tuple[float, Array]:
-        value, errors = sample.loss(blend(temperatures, sample.views))
-        return value, np.tensordot(sample.views, errors, 2)
+        value, errors = sample.loss(blend(temperatures, sample.estimates))
+        return value, np.tensordot(sample.estimates, errors, 2)
 
     centre = start.temperatures
     curvature = temperature_hessian(centre, sample).diagonal()
@@ -105,7 +105,7 @@ def fit_blend(start: Multinomial, sample: Sample) -> Multinomial:
     both = fit_temperatures(start, sample)
     if not both.temperatures[1:].any():
         return both
-    narrow = replace(sample, views=sample.views[:1])
+    narrow = replace(sample, estimates=sample.estimates[:1])
     first = fit_temperatures(replace(start, temperatures=start.temperatures[:1]), narrow)
     if any(
         left_out_scores(both.temperatures, sample) < left_out_scores(first.temperatures, narrow)
@@ -115,8 +115,8 @@ def fit_blend(start: Multinomial, sample: Sample) -> Multinomial:
 
 
 def temperature_hessian(temperatures: Array, sample: Sample) -> Array:
-    p = np.exp(log_normalize(blend(temperatures, sample.views)))
-    centred = sample.views - (p * sample.views).sum(axis=1, keepdims=True)
+    p = np.exp(log_normalize(blend(temperatures, sample.estimates)))
+    centred = sample.estimates - (p * sample.estimates).sum(axis=1, keepdims=True)
     flat = centred.reshape(len(centred), -1)
     return (flat * (p * sample.weights).ravel()) @ flat.T
 
@@ -127,19 +127,19 @@ def left_out_scores(temperatures: Array, sample: Sample) -> Array:
     A gain in either will do: one surprising row can decide the first, and the second is blind to
     small probabilities.
     """
-    _, errors = sample.loss(blend(temperatures, sample.views))
-    gradients = np.einsum("vcr,cr->vr", sample.views, errors) * sample.repeats
+    _, errors = sample.loss(blend(temperatures, sample.estimates))
+    gradients = np.einsum("vcr,cr->vr", sample.estimates, errors) * sample.repeats
     hessian = temperature_hessian(temperatures, sample)
     hessian += TEMPERATURE_PRECISION * np.eye(len(hessian))
     without = temperatures[:, None] + np.linalg.solve(hessian, gradients)
-    logits = np.einsum("vr,vcr->cr", without, sample.views)
+    logits = np.einsum("vr,vcr->cr", without, sample.estimates)
     misses = np.exp(log_normalize(logits.copy()))
     misses[sample.labels, np.arange(len(sample.labels))] -= 1
     return np.array([sample.loss(logits)[0], (misses**2).sum(axis=0) @ sample.weights])
 
 
-def blend(temperatures: Array, views: Array) -> Array:
-    return (temperatures @ views.reshape(len(views), -1)).reshape(views.shape[1:])
+def blend(temperatures: Array, estimates: Array) -> Array:
+    return (temperatures @ estimates.reshape(len(estimates), -1)).reshape(estimates.shape[1:])
 
 
 def ridge(

@@ -17,7 +17,7 @@ def price(log_odds: Array, sides: Sides) -> Array:
 
 def wu_lin_weng(log_odds: Array, sides: Sides) -> Array:
     """The second method of Wu, Lin and Weng (2004), solved directly."""
-    n_classes = sides.splits.n_classes
+    n_classes = sides.code.n_classes
     odds = np.exp(log_odds)
     loses = 1 / (1 + odds)
     wins = odds * loses
@@ -59,8 +59,8 @@ def _newton_step(log_p: Array, log_odds: Array, sides: Sides, weights: Array) ->
 
 def _symmetric(by_pair: Array, diagonal: Array, sides: Sides) -> Array:
     """One symmetric classes x classes matrix for each row."""
-    assert sides.splits.pairs is not None
-    plus, minus = sides.splits.pairs
+    assert sides.code.pairs is not None
+    plus, minus = sides.code.pairs
     n_classes, n_rows = diagonal.shape
     matrices = np.empty((n_classes, n_classes, n_rows))
     matrices[plus, minus] = matrices[minus, plus] = by_pair

@@ -21,7 +21,9 @@ def among(sample: Sample, seen: Array) -> Sample:
     """The sample as if there were only the classes of the mask `seen`."""
     if seen.all():
         return sample
-    return replace(sample, views=sample.views[:, seen], labels=(np.cumsum(seen) - 1)[sample.labels])
+    return replace(
+        sample, estimates=sample.estimates[:, seen], labels=(np.cumsum(seen) - 1)[sample.labels]
+    )
 
 
 def widened(model: Multinomial, seen: Array) -> Multinomial:
@@ -36,7 +38,9 @@ def widened(model: Multinomial, seen: Array) -> Multinomial:
     return replace(model, intercepts=intercepts, own_slopes=own_slopes, mixing=mixing)
 
 
-def lift(log_p: Array, labels: Array, weights: Array, seen: Array, share: float) -> float:
+def intercept_for_share(
+    log_p: Array, labels: Array, weights: Array, seen: Array, share: float
+) -> float:
     """What to add to the logits of the unseen classes, whose share of the weight is `share`.
 
     If probabilities are right, the odds of these classes, averaged over the rows of all others,

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from polytomy._types import Array
-from polytomy.codebooks.splits import Splits
+from polytomy.codebooks.code_matrix import CodeMatrix
 
 # Log-odds are held within this, so that a product of two odds is still an ordinary float.
 MAX_LOG_ODDS = 300.0
@@ -23,7 +23,7 @@ MAX_LOG_ODDS = 300.0
 class Sides:
     """A codebook as 0/1 matrices, classes x columns, of who is on each side."""
 
-    splits: Splits
+    code: CodeMatrix
 
     @cached_property
     def plus(self) -> Any:
@@ -34,9 +34,9 @@ class Sides:
         return self._members(-1)
 
     def _members(self, sign: int) -> Any:
-        if self.splits.filler.any():
-            return (self.splits.dense() == sign).astype(np.float64)
-        return sparse.csr_array(self.splits.listed == sign, dtype=np.float64)
+        if self.code.defaults.any():
+            return (self.code.dense() == sign).astype(np.float64)
+        return sparse.csr_array(self.code.listed == sign, dtype=np.float64)
 
     def total(self, if_plus: Array, if_minus: Array) -> Array:
         """For each class, add `if_plus` over its +1 columns and `if_minus` over its -1 columns."""

@@ -13,12 +13,12 @@ from polytomy.storage import objects, values
 
 # Modules are imported only when a model needs them, because some bring in Numba or pandas.
 PARTS = {
-    "Splits": "polytomy.codebooks.splits:Splits",
-    "GenericBank": "polytomy.engines.generic.bank:GenericBank",
-    "LinearBank": "polytomy.engines.linear.bank:LinearBank",
-    "KernelBank": "polytomy.engines.kernel_svm.bank:KernelBank",
+    "Splits": "polytomy.codebooks.code_matrix:Splits",
+    "GenericBank": "polytomy.engines.generic.models:GenericBank",
+    "LinearBank": "polytomy.engines.linear_models:LinearBank",
+    "KernelBank": "polytomy.engines.kernel_svm.models:KernelBank",
     "Kernel": "polytomy.engines.kernel_svm.kernel:Kernel",
-    "Gate": "polytomy.probability.gate:Gate",
+    "Gate": "polytomy.probability.row_temperature:Gate",
     "Calibrator": "polytomy.probability:Calibrator",
     "Fitted": "polytomy.estimators.fitted:Fitted",
     "Multilabel": "polytomy.estimators.fitted:Multilabel",
@@ -66,8 +66,8 @@ SPLITTERS = {
     )
 }
 _CLASSES = {
-    name: (home, make_recipe)
-    for homes, make_recipe in [
+    name: (home, make_codec)
+    for homes, make_codec in [
         (PARTS, objects.part),
         (INNER_PARTS, objects.inner_part),
         (CODEBOOKS, objects.codebook),
@@ -80,12 +80,12 @@ _CLASSES = {
 
 
 @cache
-def recipe(name: str) -> values.Recipe:
-    if name in values.RECIPES:
-        return values.RECIPES[name]
+def codec(name: str) -> values.Codec:
+    if name in values.CODECS:
+        return values.CODECS[name]
     expect(name in _CLASSES, f"type {name!r}")
-    home, make_recipe = _CLASSES[name]
-    return make_recipe(_resolve(home))
+    home, make_codec = _CLASSES[name]
+    return make_codec(_resolve(home))
 
 
 def _resolve(home: str) -> type:
@@ -95,8 +95,8 @@ def _resolve(home: str) -> type:
 def name_of(value: Any) -> str | None:
     """The name that a value is stored under, or None if it is left to skops."""
     name = _class_name(type(value))
-    candidates = values.RECIPES if name is None else [name]
-    return next((name for name in candidates if recipe(name).fits(value)), None)
+    candidates = values.CODECS if name is None else [name]
+    return next((name for name in candidates if codec(name).fits(value)), None)
 
 
 def is_ours(value: Any) -> bool:

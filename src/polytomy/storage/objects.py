@@ -10,12 +10,12 @@ from sklearn import config_context
 from polytomy._checks import expect, listing
 from polytomy.estimators.fitted import Fitted
 from polytomy.storage.logistic import as_installed, without_penalty
-from polytomy.storage.values import Fields, Recipe
+from polytomy.storage.values import Codec, Fields
 
 ROUTED_METHODS = ("fit", "partial_fit", "score")
 
 
-def inner_part(kind: type) -> Recipe:
+def inner_part(kind: type) -> Codec:
     """A dataclass that is checked by the part that holds it, which knows the shapes to expect."""
 
     def build(fields: Fields) -> Any:
@@ -25,42 +25,42 @@ def inner_part(kind: type) -> Recipe:
     def split(value: Any) -> Fields:
         return {name: getattr(value, name) for name in stored_fields(kind)}
 
-    return Recipe(lambda value: True, split, build)
+    return Codec(lambda value: True, split, build)
 
 
 def stored_fields(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.init]
 
 
-def part(kind: type) -> Recipe:
+def part(kind: type) -> Codec:
     """A dataclass that checks itself."""
     return _validated(inner_part(kind))
 
 
-def codebook(kind: Any) -> Recipe:
+def codebook(kind: Any) -> Codec:
     def build(fields: Fields) -> Any:
         value = kind.__new__(kind)
         value.__setstate__(fields)
         return value
 
-    return _validated(Recipe(lambda value: True, kind.__getstate__, build))
+    return _validated(Codec(lambda value: True, kind.__getstate__, build))
 
 
-def _validated(recipe: Recipe) -> Recipe:
+def _validated(codec: Codec) -> Codec:
     """Check on saving too, so that no file is written that won't load."""
 
     def checked(value: Any) -> Any:
         value.validate()
         return value
 
-    return Recipe(
-        recipe.fits,
-        lambda value: recipe.split(checked(value)),
-        lambda fields: checked(recipe.build(fields)),
+    return Codec(
+        codec.fits,
+        lambda value: codec.split(checked(value)),
+        lambda fields: checked(codec.build(fields)),
     )
 
 
-def classifier(kind: type) -> Recipe:
+def classifier(kind: type) -> Codec:
     """All its parameters, so that a later change of a default leaves saved models as they are."""
 
     def split(model: Any) -> Fields:
@@ -74,10 +74,10 @@ def classifier(kind: type) -> Recipe:
             model._fit = fields["fit"]
         return model
 
-    return Recipe(lambda model: True, split, build)
+    return Codec(lambda model: True, split, build)
 
 
-def learner(kind: type) -> Recipe:
+def learner(kind: type) -> Codec:
     """An unfitted learner: only the parameters that were set, so that any version can make it."""
     defaults, attributes = kind().get_params(), {*vars(kind()), "_metadata_request"}
 
@@ -97,7 +97,7 @@ def learner(kind: type) -> Recipe:
         params = as_installed(fields["params"], defaults) if is_logistic else fields["params"]
         return _with_requests(kind(**_known(params, defaults, kind)), fields["requests"])
 
-    return Recipe(is_unfitted, split, build)
+    return Codec(is_unfitted, split, build)
 
 
 def _same(value: Any, default: Any) -> bool:
@@ -134,9 +134,9 @@ def _with_requests(estimator: Any, requests: dict[str, Fields]) -> Any:
     return estimator
 
 
-def splitter(kind: type) -> Recipe:
+def splitter(kind: type) -> Codec:
     def split(value: Any) -> Fields:
         settings = vars(value) | getattr(value, "cvargs", {})  # where repeated folds keep n_splits
         return {name: settings[name] for name in inspect.signature(kind).parameters}
 
-    return Recipe(lambda value: True, split, lambda fields: kind(**fields))
+    return Codec(lambda value: True, split, lambda fields: kind(**fields))

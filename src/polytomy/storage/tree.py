@@ -37,7 +37,7 @@ class Encoder:
         if (stock := unpatched(value)) is not None:
             value = stock
         if name := catalog.name_of(value):
-            return {"type": name, "fields": self._encode_each(catalog.recipe(name).split(value))}
+            return {"type": name, "fields": self._encode_each(catalog.codec(name).split(value))}
         return self._encode_foreign(value)
 
     def _encode_each(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -77,7 +77,7 @@ class Decoder:
         fields = {name: self.decode(value) for name, value in node["fields"].items()}
         if node["type"] == "foreign":
             return _with_attributes(self.foreign.pop(node["index"]), fields)
-        return catalog.recipe(node["type"]).build(fields)
+        return catalog.codec(node["type"]).build(fields)
 
 
 def _is_json_scalar(value: Any) -> bool:

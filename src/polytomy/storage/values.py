@@ -21,7 +21,7 @@ Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Codec:
     """How one kind of value comes apart into simpler ones, and goes together again."""
 
     fits: Callable[[Any], bool]
@@ -33,8 +33,8 @@ def _exactly(kind: type) -> Callable[[Any], bool]:
     return lambda value: type(value) is kind
 
 
-def _collection(kind: type) -> Recipe:
-    return Recipe(_exactly(kind), lambda value: {"items": list(value)}, lambda f: kind(_items(f)))
+def _collection(kind: type) -> Codec:
+    return Codec(_exactly(kind), lambda value: {"items": list(value)}, lambda f: kind(_items(f)))
 
 
 def _items(fields: Fields, name: str = "items") -> list[Any]:
@@ -43,8 +43,8 @@ def _items(fields: Fields, name: str = "items") -> list[Any]:
     return fields[name]
 
 
-def _written(kind: type, write: Callable[[Any], str], parse: Callable[[str], Any]) -> Recipe:
-    return Recipe(_exactly(kind), lambda value: {"text": write(value)}, lambda f: parse(f["text"]))
+def _written(kind: type, write: Callable[[Any], str], parse: Callable[[str], Any]) -> Codec:
+    return Codec(_exactly(kind), lambda value: {"text": write(value)}, lambda f: parse(f["text"]))
 
 
 def _is_object_array(value: Any) -> bool:
@@ -94,7 +94,7 @@ def _build_vocabulary(fields: Fields) -> dict[str, int]:
     return dict(zip(fields["terms"].tolist(), fields["numbers"].tolist(), strict=True))
 
 
-def _compressed(kind: type) -> Recipe:
+def _compressed(kind: type) -> Codec:
     def split(matrix: Any) -> Fields:
         parts = {name: getattr(matrix, name) for name in ("data", "indices", "indptr")}
         return {**parts, "shape": [int(length) for length in matrix.shape]}
@@ -108,7 +108,7 @@ def _compressed(kind: type) -> Recipe:
         expect_array(matrix, "sparse matrix", (None, None), "biuf")
         return matrix
 
-    return Recipe(_exactly(kind), split, build)
+    return Codec(_exactly(kind), split, build)
 
 
 def _build_random_state(fields: Fields) -> np.random.RandomState:
@@ -138,7 +138,7 @@ def _split_labelled(table: Any) -> Fields:
     return {"values": table.to_numpy(), "axes": axes, "names": [axis.name for axis in table.axes]}
 
 
-def _labelled(name: str) -> Recipe:
+def _labelled(name: str) -> Codec:
     def build(fields: Fields) -> Any:
         arrays = [fields["values"], *_items(fields, "axes")]
         expect(all(isinstance(array, np.ndarray) for array in arrays), name)
@@ -147,7 +147,7 @@ def _labelled(name: str) -> Recipe:
         axes = [_pandas().Index(labels, name=title) for labels, title in named_axes]
         return getattr(_pandas(), name)(fields["values"], *axes)
 
-    return Recipe(_is_pandas(name), _split_labelled, build)
+    return Codec(_is_pandas(name), _split_labelled, build)
 
 
 def _build_masked(fields: Fields) -> Any:
@@ -156,7 +156,7 @@ def _build_masked(fields: Fields) -> Any:
 
 
 # The first recipe that fits a value stores it. The names are part of the file format.
-RECIPES = {
+CODECS = {
     "float": _written(float, repr, float),  # JSON has no infinity and no NaN
     "date": _written(datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
     "datetime": _written(
@@ -166,27 +166,27 @@ RECIPES = {
     "tuple": _collection(tuple),
     "set": _collection(set),
     "frozenset": _collection(frozenset),
-    "vocabulary": Recipe(is_vocabulary, _split_vocabulary, _build_vocabulary),
-    "dict": Recipe(
+    "vocabulary": Codec(is_vocabulary, _split_vocabulary, _build_vocabulary),
+    "dict": Codec(
         _exactly(dict),
         lambda value: {"keys": list(value), "values": list(value.values())},
         lambda f: dict(zip(_items(f, "keys"), _items(f, "values"), strict=True)),
     ),
-    "Bunch": Recipe(
+    "Bunch": Codec(
         _exactly(Bunch), lambda value: {"dict": dict(value)}, lambda f: Bunch(**f["dict"])
     ),
-    "scalar": Recipe(
+    "scalar": Codec(
         lambda value: isinstance(value, np.generic) and value.dtype.kind in PLAIN_KINDS,
         lambda value: {"array": np.asarray(value)},
         lambda f: f["array"].reshape(())[()],
     ),
-    "text": Recipe(_is_text_array, _split_text, _build_text),
-    "objects": Recipe(
+    "text": Codec(_is_text_array, _split_text, _build_text),
+    "objects": Codec(
         _is_object_array,
         lambda value: {"items": list(value.flat), "shape": list(value.shape)},
         lambda f: _object_array(_items(f), f["shape"]),
     ),
-    "masked": Recipe(
+    "masked": Codec(
         _exactly(np.ma.MaskedArray),
         lambda value: {"data": value.data, "mask": np.ma.getmaskarray(value)},
         _build_masked,
@@ -197,16 +197,16 @@ RECIPES = {
     "csc_matrix": _compressed(sparse.csc_matrix),
     "DataFrame": _labelled("DataFrame"),
     "Series": _labelled("Series"),
-    "RandomState": Recipe(
+    "RandomState": Codec(
         _is_mersenne_twister, lambda value: {"state": value.get_state()}, _build_random_state
     ),
-    "path": Recipe(
+    "path": Codec(
         lambda value: isinstance(value, PurePath),
         lambda value: {"text": value.as_posix()},
         lambda f: Path(f["text"]),
     ),
     # Making a Memory creates its folder, which loading must not do. Its location means the same.
-    "Memory": Recipe(
+    "Memory": Codec(
         _exactly(joblib.Memory),
         lambda value: {"location": value.location and str(value.location)},
         lambda f: f["location"],

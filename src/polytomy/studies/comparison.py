@@ -105,14 +105,14 @@ def compare(
     options.update(probability=probability, random_state=random_state, n_jobs=n_jobs)
     designs = named_designs(codebooks)
     models = {name: classifier_for(design, estimator, options) for name, design in designs.items()}
-    splits = _splits(cv, data, labels, random_state)
-    _warn_of_unseen_classes(labels, splits)
+    code = _code(cv, data, labels, random_state)
+    _warn_of_unseen_classes(labels, code)
 
     contest = _Contest(models, labels.classes, probability)
-    folds = contest.folds(data, splits, preprocessor)
-    fits = tracked(contest.run(folds), "compare", len(splits) * len(models), "fits", verbose)
+    folds = contest.folds(data, code, preprocessor)
+    fits = tracked(contest.run(folds), "compare", len(code) * len(models), "fits", verbose)
     records = list(fits)
-    table = summary(import_pandas().DataFrame(records), splits, rank_by)
+    table = summary(import_pandas().DataFrame(records), code, rank_by)
     table.attrs.update(folds=records, probability=probability, rank_by=rank_by)
     return table
 
@@ -136,7 +136,7 @@ def _read_data(X: Any, y: Any, weight: Any, groups: Any) -> tuple[Rows, Labels]:
     return Rows(indexable(X), y, read_weights(weight, len(y)), groups), labels
 
 
-def _splits(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tuple[Array, Array]]:
+def _code(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tuple[Array, Array]]:
     if isinstance(cv, Integral):
         splitter = StratifiedKFold if data.groups is None else StratifiedGroupKFold
         cv = splitter(cv, shuffle=True, random_state=random_state)
@@ -144,14 +144,14 @@ def _splits(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tupl
     cv = check_cv(cv, labels.numbers, classifier=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
-        splits = list(cv.split(data.X, labels.numbers, data.groups))
-    if not splits:
+        code = list(cv.split(data.X, labels.numbers, data.groups))
+    if not code:
         raise ValueError("cv gave no splits.")
-    return [(rows[train], rows[test]) for train, test in splits]  # a split may be a pair of masks
+    return [(rows[train], rows[test]) for train, test in code]  # a split may be a pair of masks
 
 
-def _warn_of_unseen_classes(labels: Labels, splits: list[tuple[Array, Array]]) -> None:
-    missing = [np.setdiff1d(labels.numbers[test], labels.numbers[train]) for train, test in splits]
+def _warn_of_unseen_classes(labels: Labels, code: list[tuple[Array, Array]]) -> None:
+    missing = [np.setdiff1d(labels.numbers[test], labels.numbers[train]) for train, test in code]
     unseen = labels.classes[np.unique(np.concatenate(missing))]
     if len(unseen):
         warnings.warn(
@@ -170,7 +170,7 @@ class _Contest:
     probability: bool
 
     def folds(
-        self, data: Rows, splits: list[tuple[Array, Array]], preprocessor: Any
+        self, data: Rows, code: list[tuple[Array, Array]], preprocessor: Any
     ) -> Iterator[Holdout]:
         """One fold at a time, so that only one copy of the data is alive."""
         kinds = {takes_kernel(model) for model in self.models.values()}
@@ -178,7 +178,7 @@ class _Contest:
             raise ValueError("Either all the models must take a precomputed kernel, or none.")
         (models_take_kernel,) = kinds
         is_kernel = models_take_kernel if preprocessor is None else takes_kernel(preprocessor)
-        for train, test in splits:
+        for train, test in code:
             fold = data.split(train, test, is_kernel)
             if preprocessor is not None:
                 fold = fold.preprocessed(preprocessor, models_take_kernel)
@@ -208,6 +208,6 @@ class _Contest:
 
 def _restricted(codebook: Any, classes: Array, present: Array) -> Codebook:
     """A user's codebook without the classes that a fold lacks, and the columns left one-sided."""
-    splits = resolve(codebook, classes, X=None, labels=np.arange(len(classes))).splits
-    kept = restrict(splits, np.flatnonzero(present), live_columns(splits, present))
-    return Codebook.from_splits(kept, classes[present])
+    code = resolve(codebook, classes, X=None, labels=np.arange(len(classes))).splits
+    kept = restrict(code, np.flatnonzero(present), live_columns(code, present))
+    return Codebook.from_code_matrix(kept, classes[present])

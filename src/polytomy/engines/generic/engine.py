@@ -10,13 +10,13 @@ from sklearn.base import clone
 
 from polytomy._rows import count_rows, private_copy, take_columns, take_rows
 from polytomy._sklearn import tags_of
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.complaints import blaming
+from polytomy.engines.column_warnings import blaming
 from polytomy.engines.generic import arguments
-from polytomy.engines.generic.bank import GenericBank, has_logistic_link
+from polytomy.engines.generic.models import GenericModels, has_logistic_link
 from polytomy.engines.generic.resampling import fit_resampling, resamples
-from polytomy.engines.seam import Complaint, Engine, Problems, Solved
+from polytomy.engines.interface import ColumnWarning, Engine, Problems, Solved
 
 _MOST_MODELS = 3_000_000
 
@@ -28,7 +28,7 @@ class GenericEngine(Engine):
 
     def __init__(self, problems: Problems) -> None:
         super().__init__(problems)
-        problems.check_size(problems.targets.splits.n_columns, _MOST_MODELS, "fitted learners")
+        problems.check_size(problems.targets.code.n_columns, _MOST_MODELS, "fitted learners")
         tags = tags_of(problems.learner)
         self.pairwise = tags.input_tags.pairwise
         self.regresses = tags.estimator_type == "regressor"
@@ -42,20 +42,22 @@ class GenericEngine(Engine):
     def blocks(self, columns: Array) -> list[Array]:
         return [columns[span] for span in spans(len(columns), min(len(columns) // 64, 256))]
 
-    def solve(self, columns: Array, crew: Crew) -> Solved:
-        complaints: list[Complaint] = []
+    def solve(self, columns: Array, threads: ThreadPool) -> Solved:
+        column_warnings: list[ColumnWarning] = []
         parts = []
         for subset in self.problems.subsets:
-            models, used_rows = [], []
+            learners, used_rows = [], []
             for column in columns:
                 rows, signs = self.problems.targets.rows(column)
                 rows, signs = rows[subset[rows]], signs[subset[rows]]
-                with blaming(self.problems, column, complaints):
-                    models.append(self.fit_column(column, rows, signs))
+                with blaming(self.problems, column, column_warnings):
+                    learners.append(self.fit_column(column, rows, signs))
                 used_rows.append(rows)
-            bank = GenericBank.of(models, used_rows if self.pairwise else None, self.regresses)
-            parts.append(bank)
-        return Solved(parts, complaints)
+            models = GenericModels.of(
+                learners, used_rows if self.pairwise else None, self.regresses
+            )
+            parts.append(models)
+        return Solved(parts, column_warnings)
 
     def fit_column(self, column: int, rows: Array, signs: Array) -> Any:
         model = clone(self.problems.learner, safe=False)
@@ -82,16 +84,16 @@ class GenericEngine(Engine):
             params |= dict.fromkeys(self.weight_names, problems.weights[rows])
         return X, recode(signs), params
 
-    def adopt(self, bank: GenericBank, rows: Array) -> GenericBank:
-        return bank.renumbered(rows)
+    def adopt(self, models: GenericModels, rows: Array) -> GenericModels:
+        return models.renumbered(rows)
 
-    def assemble(self, parts: Sequence[GenericBank], places: Array) -> GenericBank:
-        bank = GenericBank.joined(parts).take(np.argsort(places))
-        if bank.is_stacked or not bank.models:
-            return bank
+    def assemble(self, parts: Sequence[GenericModels], places: Array) -> GenericModels:
+        models = GenericModels.joined(parts).take(np.argsort(places))
+        if models.is_stacked or not models.learners:
+            return models
         rows = self.problems.targets.rows(0)[0]
         sample = take_rows(self.by_row, rows[:: -(-len(rows) // 16)]) if len(rows) else None
-        return bank.with_link(sample is not None and has_logistic_link(bank, sample))
+        return models.with_link(sample is not None and has_logistic_link(models, sample))
 
 
 class IncrementalEngine(GenericEngine):

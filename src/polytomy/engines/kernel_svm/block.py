@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.kernel_svm.bank import Duals
+from polytomy.engines.kernel_svm.models import Duals
 from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.solver import WORK_PER_CALL, Problem, Resources, Solver, smo_steps
 
@@ -33,9 +33,9 @@ class Block:
     opposite of ours, so that a kernel that is not positive definite leads to the same optimum.
     """
 
-    def __init__(self, task: Task, scratch: Scratch, crew: Crew) -> None:
+    def __init__(self, task: Task, scratch: Scratch, threads: ThreadPool) -> None:
         self.task = task._replace(signs=-task.signs, costs=task.costs[..., ::-1])
-        self.scratch, self.crew = scratch, crew
+        self.scratch, self.threads = scratch, threads
         self.outcomes = np.zeros(task.gammas.shape, loops.OUTCOME)
         self.outcomes["violation"] = np.inf
         # Each subset's non-zero coefficients, in column order: their column, point and value.
@@ -81,7 +81,7 @@ class Block:
             used = outcomes["n_support"].sum()
             return loops.Solutions(outcomes, out.support[:used], out.coefs[:used])
 
-        self._record(batches, self.crew.map(solve, batches))
+        self._record(batches, self.threads.map(solve, batches))
 
     def solve_singly(
         self, resources: Callable[[], Resources], limit: int | None, report: Callable[[float], None]
@@ -111,7 +111,7 @@ class Block:
                 solver = Solver(problem, task.form, task.stop, resources())
                 return solver.solve(lambda share: report((number + share) / len(problems)))
 
-        solved = self.crew.map(solve, range(len(problems)), limit)
+        solved = self.threads.map(solve, range(len(problems)), limit)
         self._record([(subset, np.array([column])) for subset, column in problems], solved)
 
     def _record(self, places: list[tuple[int, Array]], solved: list[loops.Solutions]) -> None:

@@ -9,14 +9,22 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from polytomy._threads import Crew, Memo
+from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
+from polytomy.engines.interface import (
+    MOST_COEFFICIENTS,
+    ColumnWarning,
+    Engine,
+    Problems,
+    Solved,
+    side_costs,
+)
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.kernel_svm.bank import Duals, KernelBank
 from polytomy.engines.kernel_svm.block import Block, Task
 from polytomy.engines.kernel_svm.gram import KernelCache
 from polytomy.engines.kernel_svm.kernel import Kernel, check_squares, gammas
 from polytomy.engines.kernel_svm.mirror import mirror
+from polytomy.engines.kernel_svm.models import Duals, KernelModels
 from polytomy.engines.kernel_svm.plan import Blocks, Sizes, make_plan
 from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.solver import Resources
@@ -27,7 +35,6 @@ from polytomy.engines.kernel_svm.space import (
     Space,
     find_centre,
 )
-from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
 
 _EPS32, _EPS64 = (float(np.finfo(dtype).eps) for dtype in (np.float32, np.float64))
 _ADVICE = "Scale the features, for example with StandardScaler, or lower C."
@@ -42,7 +49,7 @@ class KernelEngine(Engine):
         self.kernel, self.order = Kernel.of(svc), targets.order
         if self.kernel.name == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
-        self.sizes = np.add(*targets.splits.side_totals(np.diff(targets.starts))).astype(np.intp)
+        self.sizes = np.add(*targets.code.side_totals(np.diff(targets.starts))).astype(np.intp)
         problems.check_size(self.sizes.sum(), MOST_COEFFICIENTS, "dual coefficients")
         sizes = Sizes(
             n_rows=len(self.order),
@@ -50,7 +57,7 @@ class KernelEngine(Engine):
             n_columns=len(self.sizes),
             n_subsets=len(problems.subsets),
             largest=int(self.sizes.max()),
-            is_pairs=targets.splits.pairs is not None,
+            is_pairs=targets.code.pairs is not None,
         )
         self.plan = make_plan(sizes, problems.budget)
         self.grouping, self.concurrency = (
@@ -68,7 +75,7 @@ class KernelEngine(Engine):
     def blocks(self, columns: Array) -> list[Array]:
         return self.grouping.split(columns)
 
-    def solve(self, columns: Array, crew: Crew) -> Solved:
+    def solve(self, columns: Array, threads: ThreadPool) -> Solved:
         signs, tile = self.problems.targets.signs(columns), self.grouping.tile_of(columns[0])
         is_used = signs.any(axis=0) | self.plan.stores_all
         classes = np.concatenate(tile) if tile else np.flatnonzero(is_used)
@@ -82,7 +89,7 @@ class KernelEngine(Engine):
             costs=self.costs[:, columns],
             gammas=self.gammas[:, columns],
         )
-        block = Block(task, self.scratch, crew)
+        block = Block(task, self.scratch, threads)
         # float32 is twice as fast. Where it turns out too coarse, float64 goes on.
         for dtype in (np.float32, np.float64)[not self._suits_float32(columns) :]:
             if block.unfinished.any():
@@ -90,8 +97,11 @@ class KernelEngine(Engine):
         return Solved(block.duals(self.order[rows]), self._warnings(columns, block))
 
     def _work_on(self, block: Block, columns: Array, rows: Array, data: Space) -> None:
-        crew, form, largest = block.crew, self.kernel.form, int(self.sizes[columns].max())
-        gram, is_small = self._shared_gram(columns[0], rows, data, crew), largest <= self.plan.small
+        threads, form, largest = block.threads, self.kernel.form, int(self.sizes[columns].max())
+        gram, is_small = (
+            self._shared_gram(columns[0], rows, data, threads),
+            largest <= self.plan.small,
+        )
         if is_small and gram:
             block.solve_batches(gram, data.norms[rows], largest)
             if data.dtype == np.float32 or not block.unfinished.any():
@@ -106,19 +116,19 @@ class KernelEngine(Engine):
             data,
             rows,
             form,
-            crew,
+            threads,
             memory=memory() if is_cached else None,
             has_one_gamma=has_one_gamma,
         )
 
         def exact() -> KernelCache:
-            return KernelCache(self._data(np.float64), rows, form, crew)
+            return KernelCache(self._data(np.float64), rows, form, threads)
 
         def resources() -> Resources:
             if gram and not gram.factors.size:
-                cache = KernelCache.whole(data, rows, gram, crew)
+                cache = KernelCache.whole(data, rows, gram, threads)
             else:
-                cache = row_cache if is_cached else KernelCache(data, rows, form, crew)
+                cache = row_cache if is_cached else KernelCache(data, rows, form, threads)
             return Resources(
                 cache=cache,
                 exact=exact,
@@ -161,13 +171,15 @@ class KernelEngine(Engine):
 
         return self.shared.get(("data", dtype), prepare)
 
-    def _shared_gram(self, column: int, rows: Array, data: Space, crew: Crew) -> loops.Gram | None:
+    def _shared_gram(
+        self, column: int, rows: Array, data: Space, threads: ThreadPool
+    ) -> loops.Gram | None:
         """The Gram matrix of all a block's rows, if the plan has one."""
         form, no_factors = self.kernel.form, np.empty((0, 0), data.dtype)
         if tile := self.grouping.tile_of(column):
             if isinstance(data, DenseSpace) and not self.plan.stores_tiles:
                 return loops.Gram(data.queries(rows), data.targets(rows), form)
-            return loops.Gram(self._tile(tile, data, crew), no_factors, form)
+            return loops.Gram(self._tile(tile, data, threads), no_factors, form)
         # The float32 matrix may still be there when some columns need one in float64.
         fits = data.dtype == np.float32 or 12 * len(rows) ** 2 < 0.9 * self.problems.budget
         if not (self.plan.stores_all and (fits or len(rows) <= self.plan.small)):
@@ -175,8 +187,8 @@ class KernelEngine(Engine):
         # With one gamma for all, even the kernel values are shared.
         has_one_gamma = np.all(self.gammas == self.gammas[0, 0])
         first, later = (form, loops.AS_GIVEN) if has_one_gamma else (loops.AS_GIVEN, form)
-        fill = partial(self._square, KernelCache(data, rows, first, crew))
-        return loops.Gram(self.shared.get(("all", data.dtype), fill, crew), no_factors, later)
+        fill = partial(self._square, KernelCache(data, rows, first, threads))
+        return loops.Gram(self.shared.get(("all", data.dtype), fill, threads), no_factors, later)
 
     def _square(self, cache: KernelCache) -> Array:
         n = len(cache.rows)
@@ -184,7 +196,7 @@ class KernelEngine(Engine):
         cache.fill_gram(np.arange(n), float(self.gammas[0, 0]), out)
         return out
 
-    def _tile(self, groups: list[Array], data: Space, crew: Crew) -> Array:
+    def _tile(self, groups: list[Array], data: Space, threads: ThreadPool) -> Array:
         """The products of one or two groups. A group's with itself serve all of its tiles."""
         starts = self.problems.targets.starts
         runs = [slice(starts[classes[0]], starts[classes[-1] + 1]) for classes in groups]
@@ -193,8 +205,8 @@ class KernelEngine(Engine):
         )
 
         def with_itself(run: slice) -> Array:
-            fill = partial(self._square, KernelCache(data, np.r_[run], loops.AS_GIVEN, crew))
-            return self.shared.get((run.start, data.dtype), fill, crew) if keeps else fill()
+            fill = partial(self._square, KernelCache(data, np.r_[run], loops.AS_GIVEN, threads))
+            return self.shared.get((run.start, data.dtype), fill, threads) if keeps else fill()
 
         own = [with_itself(run) for run in runs]
         if len(own) == 1:
@@ -207,7 +219,7 @@ class KernelEngine(Engine):
         mirror(tile, 0, split, split, n)
         return tile
 
-    def _warnings(self, columns: Array, block: Block) -> list[Complaint]:
+    def _warnings(self, columns: Array, block: Block) -> list[ColumnWarning]:
         """One for each column that didn't converge. A model that is mere noise is an error."""
         outcomes, warnings = block.outcomes, []
         for subset, place in np.argwhere(~block.converged):
@@ -223,14 +235,14 @@ class KernelEngine(Engine):
             if outcome["steps"] >= self.stop.max_steps:
                 cause = f"max_iter={self.stop.max_steps}"
             message = f"Solver terminated early ({cause}). {_ADVICE}"
-            warnings.append(Complaint(column, ConvergenceWarning, message))
+            warnings.append(ColumnWarning(column, ConvergenceWarning, message))
         return warnings
 
-    def adopt(self, bank: KernelBank, rows: Array) -> Duals:
-        duals = bank.duals(self.centre)
+    def adopt(self, models: KernelModels, rows: Array) -> Duals:
+        duals = models.duals(self.centre)
         return replace(duals, rows=rows[duals.rows])
 
-    def assemble(self, parts: Sequence[Any], places: Array) -> KernelBank:
-        return KernelBank.of(
+    def assemble(self, parts: Sequence[Any], places: Array) -> KernelModels:
+        return KernelModels.of(
             parts, places, self.kernel, self.problems.X, self.problems.targets, self.centre
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.mirror import mirror
@@ -30,12 +30,12 @@ class KernelCache:
         data: Space,
         rows: Array,
         form: loops.Form,
-        crew: Crew,
+        threads: ThreadPool,
         *,
         memory: Array | None = None,
         has_one_gamma: bool = False,
     ) -> None:
-        self.data, self.rows, self.form, self.crew = data, rows, form, crew
+        self.data, self.rows, self.form, self.threads = data, rows, form, threads
         self.on_storing = form if has_one_gamma else loops.AS_GIVEN
         self.on_reading = loops.AS_GIVEN if has_one_gamma else form
         memory = np.empty(0, data.dtype) if memory is None else memory
@@ -47,9 +47,11 @@ class KernelCache:
         self.last_used, self.clock, self.first_slot = np.zeros(capacity, np.int64), 0, 0
 
     @classmethod
-    def whole(cls, data: Space, rows: Array, gram: loops.Gram, crew: Crew) -> "KernelCache":
+    def whole(
+        cls, data: Space, rows: Array, gram: loops.Gram, threads: ThreadPool
+    ) -> "KernelCache":
         """A cache that already holds everything."""
-        cache = cls(data, rows, gram.form, crew, memory=gram.values.reshape(-1))
+        cache = cls(data, rows, gram.form, threads, memory=gram.values.reshape(-1))
         cache.slots = cache.owners = np.arange(len(rows))
         return cache
 
@@ -86,8 +88,8 @@ class KernelCache:
                     loops.evaluate_rows(products, self.form, gamma, out, misses, tile.start)
 
         strips = spans(n_known, _HEIGHT) + _spans_from(n_known, n, _HEIGHT)
-        self.crew.map(fill, strips)
-        self.crew.map(lambda s: mirror(out, s.start, s.stop, max(s.stop, n_known), n), strips)
+        self.threads.map(fill, strips)
+        self.threads.map(lambda s: mirror(out, s.start, s.stop, max(s.stop, n_known), n), strips)
 
     def weighted_sum(
         self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: Array | bool
@@ -99,7 +101,7 @@ class KernelCache:
         self.last_used[hits] = self.clock
         slots = self._make_room(points[wanted])
         kept, rest = wanted[: len(slots)], self.slots[points] < 0
-        total = sum_rows(self.store, hits, coefs[is_hit], (self.on_reading, gamma), self.crew)
+        total = sum_rows(self.store, hits, coefs[is_hit], (self.on_reading, gamma), self.threads)
         if len(kept):
             self._add_rows(points[kept], coefs[kept], self._all_tiles, gamma, total, slots)
         if not rest.any():
@@ -128,7 +130,7 @@ class KernelCache:
             tile, others = item
             buffer = np.empty((height + 2, tile.stop - tile.start), data.dtype)
             for strip, queries in strips:
-                self.crew.check()
+                self.threads.check()
                 values = buffer[: strip.stop - strip.start]
                 data.products(queries, others, values)
                 rows, start, form = np.arange(len(values)), 0, self.form
@@ -140,7 +142,7 @@ class KernelCache:
                     values, rows, coefs[strip], start, form, gamma, buffer[-2:], total[tile]
                 )
 
-        self.crew.map(add, tiles)
+        self.threads.map(add, tiles)
 
     def _tiles(self, points: Array, start: int = 0) -> list[Tile]:
         tiles = _spans_from(start, len(points), _WIDTH)
@@ -180,7 +182,7 @@ def sum_rows(
     rows: Array,
     coefs: Array,
     kernel: tuple[loops.Form, float],
-    crew: Crew,
+    threads: ThreadPool,
     width: int | None = None,
 ) -> Array:
     """coefs @ kernel(matrix[rows, :width])."""
@@ -191,7 +193,7 @@ def sum_rows(
         loops.add_weighted(matrix, rows, coefs, tile.start, *kernel, work, total[tile])
 
     if len(rows):
-        crew.map(add, spans(len(total), _WIDTH))
+        threads.map(add, spans(len(total), _WIDTH))
     return total
 
 
@@ -227,5 +229,5 @@ class WorkingGram:
     def weighted_sum(self, coefs: Array) -> Array:
         places, kernel = np.flatnonzero(coefs != 0), (loops.AS_GIVEN, 1.0)
         return sum_rows(
-            self.values, places, coefs[places], kernel, self.cache.crew, len(self.points)
+            self.values, places, coefs[places], kernel, self.cache.threads, len(self.points)
         )

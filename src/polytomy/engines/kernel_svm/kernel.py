@@ -10,8 +10,8 @@ from scipy import sparse
 from polytomy._checks import expect
 from polytomy._threads import spans
 from polytomy._types import Array
+from polytomy.engines.interface import Problems, Record
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.seam import Problems, Record
 
 _KINDS = {
     "linear": loops.IDENTITY,
@@ -51,7 +51,7 @@ class Kernel(Record):
 def gammas(problems: Problems) -> Array:
     """Subsets x columns: the gamma that the learner would use on each problem's rows."""
     svc, n_features = problems.learner, problems.X.shape[1]
-    shape = len(problems.subsets), problems.targets.splits.n_columns
+    shape = len(problems.subsets), problems.targets.code.n_columns
     if _KINDS[svc.kernel] == loops.IDENTITY:
         return np.ones(shape)
     if svc.gamma != "scale":
@@ -91,13 +91,13 @@ def _row_moments(X: Any) -> tuple[Array, Array]:
 
 def _variances(problems: Problems, subset: Array, means: Array, spreads: Array) -> Array:
     """The variance of all the values in each column's rows, pooled from rows, then from classes."""
-    targets, splits = problems.targets, problems.targets.splits
+    targets, code = problems.targets, problems.targets.code
     rows = np.flatnonzero(subset & (targets.labels >= 0))
-    moments = _pool(targets.labels[rows], splits.n_classes, 1, means[rows], spreads[rows])
-    columns = np.repeat(np.arange(splits.n_columns), np.diff(splits.listed.indptr))
-    listed = _pool(columns, splits.n_columns, *(part[splits.listed.indices] for part in moments))
-    everything = _pool(np.zeros(splits.n_classes, dtype=np.intp), 1, *moments)
-    return np.where(splits.filler != 0, everything[2], listed[2])
+    moments = _pool(targets.labels[rows], code.n_classes, 1, means[rows], spreads[rows])
+    columns = np.repeat(np.arange(code.n_columns), np.diff(code.listed.indptr))
+    listed = _pool(columns, code.n_columns, *(part[code.listed.indices] for part in moments))
+    everything = _pool(np.zeros(code.n_classes, dtype=np.intp), 1, *moments)
+    return np.where(code.defaults != 0, everything[2], listed[2])
 
 
 def _pool(

@@ -7,7 +7,7 @@ import numpy as np
 
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines.seam import Targets
+from polytomy.engines.interface import Targets
 
 _LARGEST_SMALL_PROBLEM = 2400
 # With fewer features, a product costs about as much as fetching its stored result. A large problem
@@ -58,11 +58,11 @@ class Blocks:
     """Classes form groups, and the small pairs between two groups share a *tile* of products."""
 
     def __init__(self, targets: Targets, sizes: Array, plan: Plan) -> None:
-        self.splits, self.sizes, self.plan = targets.splits, sizes, plan
+        self.code, self.sizes, self.plan = targets.code, sizes, plan
         self.n_rows = len(targets.order)
         limit = plan.small if self.n_rows <= plan.small else plan.small // 2
         groups, group, filled = [], 0, 0
-        for size in np.diff(targets.starts).tolist() if self.splits.pairs else ():
+        for size in np.diff(targets.starts).tolist() if self.code.pairs else ():
             if filled and filled + size > limit:
                 group, filled = group + 1, 0
             groups.append(group)
@@ -73,17 +73,17 @@ class Blocks:
 
     def tile_of(self, column: int) -> list[Array]:
         """The classes of the one or two groups in a column's tile, if it is solved in one."""
-        if self.splits.pairs is None or self.sizes[column] > self.plan.small:
+        if self.code.pairs is None or self.sizes[column] > self.plan.small:
             return []
-        groups = sorted({self.groups[side[column]] for side in self.splits.pairs})
+        groups = sorted({self.groups[side[column]] for side in self.code.pairs})
         return [np.flatnonzero(self.groups == group) for group in groups]
 
     def split(self, columns: Array) -> list[Array]:
         """The costliest come first, so that no thread is left with a long one at the end."""
-        if self.splits.pairs is None:
+        if self.code.pairs is None:
             if self.n_rows <= self.plan.small:
                 return [columns[span] for span in spans(len(columns), 2**14 // self.n_rows)]
-            is_full = self.splits.filler[columns] != 0  # these have the same rows to cache
+            is_full = self.code.defaults[columns] != 0  # these have the same rows to cache
             full = columns[is_full]
             length = 1 if self.plan.stores_all else min(-(-len(full) // 8), 16)
             return [full[span] for span in spans(len(full), length)] + list(columns[~is_full, None])
@@ -91,7 +91,7 @@ class Blocks:
             return [columns]
         is_small = self.sizes[columns] <= self.plan.small
         large, small = columns[~is_small], columns[is_small]
-        first, second = (self.groups[side[small]] for side in self.splits.pairs)
+        first, second = (self.groups[side[small]] for side in self.code.pairs)
         keys = np.minimum(first, second) * len(self.groups) + np.maximum(first, second)
         order = np.argsort(keys, kind="stable")
         tiles = np.split(small[order], np.flatnonzero(np.diff(keys[order])) + 1)

@@ -22,7 +22,7 @@ _DENSE_SHARE, _DENSE_ENTRIES = 0.25, 2000
 
 
 class Pool(NamedTuple):
-    """The parts of a `KernelBank` that scoring needs. A precomputed kernel has no frame."""
+    """The parts of a `KernelModels` that scoring needs. A precomputed kernel has no frame."""
 
     form: loops.Form
     frame: Frame | None

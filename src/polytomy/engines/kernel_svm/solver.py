@@ -114,7 +114,7 @@ class Solver:
 
     def _round(self, points: Array, dual: Dual, violation: Violation) -> None:
         """Improve `dual`, which is the problem on `points` with all other betas held fixed."""
-        self.cache.crew.check()
+        self.cache.threads.check()
         # While the cache has room for the free points' rows, updating all gradients is cheap.
         shrinks = (
             len(points) > self.gram.capacity
@@ -171,7 +171,7 @@ class Solver:
             return Stop(tol, min(smo_steps(n), WORK_PER_CALL // n, steps_left))
 
         for _ in range(1 if has_newton else _SMO_RUNS):
-            self.cache.crew.check()
+            self.cache.threads.check()
             steps, is_solved = loops.smo(gram, points, 1.0, dual, stop(), buffers)
             self.steps += steps
             if is_solved:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._threads import Crew
+from polytomy._threads import ThreadPool
 from polytomy._types import Array
 from polytomy.engines.linear import cg_loops
 from polytomy.engines.linear.batch import Batch
@@ -24,8 +24,8 @@ class Step(NamedTuple):
 
 
 class ConjugateGradients:
-    def __init__(self, batch: Batch, preconditioner: Preconditioner, crew: Crew) -> None:
-        self.matrices, self.penalty, self.crew = batch.matrices, batch.penalty, crew
+    def __init__(self, batch: Batch, preconditioner: Preconditioner, threads: ThreadPool) -> None:
+        self.matrices, self.penalty, self.threads = batch.matrices, batch.penalty, threads
         self.preconditioner, self.intercept_is_free = preconditioner, not batch.penalty[0]
         # Slopes that don't add up to 0 are rescaled, which moves the gradient by about a row.
         self.mean_norm = min(float(batch.matrices.mean_squares.sum(axis=1).max()), 1e30)
@@ -67,11 +67,11 @@ class ConjugateGradients:
         solved, break_even = ~is_open, preconditioner.break_even(matrices, curvatures)
         count, most = 0, _MOST_ITERATIONS[step.itemsize]
         while (count := count + 1) <= most:
-            self.crew.check()
+            self.threads.check()
             if count == break_even:
                 if len(step) > preconditioner.capacity():
                     break
-                preconditioner.factorise(matrices, curvatures, self.crew)
+                preconditioner.factorise(matrices, curvatures, self.threads)
                 products[:], most = 0, count + _MOST_WITH_NEW_FACTORS
             preconditioner.apply(matrices, self.masses, residual, work)
             cg_loops.next_direction(residual, work, search)

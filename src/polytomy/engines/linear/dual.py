@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.linear import hinge_loops, losses, simd
 from polytomy.engines.linear.batch import Batch, Progress
@@ -17,14 +17,14 @@ _EXTRA_VISITS = 20_000  # about what starting another solver costs
 _WORK_PER_CALL = 2 * 10**9  # visits x features, a fraction of a second: Ctrl-C waits for a call
 
 
-def descend(batch: Batch, progress: Progress, crew: Crew) -> Array:
+def descend(batch: Batch, progress: Progress, threads: ThreadPool) -> Array:
     """Solve what it can. Returns w, as a guess for Newton's method."""
     if isinstance(batch.matrices, CommonSparse):
-        return _on_all_rows(batch, batch.matrices, progress, crew)
-    return _on_active_rows(batch, progress, crew)
+        return _on_all_rows(batch, batch.matrices, progress, threads)
+    return _on_active_rows(batch, progress, threads)
 
 
-def _on_active_rows(batch: Batch, progress: Progress, crew: Crew) -> Array:
+def _on_active_rows(batch: Batch, progress: Progress, threads: ThreadPool) -> Array:
     costs, matrices, (n_problems, height) = batch.costs, batch.matrices, batch.costs.shape
     X, entries = _rows_of(batch)
     w, slopes, z = np.zeros_like(progress.w), np.zeros_like(costs), np.zeros_like(costs)
@@ -43,7 +43,7 @@ def _on_active_rows(batch: Batch, progress: Progress, crew: Crew) -> Array:
     problems = np.arange(n_problems)
     for _ in range(min(_ROUNDS, batch.objective.max_steps)):
         rounds[problems] += 1
-        crew.map(advance, [problems[span] for span in spans(len(problems), per_call)])
+        threads.map(advance, [problems[span] for span in spans(len(problems), per_call)])
         z[:] = matrices.forward(w)
         values = batch.evaluate(w, z)[0]
         allowed = batch.tolerance(values, batch.gains(w, values))
@@ -66,7 +66,9 @@ def _rows_of(batch: Batch) -> tuple[hinge_loops.Rows, int]:
     return hinge_loops.Rows(matrices.rows_of_X, matrices.X, unused), matrices.X.shape[1]
 
 
-def _on_all_rows(batch: Batch, matrices: CommonSparse, progress: Progress, crew: Crew) -> Array:
+def _on_all_rows(
+    batch: Batch, matrices: CommonSparse, progress: Progress, threads: ThreadPool
+) -> Array:
     """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
     logistic regression.
     """
@@ -79,7 +81,7 @@ def _on_all_rows(batch: Batch, matrices: CommonSparse, progress: Progress, crew:
     w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
     rng, (gaps, values) = np.random.default_rng(0), work[2:, :n_problems]
     for sweep in range(1, n_sweeps + 1):
-        crew.check()
+        threads.check()
         work[:] = 0
         simd.descend(
             matrices.by_row, matrices.norms, rng.permutation(n_rows), objective.loss, state

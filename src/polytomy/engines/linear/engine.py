@@ -7,9 +7,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from polytomy._threads import Crew, Memo, spans
+from polytomy._threads import Memo, ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.linear.bank import LinearBank
+from polytomy.engines.interface import (
+    MOST_COEFFICIENTS,
+    ColumnWarning,
+    Engine,
+    Problems,
+    Solved,
+    side_costs,
+)
 from polytomy.engines.linear.batch import Batch, Progress, rounding
 from polytomy.engines.linear.features import Basis, second_moments
 from polytomy.engines.linear.matrices import (
@@ -23,7 +30,7 @@ from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.plan import Facts, class_groups, column_blocks, make_plan, pair_blocks
 from polytomy.engines.linear.ridge import NormalEquations
 from polytomy.engines.linear.solver import minimise
-from polytomy.engines.seam import MOST_COEFFICIENTS, Complaint, Engine, Problems, Solved, side_costs
+from polytomy.engines.linear_models import LinearModels
 
 _STIFFEST = 1e150  # its square must be finite
 
@@ -40,7 +47,7 @@ class LinearEngine(Engine):
     def __init__(self, problems: Problems) -> None:
         super().__init__(problems)
         X, targets = problems.X, problems.targets
-        self.objective = Objective.of(problems.learner, X, targets.splits.n_columns)
+        self.objective = Objective.of(problems.learner, X, targets.code.n_columns)
         self.costs = self.objective.cost * side_costs(problems, self.objective.balances_by_weight)
         weights = problems.subsets * (1.0 if problems.weights is None else problems.weights)
         self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
@@ -54,16 +61,16 @@ class LinearEngine(Engine):
         if not self.plan.is_dense:  # a column has no more features than its rows have entries
             widths = np.minimum(widths, self.heights * X.nnz / X.shape[0])
         problems.check_size(widths.sum(), MOST_COEFFICIENTS, "coefficients")
-        if self.plan.in_pairs and targets.splits.pairs is not None:
+        if self.plan.in_pairs and targets.code.pairs is not None:
             self.groups = class_groups(self.plan, facts, class_sizes)
-            plus, minus = targets.splits.pairs
+            plus, minus = targets.code.pairs
             ranks = np.argsort(np.argsort(class_sizes, kind="stable"))
             self.first_is_plus = ranks[plus] < ranks[minus]  # the smaller class comes first
             self.pairs = np.where(self.first_is_plus, [plus, minus], [minus, plus])
 
     def _facts(self, class_sizes: Array) -> Facts:
-        X, splits = self.problems.X, self.problems.targets.splits
-        side_rows = np.array(splits.side_totals(class_sizes))
+        X, code = self.problems.X, self.problems.targets.code
+        side_rows = np.array(code.side_totals(class_sizes))
         with np.errstate(over="ignore", invalid="ignore"):
             norm = np.linalg.norm(X.data if sparse.issparse(X) else X) ** 2 / X.shape[0]
             costs = self.totals.sum(axis=2) / side_rows.sum(axis=0)
@@ -73,8 +80,8 @@ class LinearEngine(Engine):
             shape=(int(class_sizes.sum()), X.shape[1]),
             density=X.size / (X.shape[0] * X.shape[1]),
             is_float32=X.dtype == np.float32,
-            n_classes=splits.n_classes,
-            is_pairs=splits.pairs is not None,
+            n_classes=code.n_classes,
+            is_pairs=code.pairs is not None,
             side_rows=side_rows,
             has_class_weights=self.problems.learner.class_weight is not None,
             stiffness=stiffness,
@@ -88,71 +95,73 @@ class LinearEngine(Engine):
             return pair_blocks(columns, self.pairs, self.groups)
         return column_blocks(self.plan, columns, self.heights)
 
-    def solve(self, columns: Array, crew: Crew) -> Solved:
-        parts = self._solve_directly(columns, crew) if self.plan.solver == "Cholesky" else None
-        return Solved(parts, []) if parts else self._iterate(columns, crew)
+    def solve(self, columns: Array, threads: ThreadPool) -> Solved:
+        parts = self._solve_directly(columns, threads) if self.plan.solver == "Cholesky" else None
+        return Solved(parts, []) if parts else self._iterate(columns, threads)
 
-    def _solve_directly(self, columns: Array, crew: Crew) -> list[LinearBank] | None:
+    def _solve_directly(self, columns: Array, threads: ThreadPool) -> list[LinearModels] | None:
         """Ridge from one Gram matrix for each subset, unless rounding would spoil that."""
         targets, parts = self.problems.targets, []
-        X = self.basis.apply(self.problems.X, targets.order, self.plan.dtype, crew)
+        X = self.basis.apply(self.problems.X, targets.order, self.plan.dtype, threads)
         for weights, cost in zip(self.weights[:, :-1], self.costs[:, 0, 0], strict=True):
             with np.errstate(over="ignore", invalid="ignore"):
                 equations = NormalEquations(
-                    X, targets.starts, weights, cost=cost, objective=self.objective, crew=crew
+                    X, targets.starts, weights, cost=cost, objective=self.objective, threads=threads
                 )
             if not equations.is_sound:
                 return None
             w = [equations.solve(targets.signs(columns[span])) for span in spans(len(columns), 256)]
-            parts.append(LinearBank.of(*self.basis.restore(np.vstack(w).astype(X.dtype))))
+            parts.append(LinearModels.of(*self.basis.restore(np.vstack(w).astype(X.dtype))))
         return parts
 
-    def _iterate(self, columns: Array, crew: Crew) -> Solved:
+    def _iterate(self, columns: Array, threads: ThreadPool) -> Solved:
         n_subsets = len(self.weights)
         subsets = np.repeat(np.arange(n_subsets), len(columns))
         repeated = np.tile(columns, n_subsets)
         # Folds of the same rows ride along in the same passes over X.
         width = len(columns) if self.plan.in_pairs else self.plan.batch_size
-        results = crew.map(
-            lambda span: self._solve_batch(subsets[span], repeated[span], crew),
+        results = threads.map(
+            lambda span: self._solve_batch(subsets[span], repeated[span], threads),
             spans(len(subsets), width),
         )
         converged = np.concatenate([converged for _, converged in results])
-        parts = [bank for bank, _ in results]
+        parts = [models for models, _ in results]
         if n_subsets > 1 or len(parts) > 1:
-            bank = LinearBank.joined(parts)
-            parts = [bank.take(np.flatnonzero(subsets == subset)) for subset in range(n_subsets)]
-        steps = np.concatenate([bank.n_iter for bank, _ in results])
+            models = LinearModels.joined(parts)
+            parts = [models.take(np.flatnonzero(subsets == subset)) for subset in range(n_subsets)]
+        steps = np.concatenate([models.n_iter for models, _ in results])
         failed = sorted({*zip(repeated[~converged].tolist(), steps[~converged], strict=True)})
         return Solved(parts, [self._not_converged(*problem) for problem in failed])
 
-    def _not_converged(self, column: int, steps: int) -> Complaint:
+    def _not_converged(self, column: int, steps: int) -> ColumnWarning:
         cause = "as rounding errors stopped its progress. Scale the features, or clip outliers."
         if steps >= (max_iter := self.objective.max_steps):
             cause = f"in max_iter={max_iter} steps. Raise it, or scale the features."
         message = f"{type(self.problems.learner).__name__} failed to converge {cause}"
-        return Complaint(column, ConvergenceWarning, message)
+        return ColumnWarning(column, ConvergenceWarning, message)
 
-    def _solve_batch(self, subsets: Array, columns: Array, crew: Crew) -> tuple[LinearBank, Array]:
+    def _solve_batch(
+        self, subsets: Array, columns: Array, threads: ThreadPool
+    ) -> tuple[LinearModels, Array]:
         """float32 is twice as fast. Problems that it can't finish go on in float64."""
         intercepts, constant_values = self.objective.constant_models(self.totals[subsets, columns])
         progress: Progress | None = None
-        for dtype in (np.float32, np.float64)[not self._suits_float32(subsets, columns, crew) :]:
-            matrices = self._matrices(columns, dtype, crew)
+        for dtype in (np.float32, np.float64)[not self._suits_float32(subsets, columns, threads) :]:
+            matrices = self._matrices(columns, dtype, threads)
             costs = self._signed_costs(matrices, subsets, columns, dtype)
-            stiffness = self._features(dtype, crew).stiffness[subsets, columns]
+            stiffness = self._features(dtype, threads).stiffness[subsets, columns]
             if not stiffness.max() < _STIFFEST:
                 raise ValueError("X contains values too large to fit a linear model to. Scale it.")
             batch = Batch(self.objective, matrices, costs, stiffness, constant_values)
             progress = progress or Progress.start(batch, intercepts)
             progress.w = progress.w.astype(dtype, copy=False)
             with np.errstate(all="ignore"):  # whatever overflows fails its proof
-                minimise(batch, progress, self.plan.solver, crew)
+                minimise(batch, progress, self.plan.solver, threads)
             if np.all(progress.converged | (progress.steps >= self.objective.max_steps)):
                 break
         assert progress is not None
         coef, intercept = self.basis.restore(matrices.in_full(progress.w))
-        return LinearBank.of(coef, intercept, progress.steps), progress.converged
+        return LinearModels.of(coef, intercept, progress.steps), progress.converged
 
     def _by_side(self, values: Array | float) -> Array:
         """Subsets x columns x sides: the sum of cost * value, given a value for each sorted row."""
@@ -161,33 +170,33 @@ class LinearEngine(Engine):
         by_row[:, targets.order] = self.weights[:, :-1] * values
         return self.costs * [np.column_stack(targets.side_totals(row)[::-1]) for row in by_row]
 
-    def _features(self, dtype: type, crew: Crew) -> _Features:
+    def _features(self, dtype: type, threads: ThreadPool) -> _Features:
         def build() -> _Features:
-            X = self.basis.apply(self.problems.X, self.problems.targets.order, dtype, crew)
+            X = self.basis.apply(self.problems.X, self.problems.targets.order, dtype, threads)
             with np.errstate(over="ignore", invalid="ignore"):
                 mean_squares, norms = second_moments(X)
                 return _Features(X, mean_squares.astype(dtype), self._by_side(norms).sum(axis=2))
 
-        return self.shared.get(dtype, build, crew)
+        return self.shared.get(dtype, build, threads)
 
-    def _suits_float32(self, subsets: Array, columns: Array, crew: Crew) -> bool:
+    def _suits_float32(self, subsets: Array, columns: Array, threads: ThreadPool) -> bool:
         """Whether its rounding leaves room for a proof, and its range for the costs."""
         totals = self.totals[subsets, columns]
         if not (self.plan.dtype == np.float32 and totals.min() > 1e-6 and totals.max() < 1e12):
             return False
-        stiffness = self._features(np.float32, crew).stiffness[subsets, columns]
+        stiffness = self._features(np.float32, threads).stiffness[subsets, columns]
         hidden = rounding(stiffness, np.float32).max()
         return bool(hidden < self.objective.accuracy / 10 and stiffness.min() > 1e-2)
 
-    def _matrices(self, columns: Array, dtype: type, crew: Crew) -> Matrices:
-        X, mean_squares, _ = self._features(dtype, crew)
+    def _matrices(self, columns: Array, dtype: type, threads: ThreadPool) -> Matrices:
+        X, mean_squares, _ = self._features(dtype, threads)
         targets = self.problems.targets
         if self.plan.in_pairs:
             in_pairs = DensePairs if self.plan.is_dense else SparsePairs
             return in_pairs(X, targets.starts, self.pairs[:, columns], mean_squares)
         rows = targets.places(np.flatnonzero(targets.signs(columns).any(axis=0)))[0]
         if self.plan.is_dense:
-            return CommonDense(X, rows, mean_squares, crew)
+            return CommonDense(X, rows, mean_squares, threads)
         if len(rows) < X.shape[0]:
             return CommonSparse(X, rows, mean_squares)
         return self.shared.get(("all rows", dtype), lambda: CommonSparse(X, rows, mean_squares))
@@ -210,9 +219,9 @@ class LinearEngine(Engine):
         costs *= self.weights[:, rows].astype(dtype)[subsets]
         return costs
 
-    def assemble(self, parts: Sequence[LinearBank], places: Array) -> LinearBank:
+    def assemble(self, parts: Sequence[LinearModels], places: Array) -> LinearModels:
         X, centre = self.problems.X, self.basis.centre
         # Far from the origin, uncentred float32 products would lose their digits.
         is_single = X.dtype == np.float32 and centre @ centre <= 1e3 * self.basis.spread
         dtype = None if is_single else np.float64
-        return LinearBank.joined(parts, places, dtype, by_feature=sparse.issparse(X))
+        return LinearModels.joined(parts, places, dtype, by_feature=sparse.issparse(X))

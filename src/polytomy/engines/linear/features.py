@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from polytomy._rows import take_rows
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.linear.objective import Objective
 
@@ -39,15 +39,15 @@ class Basis:
     def width(self) -> int:
         return self.n_features if self.used is None else len(self.used)
 
-    def apply(self, X: Any, rows: Array, dtype: type, crew: Crew) -> Any:
+    def apply(self, X: Any, rows: Array, dtype: type, threads: ThreadPool) -> Any:
         """Rows x (1 + features). The first is the constant, or 0 for no intercept."""
         # float32 may overflow, and is then unused.
         with np.errstate(over="ignore", invalid="ignore"):
             if self.is_dense:
-                return self._dense(X, rows, dtype, crew)
+                return self._dense(X, rows, dtype, threads)
             return self._sparse(X, rows, dtype)
 
-    def _dense(self, X: Any, rows: Array, dtype: type, crew: Crew) -> Array:
+    def _dense(self, X: Any, rows: Array, dtype: type, threads: ThreadPool) -> Array:
         out: Array = np.empty((len(rows), X.shape[1] + 1), dtype)
         out[:, 0] = self.objective.constant
         centre = self.centre.astype(np.result_type(X.dtype, dtype))
@@ -55,7 +55,7 @@ class Basis:
         def fill(span: slice) -> None:
             np.subtract(_dense(take_rows(X, rows[span])), centre, out=out[span, 1:])
 
-        crew.map(fill, spans(len(rows), max(2**17 // X.shape[1], 512)))
+        threads.map(fill, spans(len(rows), max(2**17 // X.shape[1], 512)))
         return out
 
     def _sparse(self, X: Any, rows: Array, dtype: type) -> Any:

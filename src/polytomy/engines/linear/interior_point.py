@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._threads import Crew
+from polytomy._threads import ThreadPool
 from polytomy._types import Array
 from polytomy.engines.linear import losses
 from polytomy.engines.linear.batch import Batch
@@ -42,7 +42,7 @@ class Direction(NamedTuple):
 class InteriorPoint:
     """Arrays have one row for each problem; slacks and multipliers have that for each bound."""
 
-    def __init__(self, batch: Batch, crew: Crew) -> None:
+    def __init__(self, batch: Batch, threads: ThreadPool) -> None:
         self.batch, self.signs = batch, np.sign(batch.costs)
         self.is_used = batch.costs != 0
         self.costs = np.where(self.is_used, np.abs(batch.costs), 1.0)
@@ -56,7 +56,7 @@ class InteriorPoint:
         margins = np.sqrt(np.clip(batch.stiffness, 1, _WIDEST_MARGIN**2))[:, None]
         self.multipliers = margins * typical / self.slacks * self.is_used
         preconditioner = Preconditioner(batch, self.costs * self.is_used, is_exact=True)
-        self.solver = ConjugateGradients(batch, preconditioner, crew)
+        self.solver = ConjugateGradients(batch, preconditioner, threads)
 
     def minimise(self, steps: Array) -> tuple[Array, Array]:
         """Step until each problem is solved, or gets no further. Returns the best w and slopes.

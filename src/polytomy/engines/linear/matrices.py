@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from polytomy._compiled import aligned
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.linear import pair_products, simd
 from polytomy.engines.sparse_product import Compressed, compressed
@@ -59,9 +59,9 @@ class Common(Matrices):
 class CommonDense(Common):
     """Idle threads take a share of the rows, which is all that a few columns can offer them."""
 
-    def __init__(self, X: Array, rows: Array, mean_squares: Array, crew: Crew) -> None:
+    def __init__(self, X: Array, rows: Array, mean_squares: Array, threads: ThreadPool) -> None:
         super().__init__(X, rows, mean_squares)
-        self.crew, self.pieces = crew, spans(len(rows), max(2**20 // X.shape[1], 1024))
+        self.threads, self.pieces = threads, spans(len(rows), max(2**20 // X.shape[1], 1024))
         self.flops, self.rows_of_X = 2.5 * self.X.size, np.arange(len(rows))[None]
 
     def cost(self, n_problems: int) -> float:
@@ -69,11 +69,11 @@ class CommonDense(Common):
 
     def forward(self, w: Array) -> Array:
         z = np.empty((len(w), len(self.X)), w.dtype)
-        self.crew.map(lambda rows: np.matmul(w, self.X[rows].T, out=z[:, rows]), self.pieces)
+        self.threads.map(lambda rows: np.matmul(w, self.X[rows].T, out=z[:, rows]), self.pieces)
         return z
 
     def backward(self, r: Array) -> Array:
-        first, *others = self.crew.map(lambda rows: r[:, rows] @ self.X[rows], self.pieces)
+        first, *others = self.threads.map(lambda rows: r[:, rows] @ self.X[rows], self.pieces)
         return sum(others, start=first)
 
 

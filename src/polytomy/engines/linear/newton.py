@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polytomy._threads import Crew
+from polytomy._threads import ThreadPool
 from polytomy._types import Array
 from polytomy.engines.linear import losses
 from polytomy.engines.linear.batch import Batch
@@ -15,7 +15,7 @@ _ROUGH_STEPS = 12  # a problem that needs more is stiff, and rough steps would o
 class Newton:
     """The state of the problems that are still open. Arrays have one row for each."""
 
-    def __init__(self, batch: Batch, w: Array, crew: Crew) -> None:
+    def __init__(self, batch: Batch, w: Array, threads: ThreadPool) -> None:
         self.batch, self.w, self.problems = batch, w, np.arange(len(w))
         if w[:, 1:].any():
             self.z = batch.matrices.forward(w)
@@ -23,7 +23,7 @@ class Newton:
             self.z = np.repeat(w[:, :1] * batch.objective.constant, batch.costs.shape[1], axis=1)
         self.values, self.slopes, self.curvatures = batch.evaluate(w, self.z)
         self.is_open, self.last_gains = np.ones(len(w), dtype=bool), np.full(len(w), np.inf)
-        self.solver = ConjugateGradients(batch, Preconditioner(batch, self.curvatures), crew)
+        self.solver = ConjugateGradients(batch, Preconditioner(batch, self.curvatures), threads)
         self.final_w, self.final_slopes = np.empty_like(w), np.empty_like(self.z)
 
     def move_toward(self, guess: Array) -> None:

@@ -5,7 +5,7 @@ from typing import Any, TypeGuard
 import numpy as np
 from scipy import sparse
 
-from polytomy._threads import Crew
+from polytomy._threads import ThreadPool
 from polytomy._types import Array
 from polytomy.engines.linear import cg_loops, losses, small_factors
 from polytomy.engines.linear.batch import Batch
@@ -97,7 +97,7 @@ class Preconditioner:
             cg_loops.solve_factored(self.factors, image.copy(), image)
             np.divide(residual - matrices.backward(self.roots * image), self.diagonal, out=out)
 
-    def factorise(self, matrices: Matrices, curvatures: Array, crew: Crew) -> None:
+    def factorise(self, matrices: Matrices, curvatures: Array, threads: ThreadPool) -> None:
         curvatures, self.has_expired = curvatures[: 1 if self.is_shared else None], False
         self.factors = factors = np.zeros((len(curvatures), self.size, self.size), curvatures.dtype)
         if self.is_wide:  # the identity needs some penalty on a free intercept too
@@ -125,7 +125,7 @@ class Preconditioner:
                 rows = _scaled_rows(matrices, problem, used, curvatures)
                 factors[problem] = _cholesky(rows.T @ rows, self.penalty)
 
-        crew.map(factor, range(len(factors)), limit=1 if self.size < _SMALL else None)
+        threads.map(factor, range(len(factors)), limit=1 if self.size < _SMALL else None)
 
     def keep(self, problems: Array) -> None:
         if self.factors is not None and not self.is_shared:

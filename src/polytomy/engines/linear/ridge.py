@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, sparse
 
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.linear.objective import Objective
 
@@ -22,9 +22,9 @@ class NormalEquations:
         *,
         cost: float,
         objective: Objective,
-        crew: Crew,
+        threads: ThreadPool,
     ) -> None:
-        gram = _gram(X, weights, crew)
+        gram = _gram(X, weights, threads)
         penalty = objective.penalty(len(gram), gram.dtype)
         gram[np.diag_indices_from(gram)] += penalty / (2 * cost)
         self.lower, failed = linalg.lapack.dpotrf(gram, lower=True)
@@ -48,7 +48,7 @@ def _class_sums(X: Array, starts: Array, weights: Array) -> Array:
     return sparse.csr_array(by_class) @ runs
 
 
-def _gram(X: Array, weights: Array, crew: Crew) -> Array:
+def _gram(X: Array, weights: Array, threads: ThreadPool) -> Array:
     is_weighted = bool(np.any(weights != 1))
 
     def piece(rows: slice) -> Array:
@@ -58,5 +58,5 @@ def _gram(X: Array, weights: Array, crew: Crew) -> Array:
     # A few pieces for the threads, each taller than it is wide and worth a call.
     n_rows, width = X.shape
     height = max(n_rows // 4 + 1, 4 * width, 2**24 // width**2)
-    pieces = crew.map(piece, spans(n_rows, min(height, _MULTIPLIED_ROWS)))
+    pieces = threads.map(piece, spans(n_rows, min(height, _MULTIPLIED_ROWS)))
     return sum(pieces, start=np.zeros((width, width)))

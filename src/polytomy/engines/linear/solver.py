@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polytomy._threads import Crew, spans
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.linear import dual, losses, row_basis
 from polytomy.engines.linear.batch import Batch, Progress
@@ -15,17 +15,17 @@ _NEWTON_STEPS = 30  # about what the interior-point method needs, however hard t
 _INTERIOR_VALUES = 2**18  # in one of its two dozen arrays
 
 
-def minimise(batch: Batch, progress: Progress, first: Solver, crew: Crew) -> None:
+def minimise(batch: Batch, progress: Progress, first: Solver, threads: ThreadPool) -> None:
     """Work on the open problems. In float32 some may be left for float64."""
     descends = first == "coordinate descent" and not progress.steps.any()
-    guess = dual.descend(batch, progress, crew) if descends else None
+    guess = dual.descend(batch, progress, threads) if descends else None
     capacity = factor_capacity(batch) or len(batch)
     if first != "interior point" and batch.objective.loss != losses.HINGE:
-        _newton(batch, progress, crew, size=len(batch), guess=guess)
+        _newton(batch, progress, threads, size=len(batch), guess=guess)
         # Again for failed proofs, and for problems whose factors didn't all fit.
-        _newton(batch, progress, crew, size=capacity, guess=None)
+        _newton(batch, progress, threads, size=capacity, guess=None)
     if batch.dtype == np.float64 and not progress.converged.all():
-        _interior_point(batch, progress, crew, size=capacity)
+        _interior_point(batch, progress, threads, size=capacity)
         progress.accept_default_accuracy(batch)
 
 
@@ -35,24 +35,24 @@ def _open_problems(progress: Progress, most_steps: int, size: int) -> list[Array
 
 
 def _newton(
-    batch: Batch, progress: Progress, crew: Crew, *, size: int, guess: Array | None
+    batch: Batch, progress: Progress, threads: ThreadPool, *, size: int, guess: Array | None
 ) -> None:
     most_steps = min(_NEWTON_STEPS, batch.objective.max_steps)
     for problems in _open_problems(progress, most_steps, size):
         part, steps = batch.take(problems), progress.steps[problems]
-        newton = Newton(part, progress.w[problems], crew)
+        newton = Newton(part, progress.w[problems], threads)
         if guess is not None:
             newton.move_toward(guess[problems])
         progress.offer(part, problems, *newton.minimise(steps, most_steps))
         progress.steps[problems] = steps
 
 
-def _interior_point(batch: Batch, progress: Progress, crew: Crew, *, size: int) -> None:
+def _interior_point(batch: Batch, progress: Progress, threads: ThreadPool, *, size: int) -> None:
     n_wide = row_basis.capacity(batch)
     size = min(n_wide or size, _INTERIOR_VALUES // batch.costs.shape[1])
     for problems in _open_problems(progress, batch.objective.max_steps, size):
         part, steps = batch.take(problems), progress.steps[problems]
         basis = row_basis.RowBasis(part) if n_wide else None
-        point = InteriorPoint(basis.batch if basis else part, crew).minimise(steps)
+        point = InteriorPoint(basis.batch if basis else part, threads).minimise(steps)
         progress.offer(part, problems, *(basis.restore(*point) if basis else point))
         progress.steps[problems] = steps

@@ -1,6 +1,6 @@
 """The contract between a reduction and whatever fits its binary problems.
 
-An engine takes `Problems` and gives one `Bank` of fitted columns for each subset of the rows.
+An engine takes `Problems` and gives one `BinaryModels` of fitted columns for each subset of the rows.
 """
 
 import math
@@ -12,9 +12,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from polytomy._threads import Crew
+from polytomy._threads import ThreadPool
 from polytomy._types import Array, ScoreKind
-from polytomy.codebooks import Codebook, Splits
+from polytomy.codebooks import Codebook, CodeMatrix
 
 MOST_COEFFICIENTS = 2**31
 
@@ -30,35 +30,35 @@ class Record:
 class Targets(Record):
     """Which side of each column every row is on.
 
-    `labels` gives each row's class in `splits`, or -1 for a row that no column uses. In a
+    `labels` gives each row's class in `code`, or -1 for a row that no column uses. In a
     multilabel problem every row is a class of its own.
     """
 
     labels: Array
-    splits: Splits
+    code: CodeMatrix
 
     @cached_property
     def order(self) -> Array:
         """The used rows, sorted by class, so that a column's rows are a few runs."""
-        keys = self.labels.astype(np.min_scalar_type(-self.splits.n_classes))  # short sorts fast
+        keys = self.labels.astype(np.min_scalar_type(-self.code.n_classes))  # short sorts fast
         return np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
 
     @cached_property
     def starts(self) -> Array:
         """Where each class begins in `order`, and where the last one ends."""
-        return np.searchsorted(self.labels[self.order], np.arange(self.splits.n_classes + 1))
+        return np.searchsorted(self.labels[self.order], np.arange(self.code.n_classes + 1))
 
     def rows(self, column: int) -> tuple[Array, Array]:
         """A column's rows, in their original order, and their signs."""
-        signs = np.append(self.splits.column(column), np.int8(0))[self.labels]
+        signs = np.append(self.code.column(column), np.int8(0))[self.labels]
         rows = np.flatnonzero(signs)
         return rows, signs[rows]
 
     def signs(self, columns: Array) -> Array:
         """Some columns, as columns x classes."""
-        listed = self.splits.listed
+        listed = self.code.listed
         entries, starts = runs(listed.indptr[columns], listed.indptr[columns + 1])
-        signs = np.repeat(self.splits.filler[columns, None], self.splits.n_classes, axis=1)
+        signs = np.repeat(self.code.defaults[columns, None], self.code.n_classes, axis=1)
         owners = np.repeat(np.arange(len(columns)), np.diff(starts))
         signs[owners, listed.indices[entries]] = listed.data[entries]
         return signs
@@ -69,8 +69,8 @@ class Targets(Record):
 
     def side_totals(self, values: Array) -> tuple[Array, Array]:
         """Add up one number per row over each column's +1 side and its -1 side."""
-        totals = np.bincount(self.labels + 1, values, minlength=self.splits.n_classes + 1)
-        return self.splits.side_totals(totals[1:])
+        totals = np.bincount(self.labels + 1, values, minlength=self.code.n_classes + 1)
+        return self.code.side_totals(totals[1:])
 
 
 def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
@@ -116,7 +116,7 @@ class Problems(Record):
         )
 
 
-class Complaint(NamedTuple):
+class ColumnWarning(NamedTuple):
     """A warning from one binary problem."""
 
     column: int
@@ -128,10 +128,10 @@ class Solved(NamedTuple):
     """A block of fitted columns: one part for each subset, in a form that its engine knows."""
 
     parts: list[Any]
-    complaints: list[Complaint]
+    column_warnings: list[ColumnWarning]
 
 
-class Bank(Record, ABC):
+class BinaryModels(Record, ABC):
     """Fitted binary models that score blocks of rows."""
 
     @property
@@ -173,7 +173,7 @@ class Bank(Record, ABC):
 
     @abstractmethod
     def as_linear(self) -> Any:
-        """The same columns as a `LinearBank`, or None if they are not linear."""
+        """The same columns as a `LinearModels`, or None if they are not linear."""
 
     @abstractmethod
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
@@ -183,7 +183,7 @@ class Bank(Record, ABC):
 class Kept(NamedTuple):
     """Columns of an earlier fit that needn't be fitted again."""
 
-    bank: Bank
+    models: BinaryModels
     columns: Array  # their places in the new fit
     rows: Array  # each earlier training row's new number
 
@@ -204,26 +204,26 @@ class Engine(ABC):
         """Group columns that share work. The groups must not depend on the number of workers."""
 
     @abstractmethod
-    def solve(self, columns: Array, crew: Crew) -> Solved: ...
+    def solve(self, columns: Array, threads: ThreadPool) -> Solved: ...
 
     def report(self, columns: Array, share: float) -> None:
         """Say what share of a long block is done. The runner listens while it shows a bar."""
         if self.listener:
             self.listener(columns, share)
 
-    def adopt(self, bank: Any, rows: Array) -> Any:
+    def adopt(self, models: Any, rows: Array) -> Any:
         """Columns of an earlier fit as a part of this one; `rows` renumbers its training rows."""
-        return bank
+        return models
 
     @abstractmethod
-    def assemble(self, parts: Sequence[Any], places: Array) -> Bank:
+    def assemble(self, parts: Sequence[Any], places: Array) -> BinaryModels:
         """Join parts into a bank, in which their k-th column is column `places[k]`."""
 
 
 def side_costs(problems: Problems, by_weight: bool) -> Array:
     """The learner's `class_weight` as a factor for each subset, column and side (-1, +1)."""
     class_weight = problems.learner.class_weight
-    costs = np.ones((len(problems.subsets), problems.targets.splits.n_columns, 2))
+    costs = np.ones((len(problems.subsets), problems.targets.code.n_columns, 2))
     if isinstance(class_weight, dict):
         costs[:] = class_weight.get(0, 1.0), class_weight.get(1, 1.0)
     elif class_weight == "balanced":

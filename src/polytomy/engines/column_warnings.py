@@ -6,11 +6,13 @@ from contextlib import contextmanager
 
 from polytomy._checks import listing
 from polytomy._warnings import collected_warnings
-from polytomy.engines.seam import Complaint, Problems
+from polytomy.engines.interface import ColumnWarning, Problems
 
 
 @contextmanager
-def blaming(problems: Problems, column: int, complaints: list[Complaint]) -> Iterator[None]:
+def blaming(
+    problems: Problems, column: int, column_warnings: list[ColumnWarning]
+) -> Iterator[None]:
     """Collect this thread's warnings as one column's, and name that column in any error."""
     try:
         with collected_warnings() as collected:
@@ -18,7 +20,7 @@ def blaming(problems: Problems, column: int, complaints: list[Complaint]) -> Ite
     except Exception as error:
         name_in_error(error, problems.name(column))
         raise
-    complaints.extend(Complaint(column, *warning) for warning in collected)
+    column_warnings.extend(ColumnWarning(column, *warning) for warning in collected)
 
 
 def name_in_error(error: Exception, name: str) -> None:
@@ -30,13 +32,13 @@ def name_in_error(error: Exception, name: str) -> None:
         error.add_note(where)
 
 
-def report(complaints: list[Complaint], problems: Problems) -> None:
+def report(column_warnings: list[ColumnWarning], problems: Problems) -> None:
     """Give each distinct warning once, with the columns that it came from."""
     sources: dict[tuple[type[Warning], str], set[int]] = {}
-    for column, category, message in complaints:
+    for column, category, message in column_warnings:
         sources.setdefault((category, message), set()).add(column)
     for (category, message), columns in sources.items():
         names = listing([problems.name(column) for column in sorted(columns)[:6]])
-        count = f"{len(columns)} of {problems.targets.splits.n_columns} binary problems"
+        count = f"{len(columns)} of {problems.targets.code.n_columns} binary problems"
         more = ", ..." if len(columns) > 6 else ""
         warnings.warn(f"{message} (in {count}: {names}{more})", category, stacklevel=2)

@@ -12,11 +12,11 @@ from polytomy import _sklearn
 from polytomy._checks import expect, expect_array, has_finite_sum
 from polytomy._threads import Memo
 from polytomy._types import Array
+from polytomy.engines.interface import BinaryModels, Targets
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.scorer import Pool, Scorer
 from polytomy.engines.kernel_svm.space import DenseSpace, Frame
-from polytomy.engines.linear.bank import LinearBank
-from polytomy.engines.seam import Bank, Targets
+from polytomy.engines.linear_models import LinearModels
 
 _FLOAT32_ERROR = 2.5e-4  # in a margin, beyond which float32 input is scored in float64
 _PER_COLUMN = ("intercepts", "gammas", "n_iter", "rounding")
@@ -36,7 +36,7 @@ class Duals:
 
 
 @dataclass(frozen=True, eq=False)
-class KernelBank(Bank):
+class KernelModels(BinaryModels):
     kernel: Kernel
     rows: Array  # each support vector's training row, sorted by class
     classes: Array  # a number that the vectors of one class share
@@ -163,10 +163,10 @@ class KernelBank(Bank):
         weights = self.coef.T @ self._lift(self.vectors, np.float64).points
         return weights.tocsr() if sparse.issparse(weights) else weights
 
-    def as_linear(self) -> LinearBank | None:
+    def as_linear(self) -> LinearModels | None:
         if self.kernel.name != "linear":
             return None
-        return LinearBank(self._weights, self._intercepts_about(0 * self.centre), self.n_iter)
+        return LinearModels(self._weights, self._intercepts_about(0 * self.centre), self.n_iter)
 
     def duals(self, centre: Array) -> Duals:
         coef = self._by_column

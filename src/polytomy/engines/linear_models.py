@@ -11,14 +11,14 @@ from scipy import sparse
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
-from polytomy.engines.seam import Bank
+from polytomy.engines.interface import BinaryModels
 
 _SPARSE_BELOW_DENSITY = 0.25
 _SPARSE_FROM_FEATURES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class LinearBank(Bank):
+class LinearModels(BinaryModels):
     coef: Any  # columns x features; CSR where there are many features and few are used
     intercept: Array
     n_iter: Array
@@ -34,7 +34,7 @@ class LinearBank(Bank):
     @classmethod
     def joined(
         cls,
-        banks: Sequence["LinearBank"],
+        parts: Sequence["LinearModels"],
         places: Array | None = None,
         dtype: Any = None,
         by_feature: bool = False,
@@ -43,20 +43,20 @@ class LinearBank(Bank):
 
         `by_feature` lays dense coefficients out for sparse rows, which saves a second copy.
         """
-        dtype = dtype or np.result_type(*{bank.coef.dtype for bank in banks})
-        intercept = np.concatenate([bank.intercept for bank in banks])
-        n_iter = np.concatenate([bank.n_iter for bank in banks])
+        dtype = dtype or np.result_type(*{models.coef.dtype for models in parts})
+        intercept = np.concatenate([models.intercept for models in parts])
+        n_iter = np.concatenate([models.n_iter for models in parts])
         places = np.arange(len(intercept)) if places is None else places
         order = np.argsort(places)
-        shape = len(places), banks[0].coef.shape[1]
-        if _is_sparse(sum(bank.coef.size for bank in banks), *shape):
-            parts = [_as_form(bank.coef, True) for bank in banks]
+        shape = len(places), parts[0].coef.shape[1]
+        if _is_sparse(sum(models.coef.size for models in parts), *shape):
+            parts = [_as_form(models.coef, True) for models in parts]
             coef = sparse.vstack(parts, format="csr")[order].astype(dtype, copy=False)
         else:
             coef = np.empty(shape, dtype, order="F" if by_feature else "C")
-            stops = np.cumsum([bank.n_columns for bank in banks])
-            for bank, stop in zip(banks, stops, strict=True):
-                coef[places[stop - bank.n_columns : stop]] = _as_form(bank.coef, False)
+            stops = np.cumsum([models.n_columns for models in parts])
+            for models, stop in zip(parts, stops, strict=True):
+                coef[places[stop - models.n_columns : stop]] = _as_form(models.coef, False)
         return cls(coef, intercept[order], n_iter[order])
 
     @property

@@ -15,8 +15,8 @@ from polytomy._known import is_known, stock_name
 from polytomy._rows import count_rows, private_copy, take_columns
 from polytomy._types import Array, ScoreKind
 from polytomy.engines.generic import trees
-from polytomy.engines.linear.bank import LinearBank
-from polytomy.engines.seam import Bank
+from polytomy.engines.interface import BinaryModels
+from polytomy.engines.linear_models import LinearModels
 
 # Each call to a learner has a fixed cost, so blocks are as large as memory allows. Trees that we
 # walk ourselves have next to none, and do better on rows that stay in the processor's cache.
@@ -39,42 +39,46 @@ _CERTAIN = 37.0  # the log-odds at which a probability rounds to 1
 
 
 @dataclass(frozen=True, eq=False)
-class GenericBank(Bank):
+class GenericModels(BinaryModels):
     """One fitted learner per column, or None where `partial_fit` has had no rows for it yet."""
 
-    models: list[Any]
+    learners: list[Any]
     regresses: bool
     rows: list[Array] | None = None  # for a precomputed kernel, each model's training rows
-    linear: LinearBank | None = None  # linear models' coefficients, moved out of them and stacked
+    linear: LinearModels | None = None  # linear models' coefficients, moved out of them and stacked
     logistic: bool = False  # whether the margins are known to be the log-odds
 
     @classmethod
-    def of(cls, models: list[Any], rows: list[Array] | None, regresses: bool) -> Self:
-        if not all(map(_is_stackable, models)):
-            return cls(models, regresses, rows)
-        shells = [copy.copy(model) for model in models]
+    def of(cls, learners: list[Any], rows: list[Array] | None, regresses: bool) -> Self:
+        if not all(map(_is_stackable, learners)):
+            return cls(learners, regresses, rows)
+        shells = [copy.copy(model) for model in learners]
         for shell in shells:
             del shell.coef_
-        return cls(shells, regresses, rows, _stack(models), logistic=True)
+        return cls(shells, regresses, rows, _stack(learners), logistic=True)
 
     @classmethod
-    def joined(cls, banks: Sequence["GenericBank"]) -> Self:
-        first = banks[0]
-        rows = None if first.rows is None else [rows for bank in banks for rows in bank.rows or ()]
-        stacks = [bank.linear for bank in banks if bank.linear]
-        if len(stacks) < len(banks):
-            models = [bank.model(column) for bank in banks for column in range(bank.n_columns)]
-            return cls(models, first.regresses, rows)
-        shells = [shell for bank in banks for shell in bank.models]
-        return cls(shells, first.regresses, rows, LinearBank.joined(stacks), logistic=True)
+    def joined(cls, parts: Sequence["GenericModels"]) -> Self:
+        first = parts[0]
+        rows = (
+            None if first.rows is None else [rows for models in parts for rows in models.rows or ()]
+        )
+        stacks = [models.linear for models in parts if models.linear]
+        if len(stacks) < len(parts):
+            learners = [
+                models.model(column) for models in parts for column in range(models.n_columns)
+            ]
+            return cls(learners, first.regresses, rows)
+        shells = [shell for models in parts for shell in models.learners]
+        return cls(shells, first.regresses, rows, LinearModels.joined(stacks), logistic=True)
 
     @property
     def n_columns(self) -> int:
-        return len(self.models)
+        return len(self.learners)
 
     @cached_property
     def kind(self) -> ScoreKind:
-        model = next((model for model in self.models if model is not None), None)
+        model = next((model for model in self.learners if model is not None), None)
         if self.regresses or hasattr(model, "decision_function"):
             return "margin"
         return "probability" if hasattr(model, "predict_proba") else "label"
@@ -91,16 +95,16 @@ class GenericBank(Bank):
 
     @cached_property
     def _are_trees(self) -> bool:
-        return bool(self.models) and all(map(trees.is_plain, self.models))
+        return bool(self.learners) and all(map(trees.is_plain, self.learners))
 
     @cached_property
     def least_seconds_per_call(self) -> float:
         """Roughly. Any learner that we call in the usual way has to check its input."""
-        return 4e-6 + 5e-6 * len(trees.trees_of(self.models[0])) if self._are_trees else 1e-4
+        return 4e-6 + 5e-6 * len(trees.trees_of(self.learners[0])) if self._are_trees else 1e-4
 
     def prepare(self, X: Any) -> Any:
         """X as the methods that score a single column take it."""
-        return _sklearn.tree_input(self.models[0], X) if self._are_trees else X
+        return _sklearn.tree_input(self.learners[0], X) if self._are_trees else X
 
     def scores(self, X: Any) -> Array:
         if self.linear:
@@ -113,7 +117,7 @@ class GenericBank(Bank):
     def _each_column(self, score: Callable[[int, Any], Array], X: Any) -> Array:
         X = self.prepare(X)
         scores = np.zeros((self.n_columns, count_rows(X)))
-        for column, model in enumerate(self.models):
+        for column, model in enumerate(self.learners):
             if model is not None:
                 scores[column] = score(column, X)
         return scores.T
@@ -147,11 +151,11 @@ class GenericBank(Bank):
 
     def _probabilities(self, column: int, X: Any) -> Array:
         if self._are_trees:
-            return trees.predict_proba(self.models[column], X)
+            return trees.predict_proba(self.learners[column], X)
         probabilities = self.ask(column, "predict_proba", X)
         if probabilities.shape[1:] != (2,):
             raise ValueError(
-                f"{type(self.models[column]).__name__} gave probabilities of shape "
+                f"{type(self.learners[column]).__name__} gave probabilities of shape "
                 f"{probabilities.shape} for a problem of two classes. Leave out its multiclass "
                 "settings, such as an objective or a number of classes."
             )
@@ -159,7 +163,7 @@ class GenericBank(Bank):
 
     def ask(self, column: int, method: str, X: Any) -> Array:
         """Call one model, without letting it change X."""
-        call = getattr(self.models[column], method)
+        call = getattr(self.learners[column], method)
         if self.rows is not None:
             return np.asarray(call(take_columns(X, self.rows[column])), dtype=np.float64)
         if isinstance(X, np.ndarray):
@@ -174,7 +178,7 @@ class GenericBank(Bank):
     def take(self, columns: Array) -> Self:
         return replace(
             self,
-            models=[self.models[column] for column in columns],
+            learners=[self.learners[column] for column in columns],
             rows=None if self.rows is None else [self.rows[column] for column in columns],
             linear=self.linear.take(columns) if self.linear else None,
         )
@@ -188,17 +192,17 @@ class GenericBank(Bank):
     def model(self, column: int) -> Any:
         """A column's learner, with its coefficients."""
         if not self.linear:
-            return self.models[column]
-        model = copy.copy(self.models[column])
+            return self.learners[column]
+        model = copy.copy(self.learners[column])
         model.coef_ = self.linear.column_coef(column, model)
         return model
 
     def estimator(self, column: int, learner: Any, rows: Array) -> Any:
         return self.model(column)
 
-    def as_linear(self) -> LinearBank | None:
-        if self.linear is None and all(_is_linear(model) for model in self.models):
-            return _stack(self.models)  # they score for themselves, but have coefficients to show
+    def as_linear(self) -> LinearModels | None:
+        if self.linear is None and all(_is_linear(model) for model in self.learners):
+            return _stack(self.learners)  # they score for themselves, but have coefficients to show
         return self.linear
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
@@ -208,16 +212,16 @@ class GenericBank(Bank):
             expect(np.all((rows >= 0) & (rows < n_rows)), "training rows")
 
     def validate(self) -> None:
-        expect(isinstance(self.models, list), "learners")
-        expect(all(model is None or hasattr(model, "fit") for model in self.models), "learners")
-        stock = (model for model in self.models if stock_name(type(model)) in _LINEAR)
+        expect(isinstance(self.learners, list), "learners")
+        expect(all(model is None or hasattr(model, "fit") for model in self.learners), "learners")
+        stock = (model for model in self.learners if stock_name(type(model)) in _LINEAR)
         expect(self.linear or all(hasattr(model, "coef_") for model in stock), "coefficients")
         expect(isinstance(self.regresses, bool) and isinstance(self.logistic, bool), "learners")
         expect(self.rows is None or len(self.rows) == self.n_columns, "training rows")
         for rows in self.rows or ():
             expect_array(rows, "training rows", (None,), "i")
         if self.linear is not None:
-            expect(isinstance(self.linear, LinearBank), "coefficients")
+            expect(isinstance(self.linear, LinearModels), "coefficients")
             expect(self.linear.n_columns == self.n_columns, "coefficients")
 
 
@@ -234,22 +238,28 @@ def _is_stackable(model: Any) -> bool:
     )
 
 
-def _stack(models: list[Any]) -> LinearBank:
-    coef = np.vstack([model.coef_ for model in models])
-    return LinearBank.of(coef, np.hstack([model.intercept_ for model in models]))
+def _stack(learners: list[Any]) -> LinearModels:
+    coef = np.vstack([model.coef_ for model in learners])
+    return LinearModels.of(coef, np.hstack([model.intercept_ for model in learners]))
 
 
 def _agree(margins: Array, probabilities: Array) -> Array:
     return np.isclose(expit(margins), probabilities, rtol=1e-6, atol=0)
 
 
-def has_logistic_link(bank: GenericBank, sample: Any) -> bool:
+def has_logistic_link(models: GenericModels, sample: Any) -> bool:
     """Whether the first model's probabilities are the sigmoid of its margins on some rows.
 
     If so, one call to each model gives both.
     """
-    if bank.regresses or bank.kind != "margin" or not hasattr(bank.models[0], "predict_proba"):
+    if (
+        models.regresses
+        or models.kind != "margin"
+        or not hasattr(models.learners[0], "predict_proba")
+    ):
         return False
-    margins = bank.column_scores(0, sample)
+    margins = models.column_scores(0, sample)
     telling = (np.abs(margins) > 1e-3) & (margins < 10) & (margins > -100)
-    return bool(telling.any() and _agree(margins, bank.ask(0, "predict_proba", sample)[:, 1]).all())
+    return bool(
+        telling.any() and _agree(margins, models.ask(0, "predict_proba", sample)[:, 1]).all()
+    )

@@ -15,7 +15,7 @@ from polytomy.probability.multinomial import Multinomial, Sample, fit_temperatur
 
 
 @dataclass(frozen=True, eq=False)
-class Gate:
+class RowTemperature:
     """Blends two (inverse) temperatures, for faint rows and strong ones, by a sigmoid."""
 
     sigmoid: Array  # slope and intercept, in a row's strength
@@ -39,14 +39,16 @@ def row_strength(log_odds: Array) -> Array:
     return np.log(np.einsum("ij->j", np.abs(log_odds)) / len(log_odds) + 1e-3)
 
 
-def fit_gate(model: Multinomial, sample: Sample, strength: Array) -> Gate | None:
+def fit_row_temperature(
+    model: Multinomial, sample: Sample, strength: Array
+) -> RowTemperature | None:
     """The gate that most improves a model of temperatures, if it earns its place."""
     centre = np.average(strength, weights=sample.weights)
     spread = np.sqrt(np.average((strength - centre) ** 2, weights=sample.weights)) + 1e-3
-    gate = Gate(np.array([1, -centre]) / spread, np.ones(2))
-    log_p = model.log_proba(sample.views, sample.inputs)
-    halves = replace(sample, views=gate.shares(strength)[:, None] * log_p)
+    row_temperature = RowTemperature(np.array([1, -centre]) / spread, np.ones(2))
+    log_p = model.log_proba(sample.estimates, sample.inputs)
+    halves = replace(sample, estimates=row_temperature.shares(strength)[:, None] * log_p)
     temperatures = fit_temperatures(replace(model, temperatures=np.ones(2)), halves).temperatures
-    ungated = left_out_scores(np.ones(1), replace(sample, views=log_p[None]))
+    ungated = left_out_scores(np.ones(1), replace(sample, estimates=log_p[None]))
     is_earned = any(left_out_scores(temperatures, halves) < ungated)
-    return Gate(gate.sigmoid, temperatures) if is_earned else None
+    return RowTemperature(row_temperature.sigmoid, temperatures) if is_earned else None

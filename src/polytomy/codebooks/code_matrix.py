@@ -14,7 +14,7 @@ from polytomy._types import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Splits:
+class CodeMatrix:
     """A classes x columns matrix of +1, -1 and 0, with no labels and no rules.
 
     Each column stores a filler sign and lists the classes that differ from it, so a one-vs-one
@@ -23,14 +23,14 @@ class Splits:
     """
 
     listed: sparse.csc_array
-    filler: Array
+    defaults: Array
 
     @classmethod
     def from_dense(cls, matrix: Array) -> Self:
         matrix = np.asarray(matrix, dtype=np.int8)
         majority = np.where(matrix.sum(axis=0) > 0, 1, -1)
-        filler = (majority * (matrix.all(axis=0) & (len(matrix) > 2))).astype(np.int8)
-        return cls(sparse.csc_array(matrix * (matrix != filler)), filler)
+        defaults = (majority * (matrix.all(axis=0) & (len(matrix) > 2))).astype(np.int8)
+        return cls(sparse.csc_array(matrix * (matrix != defaults)), defaults)
 
     @classmethod
     def from_pairs(cls, plus: Array, minus: Array, n_classes: int) -> Self:
@@ -52,9 +52,9 @@ class Splits:
         return cls(listed, np.full(listed.shape[1], -1, dtype=np.int8))
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Splits"]) -> Self:
+    def side_by_side(cls, parts: Sequence["CodeMatrix"]) -> Self:
         listed = sparse.hstack([part.listed for part in parts], format="csc")
-        return cls(listed, np.concatenate([part.filler for part in parts]))
+        return cls(listed, np.concatenate([part.defaults for part in parts]))
 
     @property
     def n_classes(self) -> int:
@@ -74,25 +74,25 @@ class Splits:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the cached properties."""
-        return {"listed": self.listed, "filler": self.filler}
+        return {"listed": self.listed, "filler": self.defaults}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(listed=state["listed"], filler=state["filler"])
+        vars(self).update(listed=state["listed"], defaults=state["filler"])
 
-    def __neg__(self) -> "Splits":
+    def __neg__(self) -> "CodeMatrix":
         return self._negated
 
     @cached_property
-    def _negated(self) -> "Splits":
-        return Splits(-self.listed, -self.filler)
+    def _negated(self) -> "CodeMatrix":
+        return CodeMatrix(-self.listed, -self.defaults)
 
-    def same_as(self, other: "Splits") -> bool:
+    def same_as(self, other: "CodeMatrix") -> bool:
         """Whether both stand for the same matrix, whichever fillers they chose."""
         if self.listed.shape != other.listed.shape:
             return False
         if not np.array_equal(self.side_sizes, other.side_sizes):
             return False
-        alike = self.filler == other.filler
+        alike = self.defaults == other.defaults
         if (self.listed[:, alike] != other.listed[:, alike]).nnz:
             return False
         return np.array_equal(self.take_columns(~alike).dense(), other.take_columns(~alike).dense())
@@ -100,21 +100,21 @@ class Splits:
     def column(self, index: int) -> Array:
         """Each class's sign in one column."""
         start, stop = self.listed.indptr[index : index + 2]
-        signs = np.full(self.n_classes, self.filler[index])
+        signs = np.full(self.n_classes, self.defaults[index])
         signs[self.listed.indices[start:stop]] = self.listed.data[start:stop]
         return signs
 
     def row(self, index: int) -> Array:
         """One class's sign in each column."""
         start, stop = self.by_class.indptr[index : index + 2]
-        signs = self.filler.copy()
+        signs = self.defaults.copy()
         signs[self.by_class.indices[start:stop]] = self.by_class.data[start:stop]
         return signs
 
     def rows(self, classes: Array) -> Array:
         """Several classes' signs, as classes x columns."""
         listed = self.by_class[classes].toarray()
-        return np.where(listed != 0, listed, self.filler)
+        return np.where(listed != 0, listed, self.defaults)
 
     @cached_property
     def by_class(self) -> sparse.csr_array:
@@ -123,7 +123,7 @@ class Splits:
 
     def dense(self, dtype: DTypeLike = np.int8) -> Array:
         matrix = np.empty(self.listed.shape, dtype=dtype)
-        matrix[:] = self.filler
+        matrix[:] = self.defaults
         matrix[self.listed.indices, self._entry_columns()] = self.listed.data
         return matrix
 
@@ -138,7 +138,7 @@ class Splits:
         def weigh(signs: Array) -> Array:
             return (signs > 0) * np.int8(plus) + (signs < 0) * np.int8(minus)
 
-        counts, filled = self._counts, weigh(self.filler)
+        counts, filled = self._counts, weigh(self.defaults)
         common = filled * (counts == 1)
         spread = filled - common
         n_stored = self.listed.nnz + self.n_classes * np.count_nonzero(spread)
@@ -152,12 +152,12 @@ class Splits:
             matrix = matrix + sparse.csc_array(ones) @ sparse.csc_array(spread[None])
         return matrix, common
 
-    def take_columns(self, columns: Array) -> "Splits":
-        return Splits(self.listed[:, columns], self.filler[columns])
+    def take_columns(self, columns: Array) -> "CodeMatrix":
+        return CodeMatrix(self.listed[:, columns], self.defaults[columns])
 
-    def take_classes(self, classes: Array) -> "Splits":
-        taken = Splits(self.listed[classes].sorted_indices(), self.filler)
-        return Splits.from_dense(taken.dense()) if taken.n_classes <= 2 else taken
+    def take_classes(self, classes: Array) -> "CodeMatrix":
+        taken = CodeMatrix(self.listed[classes].sorted_indices(), self.defaults)
+        return CodeMatrix.from_dense(taken.dense()) if taken.n_classes <= 2 else taken
 
     def side_totals(self, values: Array) -> tuple[Array, Array]:
         """Add up one number per class over each column's +1 side and its -1 side."""
@@ -168,7 +168,9 @@ class Splits:
         totals = np.bincount(cells, values[self.listed.indices], minlength=2 * self.n_columns)
         plus, minus = totals[0::2], totals[1::2]
         unlisted = values.sum() - plus - minus
-        return np.where(self.filler > 0, unlisted, plus), np.where(self.filler < 0, unlisted, minus)
+        return np.where(self.defaults > 0, unlisted, plus), np.where(
+            self.defaults < 0, unlisted, minus
+        )
 
     @cached_property
     def side_sizes(self) -> tuple[Array, Array]:
@@ -179,7 +181,7 @@ class Splits:
     def pairs(self) -> tuple[Array, Array] | None:
         """Each column's +1 class and -1 class, if every column is one class against another."""
         classes, signs = self.listed.indices, self.listed.data
-        if self.filler.any() or np.any(self._counts != 2):
+        if self.defaults.any() or np.any(self._counts != 2):
             return None
         if np.any(signs[0::2] == signs[1::2]):
             return None
@@ -198,14 +200,14 @@ class Splits:
     @cached_property
     def singles(self) -> tuple[Array, Array] | None:
         """Each column's lone class and its sign, if the design is one-vs-rest in any order."""
-        if self.n_columns != self.n_classes or not self.filler.all():
+        if self.n_columns != self.n_classes or not self.defaults.all():
             return None
         plus, minus = self.side_sizes
         if np.any(np.minimum(plus, minus) != 1):
             return None
         listed = self.listed
         if listed.nnz != self.n_columns:  # `take_classes` left a filler that is the lone class
-            listed = Splits.from_dense(self.dense()).listed
+            listed = CodeMatrix.from_dense(self.dense()).listed
         if len(np.unique(listed.indices)) != self.n_classes:
             return None
         return listed.indices, listed.data
@@ -217,9 +219,9 @@ class Splits:
     def validate(self) -> None:
         expect(isinstance(self.listed, sparse.csc_array), "codebook")
         expect_array(self.listed, "codebook", (None, None), "i")
-        expect_array(self.filler, "codebook", (self.n_columns,), "i")
+        expect_array(self.defaults, "codebook", (self.n_columns,), "i")
         expect(self.listed.has_canonical_format, "codebook")
         expect(np.isin(self.listed.data, (-1, 1)).all(), "codebook")
-        expect(np.isin(self.filler, (-1, 0, 1)).all(), "codebook")
-        fillers = np.repeat(self.filler, self._counts)
-        expect(np.all(self.listed.data != fillers), "codebook")
+        expect(np.isin(self.defaults, (-1, 0, 1)).all(), "codebook")
+        defaults = np.repeat(self.defaults, self._counts)
+        expect(np.all(self.listed.data != defaults), "codebook")
