@@ -157,7 +157,7 @@ def test_partial_fit_goes_on_from_fit_and_survives_a_bad_batch():
 
 @pytest.mark.parametrize(("decoding", "pays"), [("vote", True), ("vote", False), ("dag", True)])
 def test_lazy_prediction_equals_the_full_decoder(decoding, pays, monkeypatch):
-    monkeypatch.setattr(lazy, "_vote_pays", lambda *_: pays)
+    monkeypatch.setattr(lazy, "pays", lambda *_: pays)
     X, y = blobs(20, spread=2)
     X_test = 3 * np.random.default_rng(0).normal(size=(600, 3))
     model = OneVsOneClassifier(DecisionTreeClassifier(random_state=0), decoding=decoding).fit(X, y)

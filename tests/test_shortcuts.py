@@ -14,7 +14,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from polytomy import OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines import choice
+from polytomy.engines import allowlist, choice
 from polytomy.engines.generic import trees
 
 X, y = blobs()
@@ -24,9 +24,9 @@ STACKED = [*SHARED[1:], SGDClassifier, Perceptron]
 
 @pytest.fixture(autouse=True)
 def _forget_trials():
-    choice._trial.cache_clear()
+    allowlist._trial.cache_clear()
     yield
-    choice._trial.cache_clear()
+    allowlist._trial.cache_clear()
 
 
 def as_in_a_later_version(monkeypatch, kind, method, **attributes):
@@ -47,7 +47,7 @@ LATER = pytest.mark.parametrize(("method", "name"), [("__init__", "novel"), ("fi
 @pytest.mark.parametrize("kind", SHARED)
 def test_an_unknown_attribute_means_the_generic_engine(monkeypatch, kind, method, name):
     assert OneVsOneClassifier(kind()).fit(X, y).engine_ != "generic"
-    choice._trial.cache_clear()
+    allowlist._trial.cache_clear()
     as_in_a_later_version(monkeypatch, kind, method, **{name: 1})
     assert OneVsOneClassifier(kind()).fit(X, y).engine_ == "generic"
     with pytest.raises(ValueError, match=f"unknown.*'{name}'"):
@@ -56,10 +56,10 @@ def test_an_unknown_attribute_means_the_generic_engine(monkeypatch, kind, method
 
 def test_an_unknown_word_or_a_lost_parameter_is_an_obstacle(monkeypatch):
     monkeypatch.setattr(SVC, "_validate_params", lambda self: None)
-    assert "gamma='median'" in choice.obstacle(SVC(gamma="median"), {})
+    assert "gamma='median'" in choice._obstacle(SVC(gamma="median"), {})
     without_degree = SVC()
     del without_degree.degree
-    assert "lost the parameter 'degree'" in choice.obstacle(without_degree, {})
+    assert "lost the parameter 'degree'" in choice._obstacle(without_degree, {})
 
 
 @LATER

@@ -252,7 +252,7 @@ def test_our_parts_inside_other_objects_never_go_to_skops(model, path):
     loaded = reloaded_with_trust(model.fit(X, y), path)
     assert_same_answers(model, loaded, X)
     with ZipFile(path) as archive:
-        assert nodes(json.loads(archive.read("model.json")), "Fitted")
+        assert nodes(json.loads(archive.read("model.json")), "fit")
         assert b'"polytomy.' not in archive.read("skops/0.skops")
 
 

@@ -79,7 +79,7 @@ def forgeries(members):
             for array in wrong_arrays(np.load(BytesIO(members[name]))):
                 yield members | {name: npy(array)}
     manifest = json.loads(members["model.json"])
-    for fitted in nodes(manifest, "Fitted"):
+    for fitted in nodes(manifest, "fit"):
         for node, key in list(slots(fitted)):
             original = node[key]
             for node[key] in (None, -1, 10**9, 0.5, "x", []):
@@ -198,7 +198,7 @@ def test_our_parts_cannot_skip_their_checks_by_way_of_skops(path):
 
 def test_parts_inside_a_pipeline_are_checked(path):
     members = members_of(KEPT / "pipeline.polytomy")
-    (models,) = nodes(json.loads(members["model.json"]), "LinearBank")
+    (models,) = nodes(json.loads(members["model.json"]), "linear_models")
     path.write_bytes(zipped(members | {models["fields"]["coef"]["member"]: npy(np.ones((4, 2)))}))
     with pytest.raises(ModelFileError, match="inconsistent"):
         load(path)

@@ -22,9 +22,6 @@ _REVISION = zlib.crc32(Path(__file__).read_bytes())
 # An operation is written as a function of its types that emits LLVM code, and called with values.
 operation: Callable[..., Any] = numba.extending.intrinsic
 
-POSITION_BITS = 12
-POSITION_MASK = (1 << POSITION_BITS) - 1
-
 
 def compiled(function: Callable[..., Any], counts_references: bool = False) -> Any:
     """Compile a kernel that releases the GIL, and cache it on disk where that is possible.
@@ -121,28 +118,6 @@ def fast_log1p(context: Any, x: Any) -> Any:
         return builder.fmul(s, _polynomial(builder, series, square))
 
     return x(x), emit
-
-
-def _ranking(order_negatives: bool) -> Any:
-    def rank(context: Any, value: Any, position: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            whole = ir.IntType(value.bitwidth)
-            bits = builder.bitcast(args[0], whole)
-            if order_negatives:
-                flip = builder.lshr(builder.ashr(bits, whole(value.bitwidth - 1)), whole(1))
-                bits = builder.xor(bits, flip)
-            place = context.cast(builder, args[1], position, signature.return_type)
-            return builder.or_(builder.and_(bits, whole(~POSITION_MASK)), place)
-
-        return numba.types.Integer.from_bitwidth(value.bitwidth)(value, position), emit
-
-    return operation(rank)
-
-
-# An integer that sorts as a value does, with a position in place of its lowest bits. LLVM
-# vectorises an integer maximum but not an argmax; the maximum of these gives both. The second is
-# cheaper, and puts negative values last in no useful order.
-ranked, ranked_if_positive = _ranking(order_negatives=True), _ranking(order_negatives=False)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

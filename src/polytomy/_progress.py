@@ -1,5 +1,6 @@
 """Progress bars for `verbose`."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +8,10 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Advance = Callable[[int], Any]
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)  # where the bars go
 
 
 @contextmanager
@@ -18,7 +23,7 @@ def progress(title: str, total: int, unit: str, verbose: int) -> Iterator[Advanc
     from tqdm.auto import tqdm  # not sooner: in a notebook without widgets, the import warns
 
     lock = threading.Lock()
-    with tqdm(total=total, desc=title, unit=f" {unit}", smoothing=0) as bar:
+    with tqdm(total=total, desc=title, unit=f" {unit}", smoothing=0, miniters=0) as bar:
 
         def advance(count: int) -> None:
             with lock:

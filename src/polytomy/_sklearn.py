@@ -53,6 +53,11 @@ def tags_of(learner: Any) -> Tags:
     return get_tags(learner if hasattr(learner, "__sklearn_tags__") else BaseEstimator())
 
 
+def is_pairwise(learner: Any) -> bool:
+    """Whether X is a precomputed kernel or matrix of distances."""
+    return bool(tags_of(learner).input_tags.pairwise)
+
+
 def describe_features(X: Any) -> tuple[int | None, Array | None]:
     """The number and the names of X's features, where it has them."""
     if isinstance(X, np.ndarray) or sparse.issparse(X):

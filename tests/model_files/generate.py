@@ -12,7 +12,7 @@ from pkgutil import resolve_name
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -27,7 +27,8 @@ from polytomy import (
     OneVsRestClassifier,
     OutputCodeClassifier,
 )
-from polytomy.storage import catalog, files, objects
+from polytomy._parts import PARTS, attributes_of
+from polytomy.storage import catalog, files
 from polytomy.tables import Encoding, Schema, TableModel
 
 HERE = Path(__file__).parent
@@ -37,11 +38,10 @@ METHODS = ("predict", "decision_function", "predict_proba")
 def stored_layout():
     """The names that a file can use, with the fields or parameters of each type of ours."""
     layout = {name: [] for name in [*catalog.values.CODECS, *catalog.LEARNERS, *catalog.SPLITTERS]}
-    for name, home in (catalog.PARTS | catalog.INNER_PARTS).items():
-        layout[name] = objects.stored_fields(resolve_name(home))
+    layout |= {tag: list(attributes_of(tag)) for tag in PARTS}
     for name, home in catalog.CLASSIFIERS.items():
         layout[name] = sorted(resolve_name(home)(SVC()).get_params(deep=False))
-    return layout | {"Codebook": list(Codebook.one_vs_rest(3).__getstate__())}
+    return layout
 
 
 def as_input(rows):
@@ -100,6 +100,16 @@ def examples():
     multilabel = OneVsRestClassifier(RidgeClassifier()).fit(X, X > 0)
     yield "multilabel", multilabel, X[:8].tolist()
     yield "table", *table_model(X, y)
+    yield from with_unfitted_columns(X, y)
+
+
+def with_unfitted_columns(X, y):
+    seen, rows = y < "cat", X[:8].tolist()
+    early = OneVsOneClassifier(SGDClassifier(random_state=0))
+    yield "early-batch", early.partial_fit(X[seen], y[seen], np.unique(y)), rows
+    yield "zero-weight", OneVsOneClassifier(SVC()).fit(X, y, y != "bee"), rows
+    labels = np.column_stack([X[:, 0] > 0, np.ones(len(y)), X[:, 1] > 0]).astype(int)
+    yield "constant-label", OneVsRestClassifier(LinearSVC()).fit(X, labels), rows
 
 
 def main():

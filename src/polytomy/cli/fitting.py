@@ -70,7 +70,9 @@ def choose_learner(
 def _report(classifier: CodebookClassifier, design: str, path: Path) -> None:
     n_models = counted(classifier.codebook_.shape[1], "binary model")
     say(f"wrote {path}: {design}, {n_models}, {classifier.engine_} engine")
-    if classifier.engine_ == "generic":  # only such a file can hold other libraries' types
+    if (
+        classifier.engine_reason_
+    ):  # only without a shared engine can a file hold other libraries' types
         try:
             load(path)
         except ModelFileError as error:

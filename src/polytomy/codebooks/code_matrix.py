@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from polytomy._checks import expect, expect_array
+from polytomy._parts import Record
 from polytomy._types import Array
 
 
 @dataclass(frozen=True, eq=False)
-class CodeMatrix:
+class CodeMatrix(Record):
     """A classes x columns matrix of +1, -1 and 0, with no labels and no rules.
 
     Each column stores a filler sign and lists the classes that differ from it, so a one-vs-one
@@ -71,13 +72,6 @@ class CodeMatrix:
 
     def _entry_columns(self) -> Array:
         return np.arange(self.n_columns).repeat(self._counts)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out the cached properties."""
-        return {"listed": self.listed, "filler": self.defaults}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(listed=state["listed"], defaults=state["filler"])
 
     def __neg__(self) -> "CodeMatrix":
         return self._negated

@@ -9,6 +9,7 @@ import numpy as np
 
 from polytomy._checks import listing
 from polytomy._extras import require
+from polytomy._parts import PublicPart
 from polytomy._types import Array
 from polytomy.codebooks import csv_files, designs, display, distances, naming, trees, validation
 from polytomy.codebooks.code_matrix import CodeMatrix
@@ -20,7 +21,7 @@ from polytomy.codebooks.similarity import learned_tree
 _MAX_DENSE_ENTRIES = 1_000_000_000
 
 
-class Codebook:
+class Codebook(PublicPart):
     """Which binary problems to solve: one row per class and one column per problem.
 
     An entry of +1 or -1 puts the class on that side of the problem, and 0 leaves its rows out.
@@ -303,17 +304,11 @@ class Codebook:
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"splits": self._code, "labels": self._labels, "names": self._names}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._hold(state["splits"], state["labels"], state["names"])
-
     def __repr__(self) -> str:
-        return display.as_text(self)
+        return display.as_text(self._code, self.classes)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display.as_html(self._code, self.classes, self.column_name)
 
 
 def _as_part(table: Any) -> Codebook:

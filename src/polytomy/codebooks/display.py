@@ -1,50 +1,49 @@
 """A codebook as text and as a notebook table. Neither grows with the codebook."""
 
+from collections.abc import Callable
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from polytomy._types import Array
+from polytomy.codebooks.code_matrix import CodeMatrix
 
-if TYPE_CHECKING:
-    from polytomy.codebooks.codebook import Codebook
-
+_MOST_CLASSES, _MOST_COLUMNS = 20, 15
 _SIGNS = {1: "+1", 0: "0", -1: "-1"}
 _COLOURS = {1: "#4c9be840", 0: "transparent", -1: "#f08c3a40"}  # translucent, to suit any theme
 
 
-def as_text(codebook: "Codebook") -> str:
+def as_text(code: CodeMatrix, classes: Array) -> str:
     """One line, as it also appears inside an estimator's repr."""
-    shown = ", ".join(_shortened(repr(label)) for label in codebook.classes[:4].tolist())
-    more = ", ..." if codebook.shape[0] > 4 else ""
-    return f"<Codebook: {_summary(codebook)}; classes {shown}{more}>"
+    shown = ", ".join(_shortened(repr(label)) for label in classes[:4].tolist())
+    more = ", ..." if code.n_classes > 4 else ""
+    return f"<Codebook: {_summary(code)}; classes {shown}{more}>"
 
 
-def as_html(codebook: "Codebook", max_classes: int = 20, max_columns: int = 15) -> str:
-    g, length = codebook.shape
-    columns = range(min(length, max_columns))
-    corner = np.column_stack([codebook.splits.column(index)[:max_classes] for index in columns])
-    more = "<td>…</td>" if length > max_columns else ""
-    header = "".join(_heading(codebook.column_name(index)) for index in columns)
+def as_html(code: CodeMatrix, classes: Array, column_name: Callable[[int], str]) -> str:
+    g, length = code.listed.shape
+    columns = range(min(length, _MOST_COLUMNS))
+    corner = np.column_stack([code.column(index)[:_MOST_CLASSES] for index in columns])
+    more = "<td>…</td>" if length > _MOST_COLUMNS else ""
+    header = "".join(_heading(column_name(index)) for index in columns)
     rows = [
         f"<tr>{_heading(str(label))}{_cells(signs)}{more}</tr>"
-        for label, signs in zip(codebook.classes, corner, strict=False)
+        for label, signs in zip(classes, corner, strict=False)
     ]
-    if g > max_classes:
+    if g > _MOST_CLASSES:
         rows.append("<tr><th>…</th></tr>")
     return (
-        f"<table><caption>Codebook: {_summary(codebook)}</caption>"
+        f"<table><caption>Codebook: {_summary(code)}</caption>"
         f"<thead><tr><th></th>{header}{more}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
     )
 
 
-def _summary(codebook: "Codebook") -> str:
-    g, length = codebook.shape
+def _summary(code: CodeMatrix) -> str:
+    g, length = code.listed.shape
     size = f"{g:,} classes x {length:,} column{'' if length == 1 else 's'}"
-    if g > 2 and codebook.splits.is_one_vs_rest:
+    if g > 2 and code.is_one_vs_rest:
         return f"one-vs-rest, {size}"
-    return f"one-vs-one, {size}" if g > 2 and codebook.splits.is_one_vs_one else size
+    return f"one-vs-one, {size}" if g > 2 and code.is_one_vs_one else size
 
 
 def _heading(text: str) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from polytomy._types import Array
+from polytomy._types import Array, Ask
 from polytomy.codebooks import CodeMatrix
-from polytomy.decoding.pairings import Ask, Pairings, ask_each
+from polytomy.decoding.pairings import Pairings, ask_each
 
 
 class Dag:

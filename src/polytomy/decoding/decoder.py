@@ -15,7 +15,7 @@ from polytomy.decoding.voting import Vote
 
 METHODS = ("auto", "argmax", "vote", "hamming", "loss_based", "loss_weighted", "euclidean", "dag")
 
-_LOSS_FOR_KIND = {"margin": "hinge", "probability": "quadratic", "label": "hamming"}
+AUTO_LOSS = {"margin": "hinge", "probability": "quadratic", "label": "hamming"}
 _BLOCK_CELLS = 1 << 20
 
 
@@ -102,13 +102,13 @@ def _wrong_design(method: str, design: str) -> str:
 
 
 def _chosen_loss(loss: str | Loss, kind: ScoreKind) -> Loss:
-    if kind not in _LOSS_FOR_KIND:
-        raise ValueError(f"Unknown kind of score {kind!r}. Use one of {listing(_LOSS_FOR_KIND)}.")
+    if kind not in AUTO_LOSS:
+        raise ValueError(f"Unknown kind of score {kind!r}. Use one of {listing(AUTO_LOSS)}.")
     if callable(loss):
         return loss if loss in LOSSES.values() else checked(loss)
     if not isinstance(loss, str) or loss not in ("auto", *LOSSES):
         raise ValueError(f"Unknown loss {loss!r}. Use a callable, 'auto', {listing(LOSSES, 20)}.")
-    return LOSSES[_LOSS_FOR_KIND[kind] if loss == "auto" else loss]
+    return LOSSES[AUTO_LOSS[kind] if loss == "auto" else loss]
 
 
 def decode(scores: Any, codebook: Any, method: str = "auto", loss: str | Loss = "auto") -> Array:

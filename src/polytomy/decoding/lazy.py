@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from polytomy._types import Array
+from polytomy._types import Array, Ask
 from polytomy.codebooks import CodeMatrix
-from polytomy.decoding.pairings import Ask, Pairings, ask_each
+from polytomy.decoding.pairings import Pairings, ask_each
 from polytomy.decoding.tally import bounded, signs
 from polytomy.decoding.voting import contested, tie_break
 

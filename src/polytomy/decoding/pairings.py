@@ -1,15 +1,9 @@
 """What the decoders that play one game at a time share: who meets where, and how to ask."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
-from polytomy._types import Array
+from polytomy._types import Array, Ask
 from polytomy.codebooks import CodeMatrix
-
-# Takes (column, row numbers) requests and returns the scores of each. A request is one call to a
-# learner, which has a large fixed cost.
-Ask = Callable[[list[tuple[int, Array]]], Sequence[Array]]
 
 
 class Pairings:

@@ -1,7 +1,20 @@
-"""Engines fit a codebook's binary problems and return banks of fitted columns."""
+"""Engines fit a codebook's binary problems, and return models that score rows."""
 
-from polytomy.engines.choice import choose_engine
-from polytomy.engines.interface import BinaryModels, Engine, Kept, Problems, Targets
-from polytomy.engines.runner import fit_banks
+from polytomy.engines.choice import Choice, choose_engine
+from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, Kept
+from polytomy.engines.problems import Problems, Targets
+from polytomy.engines.runner import Schedule, fit_models, stream
 
-__all__ = ["BinaryModels", "Engine", "Kept", "Problems", "Targets", "choose_engine", "fit_banks"]
+__all__ = [
+    "BinaryModels",
+    "Choice",
+    "Engine",
+    "FittedBlock",
+    "Kept",
+    "Problems",
+    "Schedule",
+    "Targets",
+    "choose_engine",
+    "fit_models",
+    "stream",
+]

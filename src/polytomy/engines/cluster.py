@@ -8,7 +8,7 @@ import sklearn
 from joblib.parallel import get_active_backend
 
 from polytomy._types import Array
-from polytomy.engines.interface import Engine, Solved
+from polytomy.engines.interface import Engine
 
 
 def active_cluster() -> Any:
@@ -27,11 +27,11 @@ def active_cluster() -> Any:
 
 def map_on_cluster(
     backend: Any,
-    solve: Callable[[Engine, Array], Solved],
+    solve: Callable[[Engine, Array], Any],
     engine: Engine,
     blocks: list[Array],
     advance: Callable[[int], Any],
-) -> list[Solved]:
+) -> list[Any]:
     """Solve every block on the cluster.
 
     The data travels as the result of one task. Each worker fetches it once, and unlike scattered
@@ -63,6 +63,6 @@ def _share(engine: Engine) -> Engine:
     return engine
 
 
-def _solve_block(columns: Array, engine: Engine, solve: Any, config: dict[str, Any]) -> Solved:
+def _solve_block(columns: Array, engine: Engine, solve: Any, config: dict[str, Any]) -> Any:
     with sklearn.config_context(**config):
         return solve(engine, columns)

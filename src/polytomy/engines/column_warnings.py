@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 from polytomy._checks import listing
 from polytomy._warnings import collected_warnings
-from polytomy.engines.interface import ColumnWarning, Problems
+from polytomy.engines.interface import ColumnWarning
+from polytomy.engines.problems import Problems
 
 
 @contextmanager
-def blaming(
+def attributed_to(
     problems: Problems, column: int, column_warnings: list[ColumnWarning]
 ) -> Iterator[None]:
     """Collect this thread's warnings as one column's, and name that column in any error."""

@@ -1,138 +1,30 @@
-"""The contract between a reduction and whatever fits its binary problems.
+"""What every engine, and every set of fitted binary models, must do.
 
-An engine takes `Problems` and gives one `BinaryModels` of fitted columns for each subset of the rows.
+Columns are numbered as in the `Problems` throughout, and a positive score favours the +1 side.
 """
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from polytomy._parts import Record
+from polytomy._rows import take_rows
 from polytomy._threads import ThreadPool
-from polytomy._types import Array, ScoreKind
-from polytomy.codebooks import Codebook, CodeMatrix
-
-MOST_COEFFICIENTS = 2**31
+from polytomy._types import Array, Ask, ScoreKind
+from polytomy.engines.problems import Problems
 
 
-class Record:
-    """Base of frozen dataclasses whose cached properties are not worth pickling."""
+class ScoringCost(NamedTuple):
+    """Rough seconds that one column takes to score. They only choose between equal results."""
 
-    def __getstate__(self: Any) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self)}
-
-
-@dataclass(frozen=True, eq=False)
-class Targets(Record):
-    """Which side of each column every row is on.
-
-    `labels` gives each row's class in `code`, or -1 for a row that no column uses. In a
-    multilabel problem every row is a class of its own.
-    """
-
-    labels: Array
-    code: CodeMatrix
-
-    @cached_property
-    def order(self) -> Array:
-        """The used rows, sorted by class, so that a column's rows are a few runs."""
-        keys = self.labels.astype(np.min_scalar_type(-self.code.n_classes))  # short sorts fast
-        return np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
-
-    @cached_property
-    def starts(self) -> Array:
-        """Where each class begins in `order`, and where the last one ends."""
-        return np.searchsorted(self.labels[self.order], np.arange(self.code.n_classes + 1))
-
-    def rows(self, column: int) -> tuple[Array, Array]:
-        """A column's rows, in their original order, and their signs."""
-        signs = np.append(self.code.column(column), np.int8(0))[self.labels]
-        rows = np.flatnonzero(signs)
-        return rows, signs[rows]
-
-    def signs(self, columns: Array) -> Array:
-        """Some columns, as columns x classes."""
-        listed = self.code.listed
-        entries, starts = runs(listed.indptr[columns], listed.indptr[columns + 1])
-        signs = np.repeat(self.code.defaults[columns, None], self.code.n_classes, axis=1)
-        owners = np.repeat(np.arange(len(columns)), np.diff(starts))
-        signs[owners, listed.indices[entries]] = listed.data[entries]
-        return signs
-
-    def places(self, classes: Array) -> tuple[Array, Array]:
-        """The places in `order` of some classes' rows, and where each class starts among them."""
-        return runs(self.starts[classes], self.starts[classes + 1])
-
-    def side_totals(self, values: Array) -> tuple[Array, Array]:
-        """Add up one number per row over each column's +1 side and its -1 side."""
-        totals = np.bincount(self.labels + 1, values, minlength=self.code.n_classes + 1)
-        return self.code.side_totals(totals[1:])
-
-
-def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """Several ranges end to end, and where each begins there.
-
-    >>> runs(np.array([5, 0]), np.array([7, 3]))
-    (array([5, 6, 0, 1, 2]), array([0, 2, 5]))
-    """
-    sizes = stops - starts
-    edges = np.concatenate([[0], np.cumsum(sizes)])
-    return np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1]), edges
-
-
-@dataclass(frozen=True, eq=False)
-class Problems(Record):
-    """Every column of `targets`, fitted once on each subset of the rows."""
-
-    learner: Any
-    X: Any
-    targets: Targets
-    weights: Array | None
-    subsets: Array  # subsets x rows, boolean: all rows, and each calibration fold's
-    codebook: Codebook  # with `columns`, for naming problems in messages
-    columns: Array
-    budget: int  # bytes for shared work
-    fit_params: dict[str, Any] = field(default_factory=dict)
-
-    def name(self, column: int) -> str:
-        return self.codebook.column_name(int(self.columns[column]))
-
-    def check_size(self, size: float, limit: int, what: str) -> None:
-        """Refuse a job that would hold over `limit` of something, given its size on all rows."""
-        total, (n_classes, n_columns) = int(size) * len(self.subsets), self.codebook.shape
-        if total <= limit:
-            return
-        design = "ovr" if n_columns > n_classes else "dense_random"
-        length = n_classes if design == "ovr" else math.ceil(10 * math.log2(n_classes))
-        folds = f" and {len(self.subsets) - 1} folds" if len(self.subsets) > 1 else ""
-        advice = f"codebook={design!r} has {length:,} columns." if length < n_columns else ""
-        raise ValueError(
-            f"{n_columns:,} columns{folds} could need {total:,} {what}, above the limit of "
-            f"{limit:,}. {advice}".strip()
-        )
-
-
-class ColumnWarning(NamedTuple):
-    """A warning from one binary problem."""
-
-    column: int
-    category: type[Warning]
-    message: str
-
-
-class Solved(NamedTuple):
-    """A block of fitted columns: one part for each subset, in a form that its engine knows."""
-
-    parts: list[Any]
-    column_warnings: list[ColumnWarning]
+    per_call: float
+    per_row: float
 
 
 class BinaryModels(Record, ABC):
-    """Fitted binary models that score blocks of rows."""
+    """One fitted binary model for each column."""
 
     @property
     @abstractmethod
@@ -147,6 +39,11 @@ class BinaryModels(Record, ABC):
         """Whether we compute the scores ourselves, from a numeric X and without the GIL."""
         return True
 
+    @property
+    def scoring_cost(self) -> ScoringCost | None:
+        """None if scoring every column costs less than choosing among them would."""
+        return None
+
     @abstractmethod
     def block_rows(self) -> int:
         """How many rows to score at once."""
@@ -154,6 +51,13 @@ class BinaryModels(Record, ABC):
     @abstractmethod
     def scores(self, X: Any) -> Array:
         """Centred scores, rows x columns."""
+
+    def scorer(self, X: Any) -> Ask:
+        """A function that scores chosen columns on chosen rows of X."""
+        return lambda requests: [
+            self.take(np.array([column])).scores(take_rows(X, rows))[:, 0]
+            for column, rows in requests
+        ]
 
     def rough_scores(self, X: Any) -> Array:
         """Scores that need be no more accurate than the solver's tolerance, for calibration."""
@@ -165,7 +69,7 @@ class BinaryModels(Record, ABC):
 
     @abstractmethod
     def take(self, columns: Array) -> Self:
-        """A bank of some of the columns."""
+        """The models of some of the columns."""
 
     @abstractmethod
     def estimator(self, column: int, learner: Any, rows: Array) -> Any:
@@ -173,11 +77,28 @@ class BinaryModels(Record, ABC):
 
     @abstractmethod
     def as_linear(self) -> Any:
-        """The same columns as a `LinearModels`, or None if they are not linear."""
+        """The same columns as `LinearModels`, or None if they are not linear."""
 
     @abstractmethod
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
-        """For a bank from a file: refuse it unless it suits training data of this shape."""
+        """For models from a file: refuse them unless they suit training data of this shape."""
+
+
+class ColumnWarning(NamedTuple):
+    """A warning from one binary problem."""
+
+    column: int
+    category: type[Warning]
+    message: str
+
+
+class FittedBlock(NamedTuple):
+    """Some columns, fitted for one variant."""
+
+    variant: int
+    columns: Array
+    part: Any  # in a form that the engine's `assemble` takes
+    warnings: list[ColumnWarning]
 
 
 class Kept(NamedTuple):
@@ -193,10 +114,17 @@ class Engine(ABC):
 
     name: ClassVar[str]
     is_shared: ClassVar[bool] = True  # it computes on a numeric X itself, without the GIL
+    refers_to_rows: ClassVar[bool] = False  # its models keep the numbers of training rows
+    varies: ClassVar[frozenset[str] | None] = None  # what settings may change; None for anything
+
+    plan: Any = None  # how it will solve these problems, for `verbose=2`
     concurrency: int | None = None  # how many blocks fit in memory at once
     listener: Callable[[Array, float], None] | None = None
 
     def __init__(self, problems: Problems) -> None:
+        changed = {name for setting in problems.settings for name in setting}
+        if self.varies is not None and (others := changed - self.varies):
+            raise ValueError(f"The {self.name} engine needs one {min(others)} for all variants.")
         self.problems = problems
 
     @abstractmethod
@@ -204,7 +132,8 @@ class Engine(ABC):
         """Group columns that share work. The groups must not depend on the number of workers."""
 
     @abstractmethod
-    def solve(self, columns: Array, threads: ThreadPool) -> Solved: ...
+    def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
+        """Fit one of the blocks. Each variant is yielded once, in any order."""
 
     def report(self, columns: Array, share: float) -> None:
         """Say what share of a long block is done. The runner listens while it shows a bar."""
@@ -217,18 +146,4 @@ class Engine(ABC):
 
     @abstractmethod
     def assemble(self, parts: Sequence[Any], places: Array) -> BinaryModels:
-        """Join parts into a bank, in which their k-th column is column `places[k]`."""
-
-
-def side_costs(problems: Problems, by_weight: bool) -> Array:
-    """The learner's `class_weight` as a factor for each subset, column and side (-1, +1)."""
-    class_weight = problems.learner.class_weight
-    costs = np.ones((len(problems.subsets), problems.targets.code.n_columns, 2))
-    if isinstance(class_weight, dict):
-        costs[:] = class_weight.get(0, 1.0), class_weight.get(1, 1.0)
-    elif class_weight == "balanced":
-        weights = problems.weights if by_weight and problems.weights is not None else 1.0
-        for factors, subset in zip(costs, problems.subsets, strict=True):
-            plus, minus = problems.targets.side_totals(subset * weights)
-            factors[:] = (plus + minus)[:, None] / (2 * np.column_stack([minus, plus]))
-    return costs
+        """Join parts into models, in which their k-th column is column `places[k]`."""

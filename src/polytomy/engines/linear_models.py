@@ -25,7 +25,7 @@ class LinearModels(BinaryModels):
 
     @classmethod
     def of(cls, coef: Any, intercept: Array, n_iter: Array | None = None) -> Self:
-        """A bank that holds `coef` in whichever form suits it."""
+        """Models that hold `coef` in whichever form suits it."""
         used = coef.nnz if sparse.issparse(coef) else int(np.count_nonzero(coef))
         coef = _as_form(coef, _is_sparse(used, *coef.shape))
         n_iter = np.zeros(len(intercept), dtype=np.int64) if n_iter is None else n_iter
@@ -39,24 +39,24 @@ class LinearModels(BinaryModels):
         dtype: Any = None,
         by_feature: bool = False,
     ) -> Self:
-        """The banks' columns in one bank, where the k-th is column `places[k]`.
+        """The parts' columns together, where the k-th is column `places[k]`.
 
         `by_feature` lays dense coefficients out for sparse rows, which saves a second copy.
         """
-        dtype = dtype or np.result_type(*{models.coef.dtype for models in parts})
-        intercept = np.concatenate([models.intercept for models in parts])
-        n_iter = np.concatenate([models.n_iter for models in parts])
+        dtype = dtype or np.result_type(*{part.coef.dtype for part in parts})
+        intercept = np.concatenate([part.intercept for part in parts])
+        n_iter = np.concatenate([part.n_iter for part in parts])
         places = np.arange(len(intercept)) if places is None else places
         order = np.argsort(places)
         shape = len(places), parts[0].coef.shape[1]
-        if _is_sparse(sum(models.coef.size for models in parts), *shape):
-            parts = [_as_form(models.coef, True) for models in parts]
+        if _is_sparse(sum(part.coef.size for part in parts), *shape):
+            parts = [_as_form(part.coef, True) for part in parts]
             coef = sparse.vstack(parts, format="csr")[order].astype(dtype, copy=False)
         else:
             coef = np.empty(shape, dtype, order="F" if by_feature else "C")
-            stops = np.cumsum([models.n_columns for models in parts])
-            for models, stop in zip(parts, stops, strict=True):
-                coef[places[stop - models.n_columns : stop]] = _as_form(models.coef, False)
+            stops = np.cumsum([part.n_columns for part in parts])
+            for part, stop in zip(parts, stops, strict=True):
+                coef[places[stop - part.n_columns : stop]] = _as_form(part.coef, False)
         return cls(coef, intercept[order], n_iter[order])
 
     @property

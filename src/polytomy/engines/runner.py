@@ -1,11 +1,11 @@
-"""Runs an engine's blocks: on threads, through joblib, or on a Dask cluster."""
+"""Runs an engine's blocks on threads, through joblib or on Dask, and streams out their results."""
 
 import os
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -13,49 +13,68 @@ import sklearn
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_memory
 
-from polytomy._progress import Advance, progress
+from polytomy._progress import Advance, progress, say
 from polytomy._threads import ThreadPool, thread_pool
 from polytomy._types import Array
 from polytomy.engines.cluster import active_cluster, map_on_cluster
 from polytomy.engines.column_warnings import report
 from polytomy.engines.identity import digest
-from polytomy.engines.interface import BinaryModels, Engine, Kept, Solved
+from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, Kept
 
-Solve = Callable[[Engine, Array, ThreadPool], Solved]
+# Gets each block where it was fitted, before the next, and returns whatever is to be kept of it.
+Consumer = Callable[[Engine, FittedBlock], Any]
+_Solve = Callable[[Engine, Array, ThreadPool], list[FittedBlock]]
 
 
-def fit_banks(
-    engine: Engine,
-    *,
-    n_jobs: int | None,
-    memory: Any,
-    verbose: int,
-    kept: Kept | None = None,
-) -> list[BinaryModels]:
-    """One bank for each subset of the rows. `kept` is only for a single subset."""
-    columns = np.arange(engine.problems.targets.code.n_columns)
-    if kept:
-        columns = np.delete(columns, kept.columns)
+class Schedule(NamedTuple):
+    """The classifiers' parameters of these names."""
+
+    n_jobs: int | None = None
+    memory: Any = None
+    verbose: int = 0
+
+
+class Results(NamedTuple):
+    kept: list[list[Any]]  # for each variant, what the consumer returned for each block
+    columns: Array  # of the blocks, end to end
+
+
+def stream(
+    engine: Engine, consume: Consumer, schedule: Schedule, columns: Array | None = None
+) -> Results:
+    """Fit all columns, or some, for every variant."""
+    problems = engine.problems
+    columns = np.arange(problems.targets.code.n_columns) if columns is None else columns
     blocks = engine.blocks(columns) if len(columns) else []
-    with progress("Fitting", len(columns), "columns", verbose) as advance:
-        solved = _run(_solver(engine, memory), engine, blocks, n_jobs, advance)
-    report([warning for block in solved for warning in block.column_warnings], engine.problems)
-    if kept:
-        solved.append(Solved([engine.adopt(kept.models, kept.rows)], []))
-        blocks.append(kept.columns)
-    places = np.concatenate(blocks) if blocks else columns
-    # Popping lets go of each subset's parts as soon as they have been copied into its bank.
-    return [
-        engine.assemble([block.parts.pop(0) for block in solved], places)
-        for _ in engine.problems.subsets
-    ]
+    if schedule.verbose > 1 and engine.plan:
+        say(f"The {engine.name} engine's plan: {engine.plan}")
+    solve = _solver(engine, consume, schedule.memory)
+    with progress("Fitting", len(columns), "columns", schedule.verbose) as advance:
+        fitted = _run(solve, engine, blocks, schedule.n_jobs, advance)
+    report([item for variants in fitted for block in variants for item in block.warnings], problems)
+    kept = [[variants[k].part for variants in fitted] for k in range(len(problems.subsets))]
+    return Results(kept, np.concatenate(blocks) if blocks else columns)
+
+
+def keep(engine: Engine, block: FittedBlock) -> Any:
+    return block.part
+
+
+def fit_models(engine: Engine, schedule: Schedule, kept: Kept | None = None) -> BinaryModels:
+    """The models of the only variant. Those that are `kept` are not fitted again."""
+    columns = np.arange(engine.problems.targets.code.n_columns)
+    if kept is None:
+        (parts,), places = stream(engine, keep, schedule)
+        return engine.assemble(parts, places)
+    (parts,), places = stream(engine, keep, schedule, np.delete(columns, kept.columns))
+    parts.append(engine.adopt(kept.models, kept.rows))
+    return engine.assemble(parts, np.append(places, kept.columns))
 
 
 def _run(
-    solve: Solve, engine: Engine, blocks: list[Array], n_jobs: int | None, advance: Advance
-) -> list[Solved]:
-    cluster = active_cluster() if n_jobs != 1 else None
-    if cluster:
+    solve: _Solve, engine: Engine, blocks: list[Array], n_jobs: int | None, advance: Advance
+) -> list[list[FittedBlock]]:
+    if cluster := active_cluster() if n_jobs != 1 else None:
         return map_on_cluster(cluster, partial(_solve_alone, solve), engine, blocks, advance)
     if not engine.is_shared and joblib.effective_n_jobs(n_jobs) > 1:
         parallel = _ReportingParallel(n_jobs=n_jobs)
@@ -72,15 +91,15 @@ def _run(
     engine.listener = show
     with _threads_for(engine, n_jobs) as threads:
 
-        def solve_and_report(block: Array) -> Solved:
-            solved = solve(engine, block, threads)
+        def solve_and_report(block: Array) -> list[FittedBlock]:
+            fitted = solve(engine, block, threads)
             advance(len(block) - shown.get(block[0], 0))
-            return solved
+            return fitted
 
         return threads.map(solve_and_report, blocks, limit=engine.concurrency)
 
 
-def _solve_alone(solve: Solve, engine: Engine, columns: Array) -> Solved:
+def _solve_alone(solve: _Solve, engine: Engine, columns: Array) -> list[FittedBlock]:
     """Solve a block as one task of a scheduler that already keeps the cores busy."""
     with _threads_for(engine, 1) as threads:
         return solve(engine, columns, threads)
@@ -91,26 +110,32 @@ def _threads_for(engine: Engine, n_jobs: int | None) -> AbstractContextManager[T
     return thread_pool(n_jobs) if engine.is_shared else nullcontext(ThreadPool())
 
 
-def _solve(key: str | None, engine: Engine, columns: Array, threads: ThreadPool) -> Solved:
-    return engine.solve(columns, threads)
+def _solve(
+    key: str | None, consume: Consumer, engine: Engine, columns: Array, threads: ThreadPool
+) -> list[FittedBlock]:
+    """A block's variants, in order, as the consumer leaves them. `key` is for the cache."""
+    fitted = (
+        block._replace(part=consume(engine, block)) for block in engine.solve(columns, threads)
+    )
+    return sorted(fitted, key=lambda block: block.variant)
 
 
-def _solver(engine: Engine, memory: Any) -> Solve:
-    """`engine.solve`, through the cache if there is one. The data is hashed once, not per block."""
+def _solver(engine: Engine, consume: Consumer, memory: Any) -> _Solve:
+    """`_solve`, through the cache if there is one. The data is hashed once, not per block."""
     if memory is None:
-        return partial(_solve, None)
-    problems = engine.problems
+        return partial(_solve, None, consume)
     earlier = getattr(engine, "earlier", None)  # the models that `partial_fit` updates
-    key = digest([type(engine), problems, earlier, sklearn.get_config()])
+    key = digest([type(engine), engine.problems, consume, earlier, sklearn.get_config()])
     if key is None:
         warnings.warn(
             "memory is not used, because a change in this learner or its data could go unnoticed: "
             "it holds something that can't be pickled, or uses a whole module of your own.",
-            stacklevel=6,
+            stacklevel=7,
         )
-        return partial(_solve, None)
+        return partial(_solve, None, consume)
     memory = os.fspath(memory) if isinstance(memory, os.PathLike) else memory
-    return partial(check_memory(memory).cache(_solve, ignore=["engine", "crew"]), key)
+    cached = check_memory(memory).cache(_solve, ignore=["consume", "engine", "threads"])
+    return partial(cached, key, consume)
 
 
 class _ReportingParallel(Parallel):

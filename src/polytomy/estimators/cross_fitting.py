@@ -1,48 +1,142 @@
-"""Feeding a calibrator with scores from models that never saw the rows."""
+"""Fitting with folds, whose held-out scores come from models that never saw the rows."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from polytomy._rows import take_rows
+from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
-from polytomy.engines import BinaryModels, Problems
+from polytomy.engines import (
+    BinaryModels,
+    Engine,
+    FittedBlock,
+    Kept,
+    Problems,
+    Schedule,
+    fit_models,
+    stream,
+)
+from polytomy.estimators.copies import find_originals
 from polytomy.estimators.learner import has_probabilities
+from polytomy.estimators.options import Options
 from polytomy.estimators.scoring import checked, map_blocks, row_blocks
-from polytomy.probability import Calibrator, Fold, Stages
+from polytomy.estimators.task import Supervision
+from polytomy.estimators.training import Training
+from polytomy.probability import Calibrator, Fold, Stages, checked_groups, make_folds
 
 _KEPT_SCORES = 2**24  # up to this many are kept between the stages, not computed again
 
 
-def calibrate(
+def plan_calibration(
+    options: Options, learner: Any, data: Training, supervision: Supervision
+) -> tuple[Stages | None, list[Fold]]:
+    if not options.probability:
+        return None, []
+    task, targets, weights, row_classes = supervision
+    stages = Stages(targets.code, options.coupling, options.calibration, has_probabilities(learner))
+    if not stages.needs_folds:
+        return stages, []
+    numbers = np.maximum(targets.labels, 0)  # unused rows have no weight, so any class will do
+    groups = checked_groups(data.groups, len(numbers))
+    originals = find_originals(data.X, numbers, weights, groups, is_pairwise(learner))
+    y, seed = task.codebook.classes[row_classes], options.random_state
+    return stages, make_folds(options.cv, numbers, weights, groups, seed, y=y, originals=originals)
+
+
+class _HeldOut(NamedTuple):
+    """One fold's scores, for training rows that it holds out."""
+
+    scores: Callable[[Array], Array]
+    block_rows: int
+
+
+def fit(
+    engine_type: type[Engine],
+    problems: Problems,
     stages: Stages,
     folds: list[Fold],
-    parts: list[BinaryModels],
+    schedule: Schedule,
+    kept: Kept | None,
+) -> tuple[BinaryModels, Calibrator]:
+    """The models of all rows, and their calibrator."""
+    if kept or not folds:  # the folds are drawn anew, so none of their columns can be kept
+        models = fit_models(engine_type(problems.take_variants(slice(1))), schedule, kept)
+        problems = problems.take_variants(slice(1, None))
+        held_out = _fit_folds(engine_type(problems), folds, schedule) if folds else []
+    else:
+        models, *held_out = _fit_folds(engine_type(problems), [None, *folds], schedule)
+    return models, _calibrate(stages, folds, held_out, problems, models.is_stacked, schedule.n_jobs)
+
+
+def _fit_folds(engine: Engine, folds: list[Any], schedule: Schedule) -> list[Any]:
+    """For each variant, its `_HeldOut`; or its models, where it has no fold.
+
+    A shared engine's columns are cheaper to score together. Other learners may be large, so they
+    are scored where they were fitted, and dropped.
+    """
+    drops = not engine.is_shared and _scores_fit(engine.problems)
+    tests = [np.sort(fold.test) if fold and drops else None for fold in folds]
+    kept, places = stream(engine, partial(_score_and_drop, tests), schedule)
+    results: list[Any] = []
+    for fold, test in zip(folds, tests, strict=True):
+        parts = kept.pop(0)  # so that they are freed as soon as they have been joined
+        if test is not None:
+            scores = np.hstack(parts)[:, np.argsort(places)]
+            results.append(_HeldOut(partial(_look_up, scores, test), len(test) + 1))
+            continue
+        models = engine.assemble(parts, places)
+        score = partial(_scores, models, engine.problems)
+        results.append(_HeldOut(score, models.block_rows()) if fold else models)
+    return results
+
+
+def _scores_fit(problems: Problems) -> bool:
+    return len(problems.targets.labels) * problems.targets.code.n_columns <= _KEPT_SCORES
+
+
+def _score_and_drop(tests: list[Array | None], engine: Engine, block: FittedBlock) -> Any:
+    if (rows := tests[block.variant]) is None:
+        return block.part
+    models = engine.assemble([block.part], np.arange(len(block.columns)))
+    return _scores(models, engine.problems, rows) if len(rows) else np.zeros((0, models.n_columns))
+
+
+def _scores(models: BinaryModels, problems: Problems, rows: Array) -> Array:
+    X = take_rows(problems.X, rows)
+    return models.log_odds(X) if has_probabilities(problems.learner) else models.rough_scores(X)
+
+
+def _look_up(scores: Array, test: Array, rows: Array) -> Array:
+    return scores[np.searchsorted(test, rows)]
+
+
+def _calibrate(
+    stages: Stages,
+    folds: list[Fold],
+    held_out: list[_HeldOut],
     problems: Problems,
+    threaded: bool,
     n_jobs: int | None,
 ) -> Calibrator:
-    use_log_odds = has_probabilities(problems.learner)
-    keeps = len(problems.targets.labels) * problems.targets.code.n_columns <= _KEPT_SCORES
+    keeps = _scores_fit(problems)
     kept: dict[tuple[int, bytes], Array] = {}
 
     def evidence(fold: int, rows: Array) -> Array:
         if (key := (fold, rows.tobytes())) in kept:
             return kept[key]
-        models, X = parts[fold], take_rows(problems.X, rows)
-        scores = checked(
-            models.log_odds(X) if use_log_odds else models.rough_scores(X), problems.name
-        )
+        scores = checked(held_out[fold].scores(rows), problems.name)
         return kept.setdefault(key, scores) if keeps else scores
 
-    def held_out(reduce: Callable[[Array, Array], Any], wanted: Array) -> list[Any]:
+    def map_held_out(reduce: Callable[[Array, Array], Any], wanted: Array) -> list[Any]:
         tests = [fold.test[wanted[fold.test]] for fold in folds]
         blocks = [
             (fold, rows[span])
             for fold, rows in enumerate(tests)
-            for span in row_blocks(len(rows), parts[fold])
+            for span in row_blocks(len(rows), held_out[fold].block_rows)
         ]
-        threaded = all(models.is_stacked for models in parts)
         return map_blocks(
             lambda block: reduce(block[1], evidence(*block)), blocks, threaded, n_jobs
         )
@@ -50,4 +144,4 @@ def calibrate(
     labels, weights = np.maximum(problems.targets.labels, 0), problems.weights
     if folds and folds[0].originals is not None:
         weights = np.bincount(folds[0].originals, weights, len(labels))
-    return stages.fit(held_out, labels, weights)
+    return stages.fit(map_held_out, labels, weights)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
@@ -53,9 +52,10 @@ def _as_vector(y: Any) -> Array:
             "y should be a 1d array of labels, but it is a multilabel indicator matrix, which "
             "only one-vs-rest's fit can take."
         )
-    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+    shape = np.asarray(y).shape
+    if len(shape) == 2 and shape[1] > 1:
         raise ValueError(
-            f"y should be a 1d array of labels, but its shape is {np.shape(y)}. Multioutput target "
+            f"y should be a 1d array of labels, but its shape is {shape}. Multioutput target "
             "data is not supported with label binarization: fit one model for each column."
         )
     values = column_or_1d(y, warn=True)
@@ -83,16 +83,6 @@ def class_numbers(y: Any, classes: Array, what: str = "y") -> Array:
         raise ValueError(
             f"{what} contains {listing(unknown)}, but the classes are {listing(classes)}."
         ) from None
-
-
-def read_indicator(y: Any) -> sparse.csc_array | None:
-    """y as a rows x labels matrix of 0 and 1, if it is multilabel."""
-    if y is None or len(getattr(y, "shape", ())) == 1 or not is_multilabel(y):
-        return None
-    indicator = sparse.csc_array(y if sparse.issparse(y) else np.asarray(y, dtype=np.float64))
-    if not np.isin(indicator.data, (-1, 0, 1)).all():
-        raise ValueError("A multilabel y must hold 1 where a row has a label, and else 0 or -1.")
-    return indicator > 0
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array | None:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, log_expit
 
 from polytomy._rows import count_rows
@@ -12,24 +13,28 @@ from polytomy._types import Array
 from polytomy.decoding import Decoder
 from polytomy.estimators import lazy
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.scoring import all_scores, live_scores
-from polytomy.probability import normalize_log_odds
+from polytomy.estimators.multiclass import Multiclass
+from polytomy.estimators.multilabel import Multilabel
+from polytomy.estimators.scoring import all_scores, fitted_scores, stack_rows
+from polytomy.probability import cost_matrix, normalize_log_odds
 
 _ROUNDING = 1e-13  # log-probabilities this close are equal
 
 
 @dataclass(frozen=True)
-class Predictor:
+class ClassPredictor:
     """A fit, with the parameters that may change after it.
 
     Everything follows from `ranking`: a score for each present class, where higher wins.
     """
 
     fitted: Fitted
+    task: Multiclass
     decoding: str
     loss: Any
     normalises: bool  # one-vs-rest, ranked by the learner's own probabilities
     costs: Array | None
+    n_jobs: int | None
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -41,17 +46,17 @@ class Predictor:
 
     @property
     def n_classes(self) -> int:
-        return len(self.fitted.class_totals)
+        return len(self.task.totals)
 
     @property
     def decodes(self) -> bool:
         """Whether the decoder has a say. With two classes there is only the margin."""
-        return not self.is_probabilistic and self.n_classes > 2 and len(self.fitted.present) > 1
+        return not self.is_probabilistic and self.n_classes > 2 and len(self.task.present) > 1
 
     def scores(self, X: Any) -> Array:
         """The column scores that `rank` takes."""
         log_odds = self.is_probabilistic and self.fitted.has_probabilities
-        return live_scores(self.fitted, X, log_odds)
+        return fitted_scores(self.fitted, X, log_odds)
 
     def rank(self, scores: Array) -> Array:
         if self.decodes:
@@ -59,7 +64,7 @@ class Predictor:
         ranking = self._evidence(scores)
         if self.costs is None:
             return ranking
-        present = self.fitted.present
+        present = self.task.present
         return -np.exp(self._log_proba(ranking)) @ self.costs[np.ix_(present, present)]
 
     def _evidence(self, scores: Array) -> Array:
@@ -67,10 +72,10 @@ class Predictor:
         fitted = self.fitted
         if fitted.calibrator:
             return self._settle_ties(fitted.calibrator.log_proba(scores), scores)
-        if len(fitted.present) == 1:
+        if len(self.task.present) == 1:
             return np.zeros((len(scores), 1))
-        if len(fitted.present) == 2:
-            return scores @ (fitted.code.dense(np.float64).T / (2 * scores.shape[1]))
+        if len(self.task.present) == 2:
+            return scores @ (self.task.code.dense(np.float64).T / (2 * scores.shape[1]))
         return fitted.decoder("argmax", "auto")(scores)
 
     def _settle_ties(self, log_proba: Array, scores: Array) -> Array:
@@ -82,12 +87,12 @@ class Predictor:
         if np.count_nonzero(is_best) > len(is_best):
             rows = np.flatnonzero(is_best.sum(axis=1) > 1)
             plain = np.where(is_best[rows], self._tie_decoder(scores[rows]), -np.inf)
-            log_proba[rows, _first_best(plain, self.fitted.precedence)] += 2 * _ROUNDING
+            log_proba[rows, _first_best(plain, self.task.precedence)] += 2 * _ROUNDING
         return log_proba
 
     @cached_property
     def _tie_decoder(self) -> Decoder:
-        return Decoder(self.fitted.code)  # which reads log-odds as the margins that they are
+        return Decoder(self.task.code)  # which reads log-odds as the margins that they are
 
     def _log_proba(self, evidence: Array) -> Array:
         if self.fitted.calibrator or evidence.shape[1] == 1:
@@ -98,20 +103,20 @@ class Predictor:
         """Each row's best class, as a place among the present ones."""
         if self.n_classes == 2 or (self.decodes and self.decoder.method == "hamming"):
             return ranking.argmax(axis=1)  # as the bare learner does, and LIBSVM
-        return _first_best(ranking, self.fitted.precedence)
+        return _first_best(ranking, self.task.precedence)
 
     def predict(self, X: Any) -> Array:
-        """Class numbers."""
-        scores = self.scores(X)
-        ranking = self.decoder.leaders(scores) if self.decodes else self.rank(scores)
-        return self.fitted.present[self.winners(ranking)]
+        """For all of X, where the other methods take a block."""
+        models, task = self.fitted.models, self.task
+        if models and self.decodes and lazy.pays(task, models, self.decoder.method, count_rows(X)):
+            winners = self.winners(lazy.rank(task, models, self.decoder.method, X))
+        else:
+            winners = stack_rows(self._block_winners, self.fitted, X, self.n_jobs)
+        return task.codebook.classes[task.present[winners]]
 
-    def predict_lazily(self, X: Any) -> Array | None:
-        """Class numbers for all of X without scoring every column, where that is worth it."""
-        if not self.decodes or not lazy.applies(self.fitted, self.decoder.method, count_rows(X)):
-            return None
-        ranking = lazy.rank(self.fitted, self.decoder, X)
-        return self.fitted.present[self.winners(ranking)]
+    def _block_winners(self, X: Any) -> Array:
+        scores = self.scores(X)
+        return self.winners(self.decoder.leaders(scores) if self.decodes else self.rank(scores))
 
     def decision_function(self, X: Any) -> Array:
         ranking = self.rank(self.scores(X))
@@ -130,7 +135,7 @@ class Predictor:
         if values.shape[1] == self.n_classes:
             return values
         wide = np.full((len(values), self.n_classes), fill_value)
-        wide[:, self.fitted.present] = values
+        wide[:, self.task.present] = values
         return wide
 
 
@@ -153,14 +158,37 @@ def _let_win(values: Array, winners: Array) -> Array:
     return values
 
 
-def label_scores(fitted: Fitted, X: Any) -> Array:
-    """Multilabel scores, where positive means that the row has the label."""
-    scores = all_scores(fitted, X, fitted.has_probabilities).astype(np.float64)
-    assert fitted.multilabel is not None
-    constants = fitted.multilabel.constants
-    return np.where(constants != 0, constants, scores)
+@dataclass(frozen=True)
+class LabelPredictor:
+    """The same methods for a multilabel task, where each label is decided alone."""
+
+    fitted: Fitted
+    task: Multilabel
+    n_jobs: int | None
+
+    def predict(self, X: Any) -> Any:
+        return stack_rows(self._indicator, self.fitted, X, self.n_jobs)
+
+    def _indicator(self, X: Any) -> Any:
+        indicator = (self.decision_function(X) > 0).astype(int)
+        return sparse.csr_matrix(indicator) if self.task.sparse_output else indicator
+
+    def decision_function(self, X: Any) -> Array:
+        scores = all_scores(self.fitted, X, self.fitted.has_probabilities).astype(np.float64)
+        return np.where(self.task.constants != 0, self.task.constants, scores)
+
+    def predict_proba(self, X: Any, log: bool) -> Array:
+        log_odds = all_scores(self.fitted, X, log_odds=True).astype(np.float64)
+        return log_expit(log_odds) if log else expit(log_odds)
 
 
-def label_proba(fitted: Fitted, X: Any, log: bool) -> Array:
-    log_odds = all_scores(fitted, X, log_odds=True).astype(np.float64)
-    return log_expit(log_odds) if log else expit(log_odds)
+def make_predictor(
+    fitted: Fitted, decoding: str, loss: Any, normalises: bool, costs: Any, n_jobs: int | None
+) -> ClassPredictor | LabelPredictor:
+    if isinstance(fitted.task, Multilabel):
+        return LabelPredictor(fitted, fitted.task, n_jobs)
+    if costs is not None:
+        if not (fitted.calibrator or normalises):
+            raise ValueError("costs needs probabilities: fit with probability=True.")
+        costs = cost_matrix(costs, fitted.task.codebook.classes)
+    return ClassPredictor(fitted, fitted.multiclass(), decoding, loss, normalises, costs, n_jobs)

@@ -10,6 +10,7 @@ from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.engines import Targets
 from polytomy.estimators.labels import Labels
+from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.reduction import Reduction
 
 
@@ -58,7 +59,7 @@ class OneVsRestClassifier(Reduction):
     @property
     def multilabel_(self) -> bool:
         """Whether y was a multilabel indicator matrix."""
-        return self._fitted.multilabel is not None
+        return isinstance(self._fitted.task, Multilabel)
 
     @property
     def label_binarizer_(self) -> LabelBinarizer:
@@ -120,7 +121,7 @@ class OneVsOneClassifier(Reduction):
         fitted = self._fitted
         if not fitted.is_pairwise:
             return None
-        targets = Targets(fitted.labels, fitted.codebook.splits)
+        targets = Targets(fitted.row_classes, self.codebook_.splits)
         return [targets.rows(column)[0] for column in range(targets.code.n_columns)]
 
 

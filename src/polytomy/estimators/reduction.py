@@ -2,27 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
-from polytomy._sklearn import RequestsWeights, tags_of
+from polytomy._checks import expect
+from polytomy._parts import from_plain, to_plain
+from polytomy._sklearn import RequestsWeights, check_feature_names, is_pairwise, tags_of
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
-from polytomy.estimators import fitting, inspection, updating
+from polytomy.estimators import fitting, incremental, inspection, updating
 from polytomy.estimators.availability import only_if
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.fitting import Training
 from polytomy.estimators.labels import Labels
-from polytomy.estimators.learner import default_if_none, has_probabilities
-from polytomy.estimators.prediction import Predictor, label_proba, label_scores
+from polytomy.estimators.learner import default_if_none, has_probabilities, route
+from polytomy.estimators.options import Options
+from polytomy.estimators.prediction import ClassPredictor, LabelPredictor, make_predictor
 from polytomy.estimators.scoring import all_scores, read_X, stack_rows
-from polytomy.probability import cost_matrix
+from polytomy.estimators.training import Training
 
 
 class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -36,17 +37,9 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
     decoding: str
     loss: Any
     probability: bool
-    coupling: str | None
-    calibration: str | None
-    cv: Any
-    class_weight: Any
     costs: Any
-    engine: str
-    cache_size: float | None
-    memory: Any
     n_jobs: int | None
     random_state: Any
-    verbose: int
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Store a constructor's `locals()` untouched, as scikit-learn asks."""
@@ -74,7 +67,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             X=X,
             labels=labels.numbers,
             order=labels.order,
-            pairwise=tags_of(default_if_none(self.estimator)).input_tags.pairwise,
+            pairwise=is_pairwise(default_if_none(self.estimator)),
             random_state=self.random_state,
         )
 
@@ -84,8 +77,22 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             return False
         if fitted is None:
             return has_probabilities(self.estimator)
-        is_binary = len(fitted.class_totals) == 2
-        return fitted.has_probabilities and (is_binary or fitted.codebook.splits.is_one_vs_rest)
+        code = fitted.task.codebook.splits
+        return fitted.has_probabilities and (code.n_classes == 2 or code.is_one_vs_rest)
+
+    def _options(self) -> Options:
+        names = Options.__annotations__.keys() - {"name", "normalises"}
+        return Options(
+            name=type(self).__name__,
+            make_codebook=self._make_codebook,
+            is_one_vs_rest=self._is_one_vs_rest(),
+            normalises=self._normalises(),
+            **{name: value for name, value in vars(self).items() if name in names},
+        )
+
+    def _read(self, method: str, X: Any, weights: Any, groups: Any, params: Any) -> Training:
+        weights, params = route(self, method, weights, groups, params)
+        return Training.read(X, weights, groups, params)
 
     def _gives_probabilities(self) -> None:
         fitted = vars(self).get("_fit")
@@ -119,8 +126,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             For the learner's `fit`. Per-row values are cut to each column's rows, and validation
             sets (`eval_set`, `eval_X` and `eval_y`, `X_val` and `y_val`) are cut and recoded.
         """
-        data = Training.read(self, "fit", X, sample_weight, groups, fit_params)
-        self._fit = fitting.fit(self, data, y)
+        data = self._read("fit", X, sample_weight, groups, fit_params)
+        self._fit = fitting.fit(self._options(), data, y)
         return self
 
     @only_if(_learns_in_batches)
@@ -132,8 +139,10 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         A batch may lack classes. A column abstains until it has seen both of its sides, and a
         class is not predicted until it has been seen.
         """
-        data = Training.read(self, "partial_fit", X, sample_weight, None, fit_params)
-        self._fit = updating.partial_fit(self, vars(self).get("_fit"), data, y, classes)
+        data = self._read("partial_fit", X, sample_weight, None, fit_params)
+        if earlier := vars(self).get("_fit"):  # the batch may reach only learners that can't tell
+            check_feature_names(self, data.X)
+        self._fit = incremental.partial_fit(self._options(), earlier, data, y, classes)
         return self
 
     def add_classes(
@@ -144,8 +153,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         The result equals `fit(X, y)`. In one-vs-one only the new pairs are fitted, and the pairs
         of any class whose rows have changed. With `probability=True` the folds are all refitted.
         """
-        data = Training.read(self, "fit", X, sample_weight, groups, fit_params)
-        self._fit = updating.add_classes(self, self._fitted, data, y)
+        data = self._read("fit", X, sample_weight, groups, fit_params)
+        self._fit = updating.add_classes(self._options(), self._fitted, data, y)
         return self
 
     def remove_classes(
@@ -164,26 +173,13 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """
         data = None
         if X is not None:
-            data = Training.read(self, "fit", X, sample_weight, groups, fit_params)
-        self._fit = updating.remove_classes(self, self._fitted, labels, data, y)
+            data = self._read("fit", X, sample_weight, groups, fit_params)
+        self._fit = updating.remove_classes(self._options(), self._fitted, labels, data, y)
         return self
 
     def predict(self, X: Any) -> Any:
         """The class of highest `decision_function`; for a multilabel model, an indicator matrix."""
-        fitted = self._fitted
-        if fitted.multilabel:
-            return self._predict_labels(X)
-        predictor, X = self._predictor(), read_X(self, fitted, X)
-        numbers = predictor.predict_lazily(X)
-        if numbers is None:
-            numbers = stack_rows(predictor.predict, fitted, X, self.n_jobs)
-        return fitted.codebook.classes[numbers]
-
-    def _predict_labels(self, X: Any) -> Any:
-        fitted = self._fitted
-        assert fitted.multilabel is not None
-        form = sparse.csr_matrix if fitted.multilabel.sparse_output else np.asarray
-        return self._stack(lambda block: form((label_scores(fitted, block) > 0).astype(int)), X)
+        return self._predictor().predict(read_X(self, self._fitted, X))
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class, where higher wins; with two classes, one signed score.
@@ -191,25 +187,17 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         They are the decoder's scores, or log-probabilities with `probability=True`, or negated
         expected costs with `costs`.
         """
-        if self._fitted.multilabel:
-            return self._stack(lambda block: label_scores(self._fitted, block), X)
         return self._stack(self._predictor().decision_function, X)
 
     @only_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        return self._probabilities(X, log=False)
+        return self._stack(partial(self._predictor().predict_proba, log=False), X)
 
     @only_if(_gives_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, accurate where that would round to 0."""
-        return self._probabilities(X, log=True)
-
-    def _probabilities(self, X: Any, log: bool) -> Array:
-        if self._fitted.multilabel:
-            return self._stack(lambda block: label_proba(self._fitted, block, log), X)
-        predictor = self._predictor()
-        return self._stack(lambda block: predictor.predict_proba(block, log), X)
+        return self._stack(partial(self._predictor().predict_proba, log=True), X)
 
     def column_scores(self, X: Any) -> Array:
         """Each binary model's score, rows x columns. Positive favours the column's +1 side.
@@ -224,22 +212,18 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         The deciders are the binary models that have those two classes on opposite sides, as a
         dict from column name to column score. A positive score favours the side named first.
         """
-        table = inspection.explain(self._predictor(), read_X(self, self._fitted, X), self.n_jobs)
+        table = inspection.explain(self._predictor(), read_X(self, self._fitted, X))
         return table.set_axis(X.index) if hasattr(X, "iloc") else table
 
     def column_report(self, X: Any, y: Any) -> Any:
         """A DataFrame of each binary problem's classes, rows and error on (X, y), hardest first."""
         return inspection.column_report(self._fitted, read_X(self, self._fitted, X), y, self.n_jobs)
 
-    def _predictor(self) -> Predictor:
-        fitted = self._fitted
-        normalises = self._normalises(fitted)
-        costs = None
-        if self.costs is not None:
-            if not (fitted.calibrator or normalises):
-                raise ValueError("costs needs probabilities: fit with probability=True.")
-            costs = cost_matrix(self.costs, fitted.codebook.classes)
-        return Predictor(fitted, self.decoding, self.loss, normalises, costs)
+    def _predictor(self) -> ClassPredictor | LabelPredictor:
+        normalises = self._normalises(self._fitted)
+        return make_predictor(
+            self._fit, self.decoding, self.loss, normalises, self.costs, self.n_jobs
+        )
 
     def _stack(self, function: Callable[[Any], Any], X: Any) -> Any:
         return stack_rows(function, self._fitted, read_X(self, self._fitted, X), self.n_jobs)
@@ -250,13 +234,22 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
         return self._fit
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"_fit": to_plain(self._fit)} if "_fit" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fit = {"_fit": from_plain(state["_fit"])} if "_fit" in state else {}
+        expect(all(isinstance(value, Fitted) for value in fit.values()), "fitted state")
+        super().__setstate__(state | fit)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
 
     @property
     def classes_(self) -> Array:
         """The labels, sorted."""
-        return self._fitted.codebook.classes
+        return self._fitted.task.codebook.classes
 
     @property
     def n_classes_(self) -> int:
@@ -265,7 +258,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
     @property
     def codebook_(self) -> Codebook:
         """The codebook that was fitted, with its rows in the order of `classes_`."""
-        return self._fitted.codebook
+        return self._fitted.task.codebook
 
     @property
     def engine_(self) -> str:
@@ -273,9 +266,14 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         return self._fitted.engine
 
     @property
+    def engine_reason_(self) -> str | None:
+        """Why the generic engine ran, and what would avoid it; None if a shared one did."""
+        return self._fitted.engine_reason
+
+    @property
     def estimators_(self) -> Sequence[Any]:
         """Each column's fitted learner, for which 1 is the +1 side."""
-        return inspection.BinaryModels(self._fitted)
+        return inspection.Estimators(self._fitted)
 
     @property
     def n_features_in_(self) -> int:

@@ -3,33 +3,40 @@
 import itertools
 import pickle
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from polytomy._rows import take_columns, take_rows
-from polytomy._sklearn import tags_of
+from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
-from polytomy.engines import Kept, Problems
+from polytomy.engines import Engine, Kept, Problems
 from polytomy.engines.identity import digest
 from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.multiclass import Multiclass
+from polytomy.estimators.task import Supervision
 
 
-def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | None:
+def fingerprints(problems: Problems, supervision: Supervision) -> Array | None:
     """A checksum of each class's rows and weights, unless no column could ever be kept.
 
     A column that uses every class changes with any new one. Fit arguments and the entries of a
     precomputed kernel between two classes belong to no one class.
     """
     targets = problems.targets
-    if targets.code.defaults.all() or problems.fit_params:
+    if (
+        targets.code.defaults.all()
+        or problems.fit_params
+        or not isinstance(supervision.task, Multiclass)
+    ):
         return None
     X = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
-    pairwise = tags_of(problems.learner).input_tags.pairwise
+    pairwise = is_pairwise(problems.learner)
     weights, order, starts = problems.weights, targets.order, targets.starts.tolist()
-    checksums = np.zeros(n_classes, dtype=np.int64)
-    for label, (start, stop) in zip(present.tolist(), itertools.pairwise(starts), strict=True):
+    checksums = np.zeros(problems.codebook.shape[0], dtype=np.int64)
+    for start, stop in itertools.pairwise(starts):
         rows = order[start:stop]
         block = take_rows(X, rows)
         pieces = bytes_of(take_columns(block, rows) if pairwise else block)
@@ -40,8 +47,21 @@ def fingerprints(problems: Problems, present: Array, n_classes: int) -> Array | 
         checksum = len(rows)
         for piece in pieces:
             checksum = zlib.crc32(piece, checksum)
-        checksums[label] = checksum
+        checksums[supervision.row_classes[rows[0]]] = checksum
     return checksums
+
+
+def stamped(fitted: Fitted, engine: type[Engine]) -> Fitted:
+    """With the learner, as it is now, mixed into the fingerprints.
+
+    Any but a shared engine's learner may share state with the user's, such as a frozen step or a
+    global variable. Comparing the two learners later would not show that this has changed.
+    """
+    if fitted.fingerprints is None or engine.is_shared:
+        return fitted
+    identity = digest(fitted.learner)
+    mixed = None if identity is None else fitted.fingerprints ^ int(identity[:15], 16)
+    return replace(fitted, fingerprints=mixed)
 
 
 def bytes_of(X: Any) -> list[Any] | None:
@@ -65,24 +85,23 @@ def kept_columns(earlier: Fitted, new: Fitted) -> Kept | None:
         return None
     same_names = np.array_equal(earlier.feature_names, new.feature_names)  # type: ignore[arg-type]
     same_features = new.is_pairwise or (earlier.n_features == new.n_features and same_names)
-    if not same_features or earlier.engine != new.engine:
+    same_engine = earlier.engine == new.engine
+    if not (same_features and same_engine and digest(earlier.learner) == digest(new.learner)):
         return None
-    # A generic engine's learner is part of the fingerprints.
-    if new.engine != "generic" and digest(earlier.learner) != digest(new.learner):
-        return None
-    old_classes, new_classes = _matches(earlier.codebook.classes, new.codebook.classes)
+    tasks = earlier.multiclass(), new.multiclass()
+    old_classes, new_classes = _matches(*(task.codebook.classes for task in tasks))
     unchanged = earlier.fingerprints[old_classes] == new.fingerprints[new_classes]
     old_classes, new_classes = old_classes[unchanged], new_classes[unchanged]
-    old_places, new_places = _equal_columns(earlier, new, old_classes, new_classes)
+    old_places, new_places = _equal_columns(*tasks, old_classes, new_classes)
     if not len(old_places):
         return None
-    rows = np.zeros(len(earlier.labels), dtype=np.intp)
-    rows[_rows_of(earlier.labels, old_classes)] = _rows_of(new.labels, new_classes)
+    rows = np.zeros(len(earlier.row_classes), dtype=np.intp)
+    rows[_rows_of(earlier.row_classes, old_classes)] = _rows_of(new.row_classes, new_classes)
     return Kept(earlier.models.take(old_places), new_places, rows)
 
 
 def _equal_columns(
-    earlier: Fitted, new: Fitted, old_classes: Array, new_classes: Array
+    earlier: Multiclass, new: Multiclass, old_classes: Array, new_classes: Array
 ) -> tuple[Array, Array]:
     """Pair up the columns that have the same unchanged classes on each side.
 
@@ -90,12 +109,12 @@ def _equal_columns(
     column is known by the exact sums over its two sides.
     """
     rng = np.random.default_rng(0)
-    old_ids, new_ids = (rng.integers(1, 2**38, len(fit.class_totals)) for fit in (earlier, new))
+    old_ids, new_ids = (rng.integers(1, 2**38, len(task.totals)) for task in (earlier, new))
     new_ids[new_classes] = old_ids[old_classes]
 
-    def keys(fit: Fitted, ids: Array) -> Array:
-        plus, minus = fit.codebook.splits.side_totals(ids * (fit.class_totals > 0))
-        return (plus + 1j * minus)[fit.columns]
+    def keys(task: Multiclass, ids: Array) -> Array:
+        plus, minus = task.codebook.splits.side_totals(ids * (task.totals > 0))
+        return (plus + 1j * minus)[task.columns]
 
     return _matches(keys(earlier, old_ids), keys(new, new_ids))
 

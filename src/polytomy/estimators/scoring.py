@@ -1,4 +1,4 @@
-"""Asking a fitted bank for column scores, block by block."""
+"""Asking fitted models for column scores, block by block."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -21,14 +21,14 @@ _LARGEST_SCORE = 1e30  # stands for an infinite margin, which no sum would survi
 
 
 def read_X(model: Any, fitted: Fitted, X: Any) -> Any:
-    """X as the bank takes it. Where a learner does the scoring, X is for it to judge."""
+    """X as the models take it. Where a learner does the scoring, X is for it to judge."""
     is_stacked = fitted.models is not None and fitted.models.is_stacked
-    if not is_stacked and not fitted.is_pairwise:
+    if fitted.models is not None and not is_stacked and not fitted.is_pairwise:
         return indexable(X)
     _sklearn.check_feature_names(model, X)
     X = as_numbers(X, fitted.learner) if is_stacked else indexable(X)
     n_features = X.shape[1] if is_stacked else _sklearn.describe_features(X)[0]
-    if n_features is None:
+    if n_features is None and fitted.is_pairwise:
         raise ValueError("Reshape your data: a precomputed kernel is rows x training rows.")
     if n_features != fitted.n_features:
         if is_stacked:
@@ -50,10 +50,10 @@ def map_blocks(
         return threads.map(function, blocks)
 
 
-def row_blocks(n_rows: int, models: BinaryModels) -> list[slice]:
+def row_blocks(n_rows: int, most: int) -> list[slice]:
     """Near-equal blocks, all but the last a multiple of 16 rows, which suits vector loops."""
-    unit = 16 if models.block_rows() >= 16 else 1
-    groups = spans(-(-n_rows // unit), models.block_rows() // unit)
+    unit = 16 if most >= 16 else 1
+    groups = spans(-(-n_rows // unit), most // unit)
     return [slice(unit * span.start, min(unit * span.stop, n_rows)) for span in groups]
 
 
@@ -64,7 +64,7 @@ def map_rows(
     n_rows, models = count_rows(X), fitted.models
     if models is None or n_rows <= _rows_at_once(models, X):
         return [function(X, slice(0, n_rows))]
-    blocks = row_blocks(n_rows, models)
+    blocks = row_blocks(n_rows, models.block_rows())
     return map_blocks(
         lambda rows: function(take_rows(X, rows), rows), blocks, models.is_stacked, n_jobs
     )
@@ -85,28 +85,24 @@ def stack_rows(
     return sparse.vstack(results) if sparse.issparse(results[0]) else np.concatenate(results)
 
 
-def live_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
-    """Rows x live columns."""
+def fitted_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
+    """Rows x fitted columns."""
     if fitted.models is None:
         return np.zeros((count_rows(X), 0))
     if fitted.models.is_stacked:  # here, where threads share it and the block then stays in cache
         finite(X, fitted.learner)
     scores = fitted.models.log_odds(X) if log_odds else fitted.models.scores(X)
-    if len(fitted.live) < len(fitted.columns):
-        scores = scores[:, np.searchsorted(fitted.columns, fitted.live)]
-    return checked(scores, fitted.column_name)
+    return checked(scores, fitted.task.column_name)
 
 
 def all_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
-    """Rows x all columns. One that abstains scores 0, and a constant label its own sign."""
-    scores = live_scores(fitted, X, log_odds)
-    n_columns = fitted.codebook.shape[1]
-    if len(fitted.live) == n_columns:
+    """Rows x the codebook's columns."""
+    scores, task = fitted_scores(fitted, X, log_odds), fitted.task
+    if len(task.columns) == task.codebook.shape[1]:
         return scores
-    full = np.zeros((len(scores), n_columns), dtype=scores.dtype)
-    if fitted.multilabel:
-        full[:] = fitted.multilabel.constants * (_LARGEST_SCORE if log_odds else 1.0)
-    full[:, fitted.live] = scores
+    constants = task.constant_scores() * (_LARGEST_SCORE if log_odds else 1.0)
+    full = np.tile(constants.astype(scores.dtype), (len(scores), 1))
+    full[:, task.columns] = scores
     return full
 
 

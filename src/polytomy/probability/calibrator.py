@@ -15,6 +15,7 @@ from polytomy.probability.row_temperature import RowTemperature, row_strength
 from polytomy.probability.sides import Sides, row_blocks
 from polytomy.probability.sigmoids import Sigmoids
 
+BLEND = "blend"
 _LEAST_LOG_PROBABILITY = -700.0  # its exponential is still above zero
 
 
@@ -22,8 +23,8 @@ _LEAST_LOG_PROBABILITY = -700.0  # its exponential is still above zero
 class Calibrator:
     """Sigmoids, then coupling, then an optional second stage.
 
-    `coupling` is a method of `couple`, "auto" for the default views, or None for the columns
-    themselves. The last two need a second stage, and only "auto" has a gate.
+    `coupling` is a method of `couple`, BLEND for the default estimates, or None for the columns
+    themselves. The last two need a second stage, and only BLEND has a row temperature.
     """
 
     code: CodeMatrix
@@ -60,7 +61,7 @@ class Calibrator:
     def _features(self, log_odds: Array) -> tuple[Array, Array, Array]:
         if self.coupling is None:
             return summed_estimate(log_odds, self._sides), log_odds, row_strength(log_odds)
-        if self.coupling == "auto":
+        if self.coupling == BLEND:
             estimates = default_estimates(log_odds, self._sides)
         else:
             estimates = log_couple(log_odds, self._sides, self.coupling, self.column_weights)[None]
@@ -82,10 +83,10 @@ class Calibrator:
         is_method = self.coupling in suitable_methods(self.code)
         if is_method and self.second_stage is None:
             return
-        expect(is_method or self.coupling in ("auto", None), "coupling")
+        expect(is_method or self.coupling in (BLEND, None), "coupling")
         expect(isinstance(self.second_stage, Multinomial), "second stage")
         assert self.second_stage is not None
-        n_estimates = 2 if self.coupling == "auto" else 1
+        n_estimates = 2 if self.coupling == BLEND else 1
         self.second_stage.validate(
             n_estimates, n_classes, n_classes if self.coupling else n_columns
         )

@@ -8,7 +8,7 @@ from scipy import sparse
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.probability.calibrator import Calibrator
+from polytomy.probability.calibrator import BLEND, Calibrator
 from polytomy.probability.corrections import fit_corrections
 from polytomy.probability.coupling import resolve_method
 from polytomy.probability.held_out import HeldOut, HeldOutRows
@@ -60,7 +60,8 @@ class Stages:
         self.coupling = coupling
         if coupling is not None:
             method = resolve_method(coupling, code)
-            self.coupling = coupling if self.calibration == "multinomial" else method
+            blends = coupling == "auto" and self.calibration == "multinomial"
+            self.coupling = BLEND if blends else method
 
     def fit(self, held_out: HeldOut, labels: Array, weights: Array | None = None) -> Calibrator:
         """Fit the stages, calling `held_out` once for each, so at most twice.
@@ -112,7 +113,7 @@ class Stages:
     def _with_second_stage(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
         scarcity = _FEW_ROWS * self.code.n_classes / int(np.count_nonzero(rows.weights))
         if self.coupling is None and scarcity > 1:  # the regression would only add up margins
-            calibrator = replace(calibrator, coupling="auto")
+            calibrator = replace(calibrator, coupling=BLEND)
         # So does coupling with flat sigmoids. With steep ones, a class that wins all its pairs
         # is the most probable, as in the vote. The temperature takes the factor back.
         steepness = 1 + scarcity if self.code.is_one_vs_one else 1.0
@@ -123,7 +124,7 @@ class Stages:
         model = Multinomial.plain(np.eye(len(estimates))[0] / steepness, seen.sum(), len(inputs))
         if seen.sum() > 1:
             model = fit_blend(model, among(sample, seen))
-            if calibrator.coupling == "auto":
+            if calibrator.coupling == BLEND:
                 row_temperature = fit_row_temperature(model, among(sample, seen), strength)
             if row_temperature:
                 sample = replace(sample, estimates=estimates * row_temperature.factors(strength))

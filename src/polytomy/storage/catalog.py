@@ -1,6 +1,6 @@
 """Every type that a model file can name. A file's names are looked up here and never imported.
 
-The names, and the fields of the parts, are the file format: see `FORMAT`.
+With the fitted parts in `_parts.py`, these names are the file format.
 """
 
 from functools import cache
@@ -8,33 +8,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from polytomy._checks import expect
+from polytomy._parts import PARTS, tag_of
 from polytomy._sklearn import stock_class
 from polytomy.storage import objects, values
 
-# Modules are imported only when a model needs them, because some bring in Numba or pandas.
-PARTS = {
-    "Splits": "polytomy.codebooks.code_matrix:Splits",
-    "GenericBank": "polytomy.engines.generic.models:GenericBank",
-    "LinearBank": "polytomy.engines.linear_models:LinearBank",
-    "KernelBank": "polytomy.engines.kernel_svm.models:KernelBank",
-    "Kernel": "polytomy.engines.kernel_svm.kernel:Kernel",
-    "Gate": "polytomy.probability.row_temperature:Gate",
-    "Calibrator": "polytomy.probability:Calibrator",
-    "Fitted": "polytomy.estimators.fitted:Fitted",
-    "Multilabel": "polytomy.estimators.fitted:Multilabel",
-    "TableModel": "polytomy.tables:TableModel",
-    "Schema": "polytomy.tables:Schema",
-    "Encoding": "polytomy.tables:Encoding",
-    "Numbers": "polytomy.tables:Numbers",
-    "Categories": "polytomy.tables:Categories",
-    "Words": "polytomy.tables:Words",
-    "Pairs": "polytomy.tables:Pairs",
-}
-INNER_PARTS = {
-    "Sigmoids": "polytomy.probability.sigmoids:Sigmoids",
-    "Multinomial": "polytomy.probability.multinomial:Multinomial",
-}
-CODEBOOKS = {"Codebook": "polytomy.codebooks:Codebook"}
 CLASSIFIERS = {
     "CodebookClassifier": "polytomy.estimators:CodebookClassifier",
     "OneVsOneClassifier": "polytomy.estimators:OneVsOneClassifier",
@@ -68,9 +45,6 @@ SPLITTERS = {
 _CLASSES = {
     name: (home, make_codec)
     for homes, make_codec in [
-        (PARTS, objects.part),
-        (INNER_PARTS, objects.inner_part),
-        (CODEBOOKS, objects.codebook),
         (CLASSIFIERS, objects.classifier),
         (LEARNERS, objects.learner),
         (SPLITTERS, objects.splitter),
@@ -83,6 +57,8 @@ _CLASSES = {
 def codec(name: str) -> values.Codec:
     if name in values.CODECS:
         return values.CODECS[name]
+    if name in PARTS:
+        return objects.part(name)
     expect(name in _CLASSES, f"type {name!r}")
     home, make_codec = _CLASSES[name]
     return make_codec(_resolve(home))
@@ -106,14 +82,15 @@ def is_ours(value: Any) -> bool:
 def ours_among(full_names: list[str]) -> list[str]:
     """Those of skops's names for types that we store and check ourselves."""
     ours = (name for name in full_names if name.startswith("polytomy."))
-    return [name for name in ours if name.rpartition(".")[2] in _CLASSES]
+    stored = {*_CLASSES, *(home.partition(":")[2] for home, _ in PARTS.values())}
+    return [name for name in ours if name.rpartition(".")[2] in stored]
 
 
 def _class_name(kind: type) -> str | None:
-    """Only the exact class counts: a subclass may have state that its recipe doesn't know."""
+    """Only the exact class counts: a subclass may have state that its codec doesn't know."""
     package = str(kind.__module__).partition(".")[0]
     for name, (home, _) in _CLASSES.items():
         is_namesake = home.startswith(f"{package}.") and home.endswith(f":{kind.__name__}")
         if is_namesake and _resolve(home) is kind:
             return name
-    return None
+    return tag_of(kind)

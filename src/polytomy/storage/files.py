@@ -12,12 +12,12 @@ import sklearn
 
 import polytomy
 from polytomy._checks import expect
+from polytomy._parts import FORMAT
 from polytomy.storage import foreign
 from polytomy.storage.archive import ArchiveReader, ArchiveWriter, ModelFileError
 from polytomy.storage.atomic import replacing
-from polytomy.storage.tree import Decoder, Encoder
+from polytomy.storage.tree import TreeReader, TreeWriter
 
-FORMAT = 1
 MANIFEST = "model.json"
 MAX_MANIFEST_BYTES = 32 * 2**20  # parsed JSON takes some thirty times its size
 
@@ -47,7 +47,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     with replacing(Path(path)) as file, ZipFile(file, "w") as archive:
         writer = ArchiveWriter(archive)
-        encoder = Encoder(writer)
+        encoder = TreeWriter(writer)
         try:
             tree = encoder.encode(model)
             batches = foreign.write(encoder.foreign, writer)
@@ -118,7 +118,7 @@ def _read(file: IO[bytes], trusted: list[str], max_bytes: int) -> Any:
         manifest = json.loads(reader.read_bytes(MANIFEST, MAX_MANIFEST_BYTES))
         _check_versions(manifest)
         objects = foreign.read(manifest["skops"], reader, trusted)
-        return Decoder(reader, objects).decode(manifest["model"])
+        return TreeReader(reader, objects, manifest["format"]).decode(manifest["model"])
 
 
 def _check_versions(manifest: dict[str, Any]) -> None:

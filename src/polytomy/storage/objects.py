@@ -1,13 +1,14 @@
-"""Recipes for fitted parts, classifiers, learners and splitters. Each takes the class."""
+"""Codecs for fitted parts, classifiers, learners and splitters."""
 
-import dataclasses
 import inspect
 import warnings
+from functools import partial
 from typing import Any
 
 from sklearn import config_context
 
 from polytomy._checks import expect, listing
+from polytomy._parts import checked, restore, state_of
 from polytomy.estimators.fitted import Fitted
 from polytomy.storage.logistic import as_installed, without_penalty
 from polytomy.storage.values import Codec, Fields
@@ -15,48 +16,10 @@ from polytomy.storage.values import Codec, Fields
 ROUTED_METHODS = ("fit", "partial_fit", "score")
 
 
-def inner_part(kind: type) -> Codec:
-    """A dataclass that is checked by the part that holds it, which knows the shapes to expect."""
-
-    def build(fields: Fields) -> Any:
-        expect(set(fields) == set(stored_fields(kind)), f"fields of {kind.__name__}")
-        return kind(**fields)
-
-    def split(value: Any) -> Fields:
-        return {name: getattr(value, name) for name in stored_fields(kind)}
-
-    return Codec(lambda value: True, split, build)
-
-
-def stored_fields(kind: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind) if field.init]
-
-
-def part(kind: type) -> Codec:
-    """A dataclass that checks itself."""
-    return _validated(inner_part(kind))
-
-
-def codebook(kind: Any) -> Codec:
-    def build(fields: Fields) -> Any:
-        value = kind.__new__(kind)
-        value.__setstate__(fields)
-        return value
-
-    return _validated(Codec(lambda value: True, kind.__getstate__, build))
-
-
-def _validated(codec: Codec) -> Codec:
-    """Check on saving too, so that no file is written that won't load."""
-
-    def checked(value: Any) -> Any:
-        value.validate()
-        return value
-
+def part(tag: str) -> Codec:
+    """It is checked on saving too, so that no file is written that won't load."""
     return Codec(
-        codec.fits,
-        lambda value: codec.split(checked(value)),
-        lambda fields: checked(codec.build(fields)),
+        lambda value: True, lambda value: state_of(tag, checked(tag, value)), partial(restore, tag)
     )
 
 

@@ -15,12 +15,12 @@ import numpy as np
 
 from polytomy._checks import expect
 from polytomy._sklearn import is_replaced, unpatched
-from polytomy.storage import catalog
+from polytomy.storage import catalog, format_1
 from polytomy.storage.archive import PLAIN_KINDS, ArchiveReader, ArchiveWriter
 from polytomy.storage.values import is_vocabulary
 
 
-class Encoder:
+class TreeWriter:
     """Writes arrays as it meets them, and collects in `foreign` what only skops can store."""
 
     def __init__(self, archive: ArchiveWriter) -> None:
@@ -62,9 +62,9 @@ class Encoder:
         return {"type": "foreign", "index": index, "fields": self._encode_each(ours)}
 
 
-class Decoder:
-    def __init__(self, archive: ArchiveReader, foreign: list[Any]) -> None:
-        self.archive = archive
+class TreeReader:
+    def __init__(self, archive: ArchiveReader, foreign: list[Any], file_format: int) -> None:
+        self.archive, self.file_format = archive, file_format
         self.foreign = dict(enumerate(foreign))
 
     def decode(self, node: Any) -> Any:
@@ -77,7 +77,10 @@ class Decoder:
         fields = {name: self.decode(value) for name, value in node["fields"].items()}
         if node["type"] == "foreign":
             return _with_attributes(self.foreign.pop(node["index"]), fields)
-        return catalog.codec(node["type"]).build(fields)
+        name = node["type"]
+        if self.file_format == 1:
+            name, fields = format_1.upgrade(name, fields)
+        return catalog.codec(name).build(fields)
 
 
 def _is_json_scalar(value: Any) -> bool:

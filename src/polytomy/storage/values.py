@@ -1,4 +1,4 @@
-"""Recipes for the values that parameters and fitted parts are made of."""
+"""Codecs for the values that parameters and fitted parts are made of."""
 
 import datetime
 from collections.abc import Callable
@@ -155,7 +155,7 @@ def _build_masked(fields: Fields) -> Any:
     return np.ma.MaskedArray(fields["data"], fields["mask"])
 
 
-# The first recipe that fits a value stores it. The names are part of the file format.
+# The first codec that fits a value stores it. The names are part of the file format.
 CODECS = {
     "float": _written(float, repr, float),  # JSON has no infinity and no NaN
     "date": _written(datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),

@@ -16,8 +16,8 @@ from polytomy._progress import tracked
 from polytomy._rows import indexable
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
-from polytomy.estimators.fitted import live_columns, restrict
 from polytomy.estimators.labels import Labels, read_labels, read_weights
+from polytomy.estimators.multiclass import restrict, two_sided_columns
 from polytomy.studies.measures import SCORES, accuracies, log_loss
 from polytomy.studies.ranking import summary
 from polytomy.studies.trials import (
@@ -209,5 +209,5 @@ class _Contest:
 def _restricted(codebook: Any, classes: Array, present: Array) -> Codebook:
     """A user's codebook without the classes that a fold lacks, and the columns left one-sided."""
     code = resolve(codebook, classes, X=None, labels=np.arange(len(classes))).splits
-    kept = restrict(code, np.flatnonzero(present), live_columns(code, present))
+    kept = restrict(code, np.flatnonzero(present), two_sided_columns(code, present))
     return Codebook.from_code_matrix(kept, classes[present])

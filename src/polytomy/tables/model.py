@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polytomy._checks import expect
+from polytomy._parts import PublicPart
 from polytomy._types import Array
 from polytomy.estimators import CodebookClassifier
 from polytomy.tables.encoding import Encoding
@@ -18,7 +19,7 @@ _BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class TableModel:
+class TableModel(PublicPart):
     """What `polytomy fit` saves, and `polytomy.load` returns for such a file.
 
     It takes DataFrames. Columns are matched by name, others are ignored, and each is read as the

@@ -28,7 +28,7 @@ def find_encoding(path: Path) -> str:
         raise ValueError("this format is unknown; save it as CSV or, if text, give its --encoding")
     if name == "Windows-1252":  # nearly any bytes pass for it
         note("took the text for Windows-1252; if its letters look wrong, give its --encoding")
-    return name
+    return "utf-8" if name == "ascii" else name  # other letters may come after the sample
 
 
 @contextmanager

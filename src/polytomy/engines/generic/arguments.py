@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from polytomy._rows import count_rows, indexable, take_rows
 from polytomy._types import Array
-from polytomy.engines.interface import Targets
+from polytomy.engines.problems import Targets
 
 # The argument that holds validation labels, and the others that have a value for each of its rows.
 _VALIDATION_ARGUMENTS = {

@@ -1,7 +1,8 @@
 """Fits a clone of the learner on each column's rows."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from polytomy._rows import count_rows, private_copy, take_columns, take_rows
 from polytomy._sklearn import tags_of
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.column_warnings import blaming
+from polytomy.engines.column_warnings import attributed_to
 from polytomy.engines.generic import arguments
 from polytomy.engines.generic.models import GenericModels, has_logistic_link
 from polytomy.engines.generic.resampling import fit_resampling, resamples
-from polytomy.engines.interface import ColumnWarning, Engine, Problems, Solved
+from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
+from polytomy.engines.problems import Problems
 
 _MOST_MODELS = 3_000_000
 
@@ -42,25 +44,24 @@ class GenericEngine(Engine):
     def blocks(self, columns: Array) -> list[Array]:
         return [columns[span] for span in spans(len(columns), min(len(columns) // 64, 256))]
 
-    def solve(self, columns: Array, threads: ThreadPool) -> Solved:
-        column_warnings: list[ColumnWarning] = []
-        parts = []
-        for subset in self.problems.subsets:
+    def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
+        problems = self.problems
+        for variant, subset in enumerate(problems.subsets):
+            column_warnings: list[ColumnWarning] = []
             learners, used_rows = [], []
             for column in columns:
-                rows, signs = self.problems.targets.rows(column)
+                rows, signs = problems.targets.rows(column)
                 rows, signs = rows[subset[rows]], signs[subset[rows]]
-                with blaming(self.problems, column, column_warnings):
-                    learners.append(self.fit_column(column, rows, signs))
+                with attributed_to(problems, column, column_warnings):
+                    learners.append(self.fit_column(variant, column, rows, signs))
                 used_rows.append(rows)
             models = GenericModels.of(
                 learners, used_rows if self.pairwise else None, self.regresses
             )
-            parts.append(models)
-        return Solved(parts, column_warnings)
+            yield FittedBlock(variant, columns, models, column_warnings)
 
-    def fit_column(self, column: int, rows: Array, signs: Array) -> Any:
-        model = clone(self.problems.learner, safe=False)
+    def fit_column(self, variant: int, column: int, rows: Array, signs: Array) -> Any:
+        model = clone(self.problems.learners[variant], safe=False)
         X, y, params = self.training_set(column, rows, signs)
         if self.carries_weights:
             assert self.problems.weights is not None
@@ -93,7 +94,7 @@ class GenericEngine(Engine):
             return models
         rows = self.problems.targets.rows(0)[0]
         sample = take_rows(self.by_row, rows[:: -(-len(rows) // 16)]) if len(rows) else None
-        return models.with_link(sample is not None and has_logistic_link(models, sample))
+        return replace(models, logistic=sample is not None and has_logistic_link(models, sample))
 
 
 class IncrementalEngine(GenericEngine):
@@ -107,7 +108,7 @@ class IncrementalEngine(GenericEngine):
             raise ValueError("partial_fit can't take a precomputed kernel.")
         self.earlier = earlier
 
-    def fit_column(self, column: int, rows: Array, signs: Array) -> Any:
+    def fit_column(self, variant: int, column: int, rows: Array, signs: Array) -> Any:
         model = self.earlier[column]
         if not len(rows):
             return model

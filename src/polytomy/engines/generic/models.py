@@ -7,15 +7,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
 from polytomy._known import is_known, stock_name
-from polytomy._rows import count_rows, private_copy, take_columns
-from polytomy._types import Array, ScoreKind
+from polytomy._rows import count_rows, private_copy, take_columns, take_rows
+from polytomy._types import Array, Ask, ScoreKind
 from polytomy.engines.generic import trees
-from polytomy.engines.interface import BinaryModels
+from polytomy.engines.interface import BinaryModels, ScoringCost
 from polytomy.engines.linear_models import LinearModels
 
 # Each call to a learner has a fixed cost, so blocks are as large as memory allows. Trees that we
@@ -60,16 +61,12 @@ class GenericModels(BinaryModels):
     @classmethod
     def joined(cls, parts: Sequence["GenericModels"]) -> Self:
         first = parts[0]
-        rows = (
-            None if first.rows is None else [rows for models in parts for rows in models.rows or ()]
-        )
-        stacks = [models.linear for models in parts if models.linear]
+        rows = None if first.rows is None else [rows for part in parts for rows in part.rows or ()]
+        stacks = [part.linear for part in parts if part.linear]
         if len(stacks) < len(parts):
-            learners = [
-                models.model(column) for models in parts for column in range(models.n_columns)
-            ]
+            learners = [part.learner(column) for part in parts for column in range(part.n_columns)]
             return cls(learners, first.regresses, rows)
-        shells = [shell for models in parts for shell in models.learners]
+        shells = [shell for part in parts for shell in part.learners]
         return cls(shells, first.regresses, rows, LinearModels.joined(stacks), logistic=True)
 
     @property
@@ -98,9 +95,25 @@ class GenericModels(BinaryModels):
         return bool(self.learners) and all(map(trees.is_plain, self.learners))
 
     @cached_property
-    def least_seconds_per_call(self) -> float:
-        """Roughly. Any learner that we call in the usual way has to check its input."""
-        return 4e-6 + 5e-6 * len(trees.trees_of(self.learners[0])) if self._are_trees else 1e-4
+    def scoring_cost(self) -> ScoringCost | None:
+        if not self._are_trees:  # it checks its input at each call, and is of middling speed
+            return None if self.linear else ScoringCost(1e-4, 6e-7)
+        n_trees = len(trees.trees_of(self.learners[0]))
+        return ScoringCost(4e-6 + 5e-6 * n_trees, 3e-8 * n_trees)
+
+    def scorer(self, X: Any) -> Ask:
+        if self.linear:
+            return self.linear.scorer(X)
+        X = self.prepare(X)
+        by_row = X.tocsr() if sparse.issparse(X) else X
+
+        def score(column: int, rows: Array) -> Array:
+            chosen = take_rows(by_row, rows)
+            return self.column_scores(
+                column, chosen.asformat(X.format) if sparse.issparse(X) else chosen
+            )
+
+        return lambda requests: [score(*request) for request in requests]
 
     def prepare(self, X: Any) -> Any:
         """X as the methods that score a single column take it."""
@@ -186,10 +199,7 @@ class GenericModels(BinaryModels):
     def renumbered(self, rows: Array) -> Self:
         return self if self.rows is None else replace(self, rows=[rows[old] for old in self.rows])
 
-    def with_link(self, logistic: bool) -> Self:
-        return replace(self, logistic=logistic)
-
-    def model(self, column: int) -> Any:
+    def learner(self, column: int) -> Any:
         """A column's learner, with its coefficients."""
         if not self.linear:
             return self.learners[column]
@@ -198,7 +208,7 @@ class GenericModels(BinaryModels):
         return model
 
     def estimator(self, column: int, learner: Any, rows: Array) -> Any:
-        return self.model(column)
+        return self.learner(column)
 
     def as_linear(self) -> LinearModels | None:
         if self.linear is None and all(_is_linear(model) for model in self.learners):

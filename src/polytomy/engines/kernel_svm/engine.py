@@ -1,6 +1,6 @@
 """Fits `SVC`'s dual for every column and fold, from shared kernel values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,14 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
-from polytomy.engines.interface import (
-    MOST_COEFFICIENTS,
-    ColumnWarning,
-    Engine,
-    Problems,
-    Solved,
-    side_costs,
-)
+from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.block import Block, Task
 from polytomy.engines.kernel_svm.gram import KernelCache
@@ -35,6 +28,7 @@ from polytomy.engines.kernel_svm.space import (
     Space,
     find_centre,
 )
+from polytomy.engines.problems import MOST_COEFFICIENTS, Problems, side_costs
 
 _EPS32, _EPS64 = (float(np.finfo(dtype).eps) for dtype in (np.float32, np.float64))
 _ADVICE = "Scale the features, for example with StandardScaler, or lower C."
@@ -42,6 +36,8 @@ _ADVICE = "Scale the features, for example with StandardScaler, or lower C."
 
 class KernelEngine(Engine):
     name = "kernel_svm"
+    refers_to_rows = True
+    varies = frozenset({"C", "class_weight", "gamma"})
 
     def __init__(self, problems: Problems) -> None:
         super().__init__(problems)
@@ -66,7 +62,8 @@ class KernelEngine(Engine):
         )
         self.centre = find_centre(X, self.order, self.kernel)
         self.gammas = gammas(problems)
-        self.costs = min(svc.C, 1e100) * side_costs(problems, by_weight=False)  # C may be inf
+        C = np.minimum([float(learner.C) for learner in problems.learners], 1e100)  # it may be inf
+        self.costs = C[:, None, None] * side_costs(problems, by_weight=False)
         weights = 1.0 if problems.weights is None else problems.weights[self.order]
         self.weights = np.ascontiguousarray(problems.subsets[:, self.order] * weights)
         self.stop = loops.Stop(float(svc.tol), int(svc.max_iter) if svc.max_iter >= 0 else 2**62)
@@ -75,7 +72,7 @@ class KernelEngine(Engine):
     def blocks(self, columns: Array) -> list[Array]:
         return self.grouping.split(columns)
 
-    def solve(self, columns: Array, threads: ThreadPool) -> Solved:
+    def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
         signs, tile = self.problems.targets.signs(columns), self.grouping.tile_of(columns[0])
         is_used = signs.any(axis=0) | self.plan.stores_all
         classes = np.concatenate(tile) if tile else np.flatnonzero(is_used)
@@ -94,7 +91,8 @@ class KernelEngine(Engine):
         for dtype in (np.float32, np.float64)[not self._suits_float32(columns) :]:
             if block.unfinished.any():
                 self._work_on(block, columns, rows, self._data(dtype))
-        return Solved(block.duals(self.order[rows]), self._warnings(columns, block))
+        for variant, part in enumerate(block.duals(self.order[rows])):
+            yield FittedBlock(variant, columns, part, self._warnings(columns, block, variant))
 
     def _work_on(self, block: Block, columns: Array, rows: Array, data: Space) -> None:
         threads, form, largest = block.threads, self.kernel.form, int(self.sizes[columns].max())
@@ -149,7 +147,7 @@ class KernelEngine(Engine):
             return False
         norms = self._data(np.float32).norms
         typical, largest = self.shared.get("norms", lambda: (norms.mean(), norms.max()))
-        gamma, cost = self.gammas[0, columns].max(), self.costs[0, columns].max()
+        gamma, cost = self.gammas[:, columns].max(), self.costs[:, columns].max()
         is_in_range = typical > 1e-20 and largest < 1e20 and 1e-20 < gamma < 1e20
         as_vector, as_target = loops.noise(typical, self.kernel.form, gamma)
         return bool(
@@ -219,11 +217,11 @@ class KernelEngine(Engine):
         mirror(tile, 0, split, split, n)
         return tile
 
-    def _warnings(self, columns: Array, block: Block) -> list[ColumnWarning]:
+    def _warnings(self, columns: Array, block: Block, variant: int) -> list[ColumnWarning]:
         """One for each column that didn't converge. A model that is mere noise is an error."""
         outcomes, warnings = block.outcomes, []
-        for subset, place in np.argwhere(~block.converged):
-            outcome, column = outcomes[subset, place], int(columns[place])
+        for place in np.flatnonzero(~block.converged[variant]):
+            outcome, column = outcomes[variant, place], int(columns[place])
             error = outcome["rounding"] * _EPS64 / _EPS32
             if not (error < 0.25 and outcome["violation"] < np.inf):
                 raise ValueError(

@@ -1,17 +1,18 @@
 """An SVC's kernel: its form, and its gamma in each problem."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from polytomy._checks import expect
+from polytomy._parts import Record
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines.interface import Problems, Record
 from polytomy.engines.kernel_svm import loops
+from polytomy.engines.problems import Problems
 
 _KINDS = {
     "linear": loops.IDENTITY,
@@ -49,18 +50,20 @@ class Kernel(Record):
 
 
 def gammas(problems: Problems) -> Array:
-    """Subsets x columns: the gamma that the learner would use on each problem's rows."""
-    svc, n_features = problems.learner, problems.X.shape[1]
-    shape = len(problems.subsets), problems.targets.code.n_columns
-    if _KINDS[svc.kernel] == loops.IDENTITY:
-        return np.ones(shape)
-    if svc.gamma != "scale":
-        return np.full(shape, 1 / n_features if svc.gamma == "auto" else float(svc.gamma))
-    with np.errstate(over="ignore", invalid="ignore"):
-        moments = _row_moments(problems.X)
-        variances = np.array([_variances(problems, rows, *moments) for rows in problems.subsets])
-    check_squares(variances)
-    return np.divide(1, n_features * variances, out=np.ones(shape), where=variances > 0)
+    """Variants x columns: the gamma that the learner would use on each problem's rows."""
+    X, values = problems.X, np.ones((len(problems.subsets), problems.targets.code.n_columns))
+    if _KINDS[problems.learner.kernel] == loops.IDENTITY:
+        return values
+    moments = cache(lambda: _row_moments(X))
+    for line, rows, svc in zip(values, problems.subsets, problems.learners, strict=True):
+        if svc.gamma != "scale":
+            line[:] = 1 / X.shape[1] if svc.gamma == "auto" else float(svc.gamma)
+            continue
+        with np.errstate(over="ignore", invalid="ignore"):
+            variances = _variances(problems, rows, *moments())
+        check_squares(variances)
+        np.divide(1, X.shape[1] * variances, out=line, where=variances > 0)
+    return values
 
 
 def check_squares(squares: Array) -> None:

@@ -12,11 +12,12 @@ from polytomy import _sklearn
 from polytomy._checks import expect, expect_array, has_finite_sum
 from polytomy._threads import Memo
 from polytomy._types import Array
-from polytomy.engines.interface import BinaryModels, Targets
+from polytomy.engines.interface import BinaryModels
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.scorer import Pool, Scorer
 from polytomy.engines.kernel_svm.space import DenseSpace, Frame
 from polytomy.engines.linear_models import LinearModels
+from polytomy.engines.problems import Targets
 
 _FLOAT32_ERROR = 2.5e-4  # in a margin, beyond which float32 input is scored in float64
 _PER_COLUMN = ("intercepts", "gammas", "n_iter", "rounding")

@@ -7,7 +7,7 @@ import numpy as np
 
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines.interface import Targets
+from polytomy.engines.problems import Targets
 
 _LARGEST_SMALL_PROBLEM = 2400
 # With fewer features, a product costs about as much as fetching its stored result. A large problem

@@ -1,6 +1,6 @@
 """Fits logistic regression, linear SVMs and ridge for every column and fold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from polytomy._threads import Memo, ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.interface import (
-    MOST_COEFFICIENTS,
-    ColumnWarning,
-    Engine,
-    Problems,
-    Solved,
-    side_costs,
-)
+from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
 from polytomy.engines.linear.batch import Batch, Progress, rounding
 from polytomy.engines.linear.features import Basis, second_moments
 from polytomy.engines.linear.matrices import (
@@ -31,6 +24,7 @@ from polytomy.engines.linear.plan import Facts, class_groups, column_blocks, mak
 from polytomy.engines.linear.ridge import NormalEquations
 from polytomy.engines.linear.solver import minimise
 from polytomy.engines.linear_models import LinearModels
+from polytomy.engines.problems import MOST_COEFFICIENTS, Problems, side_costs
 
 _STIFFEST = 1e150  # its square must be finite
 
@@ -38,17 +32,19 @@ _STIFFEST = 1e150  # its square must be finite
 class _Features(NamedTuple):
     X: Any
     mean_squares: Array  # of each feature
-    stiffness: Array  # subsets x columns
+    stiffness: Array  # variants x columns
 
 
 class LinearEngine(Engine):
     name = "linear"
+    varies = frozenset({"C", "alpha", "class_weight"})
 
     def __init__(self, problems: Problems) -> None:
         super().__init__(problems)
         X, targets = problems.X, problems.targets
-        self.objective = Objective.of(problems.learner, X, targets.code.n_columns)
-        self.costs = self.objective.cost * side_costs(problems, self.objective.balances_by_weight)
+        objectives = [Objective.of(item, X, targets.code.n_columns) for item in problems.learners]
+        self.objective, C = objectives[0], np.array([objective.cost for objective in objectives])
+        self.costs = C[:, None, None] * side_costs(problems, self.objective.balances_by_weight)
         weights = problems.subsets * (1.0 if problems.weights is None else problems.weights)
         self.weights = np.pad(weights[:, targets.order], ((0, 0), (0, 1)))  # padding is row -1
         self.totals = self._by_side(1.0)
@@ -83,7 +79,7 @@ class LinearEngine(Engine):
             n_classes=code.n_classes,
             is_pairs=code.pairs is not None,
             side_rows=side_rows,
-            has_class_weights=self.problems.learner.class_weight is not None,
+            has_class_weights=any(item.class_weight is not None for item in self.problems.learners),
             stiffness=stiffness,
             budget=self.problems.budget,
         )
@@ -95,12 +91,14 @@ class LinearEngine(Engine):
             return pair_blocks(columns, self.pairs, self.groups)
         return column_blocks(self.plan, columns, self.heights)
 
-    def solve(self, columns: Array, threads: ThreadPool) -> Solved:
+    def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
         parts = self._solve_directly(columns, threads) if self.plan.solver == "Cholesky" else None
-        return Solved(parts, []) if parts else self._iterate(columns, threads)
+        if parts is None:
+            return self._iterate(columns, threads)
+        return (FittedBlock(variant, columns, part, []) for variant, part in enumerate(parts))
 
     def _solve_directly(self, columns: Array, threads: ThreadPool) -> list[LinearModels] | None:
-        """Ridge from one Gram matrix for each subset, unless rounding would spoil that."""
+        """Ridge from one Gram matrix for each variant, unless rounding would spoil that."""
         targets, parts = self.problems.targets, []
         X = self.basis.apply(self.problems.X, targets.order, self.plan.dtype, threads)
         for weights, cost in zip(self.weights[:, :-1], self.costs[:, 0, 0], strict=True):
@@ -114,24 +112,22 @@ class LinearEngine(Engine):
             parts.append(LinearModels.of(*self.basis.restore(np.vstack(w).astype(X.dtype))))
         return parts
 
-    def _iterate(self, columns: Array, threads: ThreadPool) -> Solved:
-        n_subsets = len(self.weights)
-        subsets = np.repeat(np.arange(n_subsets), len(columns))
-        repeated = np.tile(columns, n_subsets)
-        # Folds of the same rows ride along in the same passes over X.
+    def _iterate(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
+        variants = np.repeat(np.arange(len(self.weights)), len(columns))
+        repeated = np.tile(columns, len(self.weights))
+        # Variants of the same rows ride along in the same passes over X.
         width = len(columns) if self.plan.in_pairs else self.plan.batch_size
         results = threads.map(
-            lambda span: self._solve_batch(subsets[span], repeated[span], threads),
-            spans(len(subsets), width),
+            lambda span: self._solve_batch(variants[span], repeated[span], threads),
+            spans(len(variants), width),
         )
-        converged = np.concatenate([converged for _, converged in results])
-        parts = [models for models, _ in results]
-        if n_subsets > 1 or len(parts) > 1:
-            models = LinearModels.joined(parts)
-            parts = [models.take(np.flatnonzero(subsets == subset)) for subset in range(n_subsets)]
-        steps = np.concatenate([models.n_iter for models, _ in results])
-        failed = sorted({*zip(repeated[~converged].tolist(), steps[~converged], strict=True)})
-        return Solved(parts, [self._not_converged(*problem) for problem in failed])
+        parts, converged = zip(*results, strict=True)
+        models = parts[0] if len(parts) == 1 else LinearModels.joined(parts)
+        for variant, failed in enumerate(~np.concatenate(converged).reshape(-1, len(columns))):
+            places = np.flatnonzero(variants == variant)
+            part = models if len(places) == len(variants) else models.take(places)
+            warnings = map(self._not_converged, columns[failed].tolist(), part.n_iter[failed])
+            yield FittedBlock(variant, columns, part, list(warnings))
 
     def _not_converged(self, column: int, steps: int) -> ColumnWarning:
         cause = "as rounding errors stopped its progress. Scale the features, or clip outliers."
@@ -141,15 +137,17 @@ class LinearEngine(Engine):
         return ColumnWarning(column, ConvergenceWarning, message)
 
     def _solve_batch(
-        self, subsets: Array, columns: Array, threads: ThreadPool
+        self, variants: Array, columns: Array, threads: ThreadPool
     ) -> tuple[LinearModels, Array]:
         """float32 is twice as fast. Problems that it can't finish go on in float64."""
-        intercepts, constant_values = self.objective.constant_models(self.totals[subsets, columns])
+        intercepts, constant_values = self.objective.constant_models(self.totals[variants, columns])
         progress: Progress | None = None
-        for dtype in (np.float32, np.float64)[not self._suits_float32(subsets, columns, threads) :]:
+        for dtype in (np.float32, np.float64)[
+            not self._suits_float32(variants, columns, threads) :
+        ]:
             matrices = self._matrices(columns, dtype, threads)
-            costs = self._signed_costs(matrices, subsets, columns, dtype)
-            stiffness = self._features(dtype, threads).stiffness[subsets, columns]
+            costs = self._signed_costs(matrices, variants, columns, dtype)
+            stiffness = self._features(dtype, threads).stiffness[variants, columns]
             if not stiffness.max() < _STIFFEST:
                 raise ValueError("X contains values too large to fit a linear model to. Scale it.")
             batch = Batch(self.objective, matrices, costs, stiffness, constant_values)
@@ -164,7 +162,7 @@ class LinearEngine(Engine):
         return LinearModels.of(coef, intercept, progress.steps), progress.converged
 
     def _by_side(self, values: Array | float) -> Array:
-        """Subsets x columns x sides: the sum of cost * value, given a value for each sorted row."""
+        """Variants x columns x sides: the sum of cost * value, given a value for each sorted row."""
         targets = self.problems.targets
         by_row = np.zeros((len(self.weights), len(targets.labels)))
         by_row[:, targets.order] = self.weights[:, :-1] * values
@@ -179,12 +177,12 @@ class LinearEngine(Engine):
 
         return self.shared.get(dtype, build, threads)
 
-    def _suits_float32(self, subsets: Array, columns: Array, threads: ThreadPool) -> bool:
+    def _suits_float32(self, variants: Array, columns: Array, threads: ThreadPool) -> bool:
         """Whether its rounding leaves room for a proof, and its range for the costs."""
-        totals = self.totals[subsets, columns]
+        totals = self.totals[variants, columns]
         if not (self.plan.dtype == np.float32 and totals.min() > 1e-6 and totals.max() < 1e12):
             return False
-        stiffness = self._features(np.float32, threads).stiffness[subsets, columns]
+        stiffness = self._features(np.float32, threads).stiffness[variants, columns]
         hidden = rounding(stiffness, np.float32).max()
         return bool(hidden < self.objective.accuracy / 10 and stiffness.min() > 1e-2)
 
@@ -202,12 +200,12 @@ class LinearEngine(Engine):
         return self.shared.get(("all rows", dtype), lambda: CommonSparse(X, rows, mean_squares))
 
     def _signed_costs(
-        self, matrices: Matrices, subsets: Array, columns: Array, dtype: type
+        self, matrices: Matrices, variants: Array, columns: Array, dtype: type
     ) -> Array:
         """Problems x rows."""
-        minus, plus = self.costs[subsets, columns].T.astype(dtype)[:, :, None]
+        minus, plus = self.costs[variants, columns].T.astype(dtype)[:, :, None]
         if isinstance(matrices, DensePairs | SparsePairs):
-            costs = self.weights[subsets[0]].astype(dtype)[matrices.rows]
+            costs = self.weights[variants[0]].astype(dtype)[matrices.rows]
             first_is_plus = self.first_is_plus[columns, None]
             costs[:, : matrices.heights[0]] *= np.where(first_is_plus, plus, -minus)
             costs[:, matrices.heights[0] :] *= np.where(first_is_plus, -minus, plus)
@@ -216,7 +214,7 @@ class LinearEngine(Engine):
         signs = targets.signs(columns)
         by_class = np.where(signs > 0, plus, minus) * signs
         costs = by_class.take(targets.labels[targets.order[rows]], axis=1)
-        costs *= self.weights[:, rows].astype(dtype)[subsets]
+        costs *= self.weights[:, rows].astype(dtype)[variants]
         return costs
 
     def assemble(self, parts: Sequence[LinearModels], places: Array) -> LinearModels:
