@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from polytomy import couple
 from polytomy.probability import normalize_log_odds
 
-CASES = json.loads((Path(__file__).parent / "oracles" / "coupling.json").read_text())
+CASES = json.loads((Path(__file__).parents[1] / "oracles" / "coupling.json").read_text())
 SUITED = [
     *[("ovo", method) for method in ("wu_lin_weng", "hastie_tibshirani", "price")],
     ("ovr", "normalize"),

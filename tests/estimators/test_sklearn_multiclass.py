@@ -6,7 +6,7 @@ from pathlib import Path
 
 from samples import python
 
-PAGE = Path(__file__).parents[1] / "docs" / "from-scikit-learn.md"
+PAGE = Path(__file__).parents[2] / "docs" / "from-scikit-learn.md"
 RUN = """if True:
     import json, os, pytest, sklearn.multiclass, polytomy
 
