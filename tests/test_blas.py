@@ -85,5 +85,5 @@ def test_without_a_controller_joblibs_limit_holds(monkeypatch, limit, threads):
     monkeypatch.setattr(_blas, "_libraries", lambda: ([], []))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", limit)
-    with thread_pool(None) as threads:
-        assert threads.size == threads
+    with thread_pool(None) as pool:
+        assert pool.size == threads

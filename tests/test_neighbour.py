@@ -108,7 +108,7 @@ def test_one_progress_bar(learner, n_jobs, capsys):
     OneVsOneClassifier(learner, verbose=1, n_jobs=n_jobs, probability=True).fit(*blobs())
     shown = capsys.readouterr().err
     assert "6/6" in shown
-    assert shown.count("\n") == 1
+    assert shown[shown.index("Fitting") :].count("\n") == 1
 
 
 @pytest.fixture

@@ -219,10 +219,10 @@ def test_an_enormous_matrix_is_refused():
 @pytest.mark.parametrize(
     "damage",
     [
-        {"splits": None},
-        {"splits": CodeMatrix.from_dense(np.array([[1], [1], [-1]]))},
-        {"splits": CodeMatrix(sparse.csc_array(2 * np.array(OWN)), np.zeros(3, dtype=int))},
-        {"splits": CodeMatrix(sparse.csc_array(np.eye(3, dtype=int)), np.ones(3, dtype=int))},
+        {"code_matrix": None},
+        {"code_matrix": CodeMatrix.from_dense(np.array([[1], [1], [-1]]))},
+        {"code_matrix": CodeMatrix(sparse.csc_array(2 * np.array(OWN)), np.zeros(3, dtype=int))},
+        {"code_matrix": CodeMatrix(sparse.csc_array(np.eye(3, dtype=int)), np.ones(3, dtype=int))},
         {"labels": np.array(["a", "b"])},
         {"labels": np.array(["a", "b", "a"])},
         {"labels": ANIMALS},
@@ -232,7 +232,8 @@ def test_an_enormous_matrix_is_refused():
 )
 def test_validate_finds_damage(damage):
     sound, damaged = Codebook(OWN, ANIMALS), Codebook.__new__(Codebook)
-    sound.validate()
-    damaged.__setstate__(sound.__getstate__() | damage)
+    state = sound.__getstate__()
+    damaged.__setstate__(state)
+    state["state"] |= damage
     with pytest.raises(ValueError, match=r"inconsistent|classes apart|Repeated"):
-        damaged.validate()
+        damaged.__setstate__(state)

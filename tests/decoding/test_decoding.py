@@ -158,7 +158,7 @@ def test_column_order_and_signs_make_no_difference(name, method):
     other, move = shuffled(codebook)
     scores = random_scores(codebook, 20)
     assert_allclose(decode(move(scores), other, method), decode(scores, codebook, method))
-    assert Decoder(other.code).method == method.replace("dag", "vote")
+    assert Decoder(other.splits).method == method.replace("dag", "vote")
 
 
 def test_argmax_gives_each_class_its_own_score():

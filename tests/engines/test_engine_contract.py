@@ -17,7 +17,7 @@ from polytomy.engines import Problems, Schedule, Targets, choose_engine, stream
 
 # For each: a learner, and two other settings of it.
 CASES = {
-    "kernel": (SVC(tol=1e-6), {"C": 10.0, "gamma": 0.1}, {"class_weight": "balanced", "C": 0.1}),
+    "kernel": (SVC(tol=1e-6), {"C": 10.0, "gamma": 0.1}, {"class_weight": "balanced", "C": 3.0}),
     "logistic": (LogisticRegression(tol=1e-8), {"C": 10.0}, {"class_weight": "balanced"}),
     "linear SVM": (LinearSVC(tol=1e-8), {"C": 0.01}, {"C": 5.0}),
     "ridge": (RidgeClassifier(), {"alpha": 100.0}, {"alpha": 0.1}),

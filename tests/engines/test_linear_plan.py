@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracles.linear import minimum, objective
+from oracles.linear import LEARNERS, minimum, objective
 from samples import blobs
 from scipy import sparse
-from test_linear_proofs import LEARNERS
 
 from polytomy import CodebookClassifier
 from polytomy.engines.linear import engine, plan, solver

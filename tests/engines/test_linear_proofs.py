@@ -5,23 +5,14 @@ import warnings
 import numpy as np
 import pytest
 from dirty_data import dirty
-from oracles.linear import minimum, objective
+from oracles.linear import LEARNERS, minimum, objective
 from samples import blobs
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import LinearSVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
 
-# For each: the learner with a given C, its loss, and whether it penalises its intercept.
-LEARNERS = {
-    "logistic": (lambda C: LogisticRegression(C=C), "logistic", False),
-    "liblinear": (lambda C: LogisticRegression(C=C, solver="liblinear"), "logistic", True),
-    "squared hinge": (lambda C: LinearSVC(C=C), "squared_hinge", True),
-    "hinge": (lambda C: LinearSVC(C=C, loss="hinge"), "hinge", True),
-    "ridge": (lambda C: RidgeClassifier(alpha=0.5 / C), "squared", False),
-}
 # Rows, features, classes and density. All but the first are too large to be solved as tiny jobs.
 SHAPES = {
     "tiny": (90, 5, 3, 1.0),

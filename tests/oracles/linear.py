@@ -7,7 +7,18 @@ with steps from a least-squares solve by QR and exact line searches.
 import numpy as np
 from scipy import linalg, optimize
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
+
+# For each: the learner with a given C, its loss, and whether it penalises its intercept.
+LEARNERS = {
+    "logistic": (lambda C: LogisticRegression(C=C), "logistic", False),
+    "liblinear": (lambda C: LogisticRegression(C=C, solver="liblinear"), "logistic", True),
+    "squared hinge": (lambda C: LinearSVC(C=C), "squared_hinge", True),
+    "hinge": (lambda C: LinearSVC(C=C, loss="hinge"), "hinge", True),
+    "ridge": (lambda C: RidgeClassifier(alpha=0.5 / C), "squared", False),
+}
 
 
 def objective(loss, margins, costs, penalised):

@@ -237,8 +237,8 @@ def test_a_damaged_calibrator_is_refused():
     good = fit(one_vs_one(4), evidence, labels)
     stage, sigmoids = good.second_stage, good.sigmoids
     for change in [
-        {"splits": CodeMatrix.from_dense(one_vs_rest(4))},
-        {"splits": None},
+        {"code": CodeMatrix.from_dense(one_vs_rest(4))},
+        {"code": None},
         {"coupling": "normalize"},
         {"coupling": "price"},
         {"coupling": None},

@@ -37,7 +37,7 @@ def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None)
     problems = make_problems(options, data, supervision, learner, choice, folds, earlier)
     fitted = replace(fitted, fingerprints=reuse.fingerprints(problems, supervision))
     engine, schedule = choice.engine, options.schedule
-    kept = reuse.kept_columns(earlier, reuse.stamped(fitted, engine)) if earlier else None
+    kept = reuse.kept_columns(earlier, fitted, engine) if earlier else None
     if stages is None:
         models, calibrator = fit_models(engine(problems), schedule, kept), None
     else:

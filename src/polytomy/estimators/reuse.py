@@ -79,14 +79,16 @@ def bytes_of(X: Any) -> list[Any] | None:
         return None
 
 
-def kept_columns(earlier: Fitted, new: Fitted) -> Kept | None:
+def kept_columns(earlier: Fitted, new: Fitted, engine: type[Engine]) -> Kept | None:
     """The earlier columns whose problems are unchanged."""
+    new = stamped(new, engine)
     if earlier.fingerprints is None or new.fingerprints is None or earlier.models is None:
         return None
     same_names = np.array_equal(earlier.feature_names, new.feature_names)  # type: ignore[arg-type]
     same_features = new.is_pairwise or (earlier.n_features == new.n_features and same_names)
-    same_engine = earlier.engine == new.engine
-    if not (same_features and same_engine and digest(earlier.learner) == digest(new.learner)):
+    if not same_features or earlier.engine != new.engine:
+        return None
+    if engine.is_shared and digest(earlier.learner) != digest(new.learner):  # others are stamped
         return None
     tasks = earlier.multiclass(), new.multiclass()
     old_classes, new_classes = _matches(*(task.codebook.classes for task in tasks))

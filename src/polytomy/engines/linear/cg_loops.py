@@ -69,7 +69,7 @@ def update_residual(
 
 @compiled
 def divide(penalty: Array, mean_squares: Array, masses: Array, vectors: Array, out: Array) -> None:
-    """out = vectors / (penalty + masses * mean_squares). One row of mean_squares may serve all problems."""
+    """out = vectors / (penalty + masses * mean_squares), of which one row may serve all."""
     for p in range(len(vectors)):
         vector, result = vectors[p], out[p]
         mass, square = like(out, masses[p]), mean_squares[p if len(mean_squares) > 1 else 0]

@@ -162,7 +162,7 @@ class LinearEngine(Engine):
         return LinearModels.of(coef, intercept, progress.steps), progress.converged
 
     def _by_side(self, values: Array | float) -> Array:
-        """Variants x columns x sides: the sum of cost * value, given a value for each sorted row."""
+        """Variants x columns x sides: the sum of cost * value, given one for each sorted row."""
         targets = self.problems.targets
         by_row = np.zeros((len(self.weights), len(targets.labels)))
         by_row[:, targets.order] = self.weights[:, :-1] * values
