@@ -39,6 +39,8 @@ plugins:
           paths: [src]
           options:
             docstring_style: numpy
+            force_inspection: true  # shared parts of docstrings are filled in on import
+            filters: ["!^_(?!_neg__)"]
             heading_level: 3
             members_order: source
             show_bases: false

@@ -9,16 +9,39 @@ from sklearn.preprocessing import LabelBinarizer
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.engines import Targets
+from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.labels import Labels
 from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.reduction import Reduction
 
 
+@fill_docstring
 class OneVsRestClassifier(Reduction):
     """One binary model for each class, against all the others; or for each label of a multilabel y.
 
-    It takes `CodebookClassifier`'s parameters, except `codebook`. Over a learner with
-    `predict_proba` it has normalised probabilities even without `probability=True`.
+    Over a learner with `predict_proba` it has normalised probabilities even without
+    `probability=True`.
+
+    Parameters
+    ----------
+    $estimator
+    $decoding
+    $options
+
+    Attributes
+    ----------
+    $attributes
+    multilabel_ : bool
+        Whether y was a multilabel indicator matrix.
+    label_binarizer_ : LabelBinarizer
+        Turns labels into the columns' targets and back.
+
+    References
+    ----------
+    R. Rifkin and A. Klautau (2004). In defense of one-vs-all classification. Journal of Machine
+    Learning Research 5, 101-141.
+
+    $reference
 
     Examples
     --------
@@ -72,10 +95,28 @@ class OneVsRestClassifier(Reduction):
         return LabelBinarizer(sparse_output=True).fit(y)
 
 
+@fill_docstring
 class OneVsOneClassifier(Reduction):
     """One binary model for each pair of classes, in which the later class is the positive one.
 
-    It takes `CodebookClassifier`'s parameters, except `codebook`.
+    Parameters
+    ----------
+    $estimator
+    $decoding
+    $options
+
+    Attributes
+    ----------
+    $attributes
+    pairwise_indices_ : list of ndarray or None
+        For a precomputed kernel, the training rows of each binary model.
+
+    References
+    ----------
+    T.-F. Wu, C.-J. Lin and R. Weng (2004). Probability estimates for multi-class classification
+    by pairwise coupling. Journal of Machine Learning Research 5, 975-1005.
+
+    $reference
 
     Examples
     --------
@@ -125,11 +166,33 @@ class OneVsOneClassifier(Reduction):
         return [targets.rows(column)[0] for column in range(targets.code.n_columns)]
 
 
+@fill_docstring
 class OutputCodeClassifier(Reduction):
     """Error-correcting output codes, from a dense random design that keeps every class apart.
 
-    It takes `CodebookClassifier`'s parameters, with `code_size` in place of `codebook`: the code
-    has `int(code_size * n_classes)` columns, or as many as there are ways to split the classes.
+    Parameters
+    ----------
+    $estimator
+    code_size : float, default=1.5
+        The code has `int(code_size * n_classes)` columns, or as many as there are ways to split
+        the classes.
+    decoding : str, default="euclidean"
+        Or "hamming", "loss_based" or "loss_weighted". It can be changed after fitting, and has no
+        effect with `probability=True`.
+    $options
+
+    Attributes
+    ----------
+    $attributes
+    code_book_ : ndarray of shape (n_classes, n_columns)
+        `codebook_` as scikit-learn gives it: floats, with 0 for -1 if there are no margins.
+
+    References
+    ----------
+    T. Dietterich and G. Bakiri (1995). Solving multiclass learning problems via error-correcting
+    output codes. Journal of Artificial Intelligence Research 2, 263-286.
+
+    $reference
 
     Examples
     --------

@@ -17,6 +17,7 @@ from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
 from polytomy.estimators import fitting, incremental, inspection, updating
 from polytomy.estimators.availability import only_if
+from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.labels import Labels
 from polytomy.estimators.learner import default_if_none, has_probabilities, route
@@ -48,7 +49,18 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
                 setattr(self, name, value)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, including the learner's as `estimator__C`."""
+        """Set parameters, including the learner's as `estimator__C`.
+
+        Parameters
+        ----------
+        **params : dict
+            Values by name.
+
+        Returns
+        -------
+        self : object
+            This classifier.
+        """
         if self.estimator is None and any(name.startswith("estimator__") for name in params):
             params = {"estimator": default_if_none(None)} | params
         return super().set_params(**params)
@@ -109,6 +121,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             name = type(learner).__name__
             raise AttributeError(f"{name!r} object has no attribute 'partial_fit'")
 
+    @fill_docstring
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
     ) -> Self:
@@ -116,21 +129,26 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
         Parameters
         ----------
-        X : whatever the learner takes
-        y : array-like of shape (n_rows,)
-            Labels. One-vs-rest also takes a multilabel indicator matrix.
-        sample_weight : array-like of shape (n_rows,), optional
-        groups : array-like of shape (n_rows,), optional
-            Rows of one group stay in one calibration fold.
-        **fit_params
-            For the learner's `fit`. Per-row values are cut to each column's rows, and validation
-            sets (`eval_set`, `eval_X` and `eval_y`, `X_val` and `y_val`) are cut and recoded.
+        $X
+        $y
+        $sample_weight
+        $groups
+        $fit_params
+
+        $returns_self
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data is invalid, the codebook does not match the classes, or
+            `engine="shared"` has no engine for the learner.
         """
         data = self._read("fit", X, sample_weight, groups, fit_params)
         self._fit = fitting.fit(self._options(), data, y)
         return self
 
     @only_if(_learns_in_batches)
+    @fill_docstring
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_params: Any
     ) -> Self:
@@ -138,6 +156,25 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
         A batch may lack classes. A column abstains until it has seen both of its sides, and a
         class is not predicted until it has been seen.
+
+        Parameters
+        ----------
+        $X
+        $y
+        classes : array-like of shape (n_classes,), optional
+            All the labels that any batch will have.
+        $sample_weight
+        $fit_params
+
+        Returns
+        -------
+        self : object
+            This classifier.
+
+        Raises
+        ------
+        ValueError
+            If the first call lacks `classes`, or y has a label that is not among them.
         """
         data = self._read("partial_fit", X, sample_weight, None, fit_params)
         if earlier := vars(self).get("_fit"):  # the batch may reach only learners that can't tell
@@ -145,6 +182,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         self._fit = incremental.partial_fit(self._options(), earlier, data, y, classes)
         return self
 
+    @fill_docstring
     def add_classes(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
     ) -> Self:
@@ -152,11 +190,27 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
         The result equals `fit(X, y)`. In one-vs-one only the new pairs are fitted, and the pairs
         of any class whose rows have changed. With `probability=True` the folds are all refitted.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+        $groups
+        $fit_params
+
+        $returns_self
+
+        Raises
+        ------
+        NotFittedError
+            If the classifier has not been fitted.
         """
         data = self._read("fit", X, sample_weight, groups, fit_params)
         self._fit = updating.add_classes(self._options(), self._fitted, data, y)
         return self
 
+    @fill_docstring
     def remove_classes(
         self,
         labels: Any,
@@ -170,6 +224,23 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
         One-vs-one just drops their pairs. Other designs, and models with `probability=True`, need
         everything that was passed to `fit`, weights included, and refit on the other classes.
+
+        Parameters
+        ----------
+        labels : label or list of labels
+            The classes to forget.
+        X, y : array-like, optional
+            The training set, as `fit` took it.
+        $sample_weight
+        $groups
+        $fit_params
+
+        $returns_self
+
+        Raises
+        ------
+        ValueError
+            If a label is not in `classes_`, or the training set is needed and was not given.
         """
         data = None
         if X is not None:
@@ -177,46 +248,130 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         self._fit = updating.remove_classes(self._options(), self._fitted, labels, data, y)
         return self
 
+    @fill_docstring
     def predict(self, X: Any) -> Any:
-        """The class of highest `decision_function`; for a multilabel model, an indicator matrix."""
+        """The class of highest `decision_function`; for a multilabel model, an indicator matrix.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`. A multilabel model gives shape (n_rows, n_classes).
+        """
         return self._predictor().predict(read_X(self, self._fitted, X))
 
+    @fill_docstring
     def decision_function(self, X: Any) -> Array:
         """A score for each class, where higher wins; with two classes, one signed score.
 
         They are the decoder's scores, or log-probabilities with `probability=True`, or negated
         expected costs with `costs`.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`. With two classes the shape is (n_rows,), and a positive
+            score favours the second.
         """
         return self._stack(self._predictor().decision_function, X)
 
     @only_if(_gives_probabilities)
+    @fill_docstring
     def predict_proba(self, X: Any) -> Array:
-        """Each class's probability, in the order of `classes_`."""
+        """Each class's probability, in the order of `classes_`.
+
+        It exists with `probability=True`, and for one-vs-rest over a learner that has it.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Each row sums to 1, unless the model is multilabel.
+        """
         return self._stack(partial(self._predictor().predict_proba, log=False), X)
 
     @only_if(_gives_probabilities)
+    @fill_docstring
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`, accurate where that would round to 0."""
+        """The logarithm of `predict_proba`, accurate where that would round to 0.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Natural logarithms, in the order of `classes_`.
+        """
         return self._stack(partial(self._predictor().predict_proba, log=True), X)
 
+    @fill_docstring
     def column_scores(self, X: Any) -> Array:
         """Each binary model's score, rows x columns. Positive favours the column's +1 side.
 
         A score is the learner's margin, or else 2p - 1 for its probability p, or else -1 or +1.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns)
+            In the order of the columns of `codebook_`.
         """
         return self._stack(lambda block: all_scores(self._fitted, block), X)
 
+    @fill_docstring
     def explain(self, X: Any) -> Any:
         """A DataFrame with each row's `winner`, `runner_up`, the winner's `lead`, and `deciders`.
 
         The deciders are the binary models that have those two classes on opposite sides, as a
         dict from column name to column score. A positive score favours the side named first.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        DataFrame
+            One row for each row of X, with X's index if it has one.
+
+        Raises
+        ------
+        ValueError
+            If the model is multilabel, or knows only one class.
         """
         table = inspection.explain(self._predictor(), read_X(self, self._fitted, X))
         return table.set_axis(X.index) if hasattr(X, "iloc") else table
 
+    @fill_docstring
     def column_report(self, X: Any, y: Any) -> Any:
-        """A DataFrame of each binary problem's classes, rows and error on (X, y), hardest first."""
+        """A DataFrame of each binary problem's classes, rows and error on (X, y), hardest first.
+
+        Parameters
+        ----------
+        $X
+        $y
+
+        Returns
+        -------
+        DataFrame
+            Indexed by column number, with `name`, the `positive` and `negative` classes, `rows`,
+            `errors` and the `error` rate. A score of 0 is half an error.
+        """
         return inspection.column_report(self._fitted, read_X(self, self._fitted, X), y, self.n_jobs)
 
     def _predictor(self) -> ClassPredictor | LabelPredictor:
@@ -253,6 +408,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
     @property
     def n_classes_(self) -> int:
+        """The number of classes."""
         return len(self.classes_)
 
     @property
@@ -277,10 +433,12 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features in `fit`, where X had such a number."""
         return _if_known(self._fitted.n_features, "n_features_in_")
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the features in `fit`, where X had names."""
         return _if_known(self._fitted.feature_names, "feature_names_in_")
 
     @property
@@ -302,7 +460,13 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         return tags
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """How `fit` and `partial_fit` pass metadata on to the learner."""
+        """How `fit` and `partial_fit` pass metadata on to the learner.
+
+        Returns
+        -------
+        MetadataRouter
+            The routes, for scikit-learn's meta-estimators.
+        """
         mapping = MethodMapping().add(caller="fit", callee="fit")
         mapping.add(caller="partial_fit", callee="partial_fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)

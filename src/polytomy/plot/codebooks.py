@@ -26,9 +26,21 @@ def codebook(
     Parameters
     ----------
     codebook : Codebook, matrix or fitted classifier
+        The codebook, or a classifier whose `codebook_` to draw.
     columns : slice or sequence of int, optional
         By default the first 300, or one for each class if that is more.
     ax : Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+
+    Raises
+    ------
+    ValueError
+        If `columns` is empty or out of range.
     """
     book = getattr(codebook, "codebook_", codebook)
     book = book if isinstance(book, Codebook) else Codebook(book)
@@ -105,16 +117,26 @@ def binary_problems(
 
     Parameters
     ----------
-    model : fitted polytomy classifier
+    model : classifier
+        One of polytomy's, fitted.
     X : array or DataFrame of shape (n_rows, 2)
+        The points to draw.
     y : array of shape (n_rows,)
+        Their labels.
     columns : slice or sequence of int, optional
         Columns of the codebook. By default the first 12, or as many as `ax` has axes.
     ax : Axes or array of Axes, optional
+        Where to draw the panels. By default a new figure.
 
     Returns
     -------
-    array of Axes
+    ndarray of Axes
+        The panels drawn on.
+
+    Raises
+    ------
+    ValueError
+        If X does not have two features, or `ax` has too few axes.
     """
     classes = class_numbers(model, X, y)
     points = check_array(X)

@@ -41,13 +41,26 @@ def reliability(
 
     Parameters
     ----------
-    model : fitted classifier with `predict_proba`
-    X, y
-        Rows that the model was not trained on.
-    n_bins : int
-    label : str
+    model : classifier
+        Fitted, with `predict_proba`.
+    X, y : array-like
+        Rows that the model was not trained on, and their labels.
+    n_bins : int, default=10
+        The most points to draw.
+    label : str, default="model"
         The model's name in the legend. Several models can share one `ax`.
     ax : Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+
+    Raises
+    ------
+    ValueError
+        If the model has no probabilities, or y has none of its classes.
     """
     check_scalar(n_bins, "n_bins", int, min_val=1)
     truth = class_numbers(model, X, y)
@@ -95,12 +108,24 @@ def pair_difficulty(
 
     Parameters
     ----------
-    model : fitted classifier with `decision_function` or `predict_proba`
-    X, y
-        Rows that the model was not trained on.
-    max_classes : int or None
+    model : classifier
+        Fitted, with `decision_function` or `predict_proba`.
+    X, y : array-like
+        Rows that the model was not trained on, and their labels.
+    max_classes : int or None, default=20
         With more classes than this, show those of the hardest pairs. None shows all.
     ax : Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+
+    Raises
+    ------
+    ValueError
+        If y has none of the model's classes.
     """
     if max_classes is not None:
         check_scalar(max_classes, "max_classes", int, min_val=2)

@@ -30,9 +30,15 @@ def scaling(study: "DataFrame", *, log: bool = False, ax: "Axes | None" = None) 
     ----------
     study : DataFrame
         From `scaling_study`, or some of its rows.
-    log : bool
+    log : bool, default=False
         Logarithmic axes, on which a growth exponent is a slope.
     ax : Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes of the times.
     """
     ax = style.one_axes(ax, (7.5, 5.2))
     right = ax.twinx()
@@ -95,10 +101,17 @@ def comparison(
     measures : str or sequence of str, optional
         Columns of the table. By default all its scores and times, or as many as `ax` has axes.
     ax : Axes or array of Axes, optional
+        Where to draw the panels. By default a new figure.
 
     Returns
     -------
-    array of Axes
+    ndarray of Axes
+        The panels drawn on.
+
+    Raises
+    ------
+    ValueError
+        If the table lacks a measure, or `ax` has too few axes.
     """
     available = [measure for measure in MEASURES if measure in table]
     if measures is None:

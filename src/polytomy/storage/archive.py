@@ -19,9 +19,19 @@ PLAIN_KINDS = "biufSUMm"  # dtype kinds that are only bytes: no objects and no f
 
 
 class ModelFileError(ValueError):
-    """A file can't be loaded: it is damaged, too large, too new, or holds untrusted types.
+    """A file that can't be loaded as a model.
 
-    `untrusted` lists the names of those types, and is empty in the other cases.
+    Parameters
+    ----------
+    message : str
+        What is wrong with the file.
+    untrusted : iterable of str, optional
+        The types and functions in it that are not trusted.
+
+    Attributes
+    ----------
+    untrusted : list of str
+        The names that `load` would need in `trusted`. Empty if the cause is another.
     """
 
     def __init__(self, message: str, untrusted: Iterable[str] = ()) -> None:

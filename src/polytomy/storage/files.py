@@ -27,15 +27,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model
+    model : object
         One of polytomy's classifiers, a codebook, or a scikit-learn estimator that contains them,
         such as a `Pipeline` or a `GridSearchCV`.
     path : str or path
+        The file to write or replace.
 
     Raises
     ------
     TypeError
         If part of the model can't be stored, such as a lambda.
+    ValueError
+        If, apart from its arrays, the model takes more than 32 MiB.
 
     Examples
     --------
@@ -81,11 +84,17 @@ def load(
     Parameters
     ----------
     path : str or path
-    trusted : list of str
+        The file to read.
+    trusted : list of str, optional
         Full names of the types and functions to accept beyond those that skops trusts. Models of
         the shared engines need none. The error for a file that needs some lists them.
     max_bytes : int, default=8 GiB
         A larger file is refused.
+
+    Returns
+    -------
+    object
+        What was saved.
 
     Raises
     ------

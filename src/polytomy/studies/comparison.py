@@ -58,29 +58,31 @@ def compare(
 
     Parameters
     ----------
-    X, y
+    X, y : array-like
         Any data that the learner takes, and one label per row.
-    estimator : binary learner, default=SVC()
-    codebooks : sequence or dict
+    estimator : object, optional
+        Any binary classifier or regressor. The default is `SVC()`.
+    codebooks : sequence or dict, default=("ovr", "ovo")
         Names of designs, codebooks, or whole classifiers, which keep their own settings.
         A dict gives them names.
     preprocessor : transformer, optional
         Fitted once on each fold's training rows and shared by the designs. It is not timed.
-    cv : int, splitter or iterable of splits
+    cv : int, splitter or iterable of splits, default=5
         A number means shuffled stratified folds.
     groups, sample_weight : array of shape (n_rows,), optional
         A group stays in one fold, and in one calibration fold. Weights apply to the classifiers'
         fits and to the scores.
-    probability : bool
-    rank_by : {"accuracy", "balanced_accuracy", "log_loss"}
+    probability : bool, default=True
+        Measure calibrated models, and their log loss.
+    rank_by : {"accuracy", "balanced_accuracy", "log_loss"}, default="accuracy"
         The score behind `p_value` and `verdict`.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
         Seeds the folds and the models.
     n_jobs : int, optional
         Given to each model. Fits run one after another, so that they don't slow each other.
-    verbose : int
+    verbose : int, default=0
         1 shows a progress bar.
-    **options
+    **options : dict
         Further parameters of `CodebookClassifier`, such as `class_weight` or `engine`.
 
     Returns
@@ -91,6 +93,16 @@ def compare(
         folds, each with a standard deviation in `<name>_std`. `learners` and `engine` describe the
         model. `verdict` is "best", "within noise" or "worse", from the corrected paired test in
         `p_value` ("untested" with one split). `attrs["folds"]` lists every fold's figures.
+
+    Raises
+    ------
+    ValueError
+        If y is multilabel, two designs have one name, or `rank_by` is not among the scores.
+
+    References
+    ----------
+    C. Nadeau and Y. Bengio (2003). Inference for the generalization error. Machine Learning 52,
+    239-281.
 
     Examples
     --------

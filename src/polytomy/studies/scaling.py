@@ -44,29 +44,31 @@ def scaling_study(
 
     Parameters
     ----------
-    estimator : binary learner, default=SVC()
-    codebooks : sequence or dict
+    estimator : object, optional
+        Any binary classifier or regressor. The default is `SVC()`.
+    codebooks : sequence or dict, default=("ovr", "ovo")
         Names of designs, functions from a number of classes to a codebook, or whole classifiers,
         which keep their own settings. A dict gives them names.
     n_classes : iterable of int, optional
         By default 4, 7, ..., 40, or up to 13 steps through the classes of `data=(X, y)`.
-    n_samples : int
+    n_samples : int, default=1000
         Training rows at each step. Error is measured on as many other rows.
     data : (X, y) or function, optional
         By default classes are drawn uniformly and the one feature is 2y + N(0, 0.5^2). From
         `(X, y)` each step takes that many random classes and trains on at most three quarters of
         their rows. A function is called as `data(n_rows, n_classes, random_state)` for `X, y`.
-    engines : str or sequence of str
+    engines : str or sequence of str, default=("generic", "auto")
         "generic" is the plain reduction, with one clone of the learner per column. "auto" is the
         shared engine, and is skipped if the learner has none.
-    repeats : int
+    repeats : int, default=3
         A time is the median of this many fits, or of fewer once they add up to half a second.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
+        Seeds the data and the models.
     n_jobs : int, default=1
         Given to each model. The default keeps both engines to one job.
-    verbose : int
+    verbose : int, default=0
         1 shows a progress bar.
-    **options
+    **options : dict
         Further parameters of `CodebookClassifier`.
 
     Returns
@@ -75,6 +77,11 @@ def scaling_study(
         One row per `engine` (the one that ran), `codebook` and `n_classes`, with `n_samples`,
         `learners`, `fit_time` and `predict_time` in seconds, and the test `error`. Each row also
         carries its curve's `time_exponent` and `learners_exponent` (see `growth_exponents`).
+
+    Raises
+    ------
+    ValueError
+        If a design has a fixed number of classes, or the data has too few classes or rows.
 
     Examples
     --------
@@ -107,6 +114,17 @@ def growth_exponents(study: "DataFrame") -> "DataFrame":
     """For each curve of a scaling study, the a in `value ~ n_classes ** a`.
 
     It is the least-squares slope on logarithmic axes. Pass some of the rows for a local slope.
+
+    Parameters
+    ----------
+    study : DataFrame
+        From `scaling_study`, or some of its rows.
+
+    Returns
+    -------
+    DataFrame
+        `time_exponent` and `learners_exponent`, indexed by engine and codebook. They are NaN for
+        a curve of one point.
 
     Examples
     --------
