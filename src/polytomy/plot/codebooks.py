@@ -48,31 +48,29 @@ def codebook(
     shown = _chosen(columns, n_columns, default=max(300, n_classes))
     signs = book.splits.take_columns(shown).dense()
     is_small = n_classes <= 15 and len(shown) <= 30
-    ax = style.one_axes(ax, _grid_size(book.classes, len(shown)))
+    names = 0.08 * max(len(style.text(name)) for name in book.classes)
+    width = min(3 + (0.35 + names) * len(shown), 10) + names
+    ax = style.one_axes(ax, (width, min(2 + 0.3 * n_classes, 8) + names / 2))
 
     colours = style.matplotlib("colors").ListedColormap([style.MINUS, style.LEFT_OUT, style.PLUS])
-    blending = "nearest" if len(shown) <= 300 and n_classes <= 300 else "antialiased"
-    ax.imshow(
-        signs,
-        colours,
-        vmin=-1,
-        vmax=1,
-        aspect="auto",
-        interpolation=blending,
-        interpolation_stage="rgba",
-    )
+    ax.imshow(signs, colours, vmin=-1, vmax=1, aspect="auto", interpolation_stage="rgba")
     style.label_ticks(ax, "y", book.classes)
     if is_small:
         style.label_ticks(ax, "x", [book.column_name(column) for column in shown])
         _write_signs(ax, signs)
     else:
-        handles = style.swatches(SIDES)[: 2 if signs.all() else 3]
+        handles = _swatches()[: 2 if signs.all() else 3]
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         step = len(shown) // 12 + 1
         ax.set_xticks(range(0, len(shown), step), map(str, shown[::step]))
         ax.set_xlabel("column")
     ax.set_title(f"{n_classes:,} classes, {_problems_shown(len(shown), n_columns)}", fontsize=11)
     return ax
+
+
+def _swatches() -> list[Any]:
+    patch = style.matplotlib("patches").Patch
+    return [patch(fc=colour, ec=style.GREY, label=name) for name, colour in SIDES.items()]
 
 
 def _chosen(columns: slice | Sequence[int] | None, n_columns: int, default: int) -> Array:
@@ -91,23 +89,11 @@ def _problems_shown(shown: int, total: int) -> str:
     return problems if shown == total else f"{shown:,} of {problems}"
 
 
-def _grid_size(classes: Array, n_columns: int) -> tuple[float, float]:
-    names = 0.08 * max(len(style.text(name)) for name in classes)
-    width = min(3 + (0.35 + names) * n_columns, 10) + names
-    height = min(2 + 0.3 * len(classes), 8) + names / 2
-    return width, height
-
-
 def _write_signs(ax: "Axes", signs: Array) -> None:
     marks = {1: ("+1", "white"), -1: ("\N{MINUS SIGN}1", "black"), 0: ("0", style.GREY)}
     for (row, column), sign in np.ndenumerate(signs):
         mark, colour = marks[sign]
         ax.text(column, row, mark, c=colour, size=9, ha="center", va="center")
-    ax.set_xticks(np.arange(signs.shape[1]) - 0.5, minor=True)
-    ax.set_yticks(np.arange(signs.shape[0]) - 0.5, minor=True)
-    ax.grid(which="minor", c="white", lw=1.5)
-    ax.tick_params(which="minor", length=0)
-    ax.spines[:].set_visible(False)
 
 
 def binary_problems(
@@ -144,7 +130,8 @@ def binary_problems(
         raise ValueError(f"This picture needs exactly two features, and X has {points.shape[1]}.")
     book = model.codebook_
     shown = _chosen(columns, book.splits.n_columns, default=12 if ax is None else np.size(ax))
-    mesh = np.meshgrid(*(_padded_range(feature) for feature in points.T))
+    margins = np.where(np.ptp(points, axis=0) > 0, 0.05 * np.ptp(points, axis=0), 1.0)
+    mesh = np.meshgrid(*np.linspace(points.min(0) - margins, points.max(0) + margins, GRID_STEPS).T)
     scores = _scores_on_mesh(model, mesh, shown)
 
     axes = style.panels(ax, len(shown), 4 if len(shown) > 6 else 3, (3.0, 2.9))
@@ -154,19 +141,11 @@ def binary_problems(
         _draw_problem(panel, mesh, surface, points, signs)
         panel.set_title(style.text(book.column_name(column), width=36), fontsize=10)
         panel.set(xlabel=names[0], ylabel=names[1])
-        if ax is None:
-            panel.label_outer()
     if ax is None:
         figure = axes[0].figure
         figure.suptitle(_problems_shown(len(shown), book.splits.n_columns), fontsize=11)
-        handles = style.swatches(SIDES)
-        figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+        figure.legend(handles=_swatches(), loc="outside lower center", ncols=3, frameon=False)
     return axes
-
-
-def _padded_range(values: Array) -> Array:
-    margin = 0.05 * np.ptp(values) or 1.0
-    return np.linspace(values.min() - margin, values.max() + margin, GRID_STEPS)
 
 
 def _scores_on_mesh(model: Any, mesh: Sequence[Array], columns: Array) -> Array:

@@ -36,7 +36,7 @@ def reliability(
 ) -> "Axes":
     """How often the most probable class is right, against the probability that it was given.
 
-    Bins hold equal numbers of rows, and bars are 95% intervals. The legend gives the expected
+    Bins hold equal numbers of rows, and bars are exact 95% intervals. The legend gives the expected
     calibration error (ECE): the mean distance of the points from the diagonal.
 
     Parameters
@@ -76,7 +76,8 @@ def reliability(
         ax.plot([0, 1], [0, 1], c=style.GREY, ls=":", label="calibrated")
     colour = style.PALETTE[len(ax.containers) % len(style.PALETTE)]
     name = f"{style.text(label)} (ECE {error:.3f})"
-    bars = np.abs(_interval(right, rows) - accuracy)
+    intervals = [stats.binomtest(k, n).proportion_ci() for k, n in zip(right, rows, strict=True)]
+    bars = np.abs(np.transpose(intervals) - accuracy)
     ax.errorbar(confidence, accuracy, bars, fmt="o-", c=colour, ms=4, elinewidth=0.8, label=name)
     ax.set(xlabel="probability of the top class", ylabel="share of rows where it is right")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
@@ -90,13 +91,7 @@ def _binned(confidence: Array, is_right: Array, n_bins: int) -> tuple[Array, Arr
     edges = np.quantile(confidence, np.linspace(0, 1, n_bins + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, confidence), return_inverse=True)[1]
     rows = np.bincount(bins)
-    return np.bincount(bins, confidence) / rows, np.bincount(bins, is_right), rows
-
-
-def _interval(right: Array, rows: Array) -> Array:
-    """Jeffreys' 95% interval for a share, which reaches 0 or 1 when the share does."""
-    low, high = stats.beta.interval(0.95, right + 0.5, rows - right + 0.5)
-    return np.array([np.where(right == 0, 0, low), np.where(right == rows, 1, high)])
+    return np.bincount(bins, confidence) / rows, np.bincount(bins, is_right).astype(int), rows
 
 
 def pair_difficulty(
@@ -131,14 +126,12 @@ def pair_difficulty(
         check_scalar(max_classes, "max_classes", int, min_val=2)
     truth = class_numbers(model, X, y)
     errors = _pair_errors(_class_scores(model, X), truth)
-    shown = np.arange(len(errors))
-    if max_classes is not None and len(errors) > max_classes:
-        shown = _hardest_classes(errors, max_classes)
+    is_part = max_classes is not None and len(errors) > max_classes
+    shown = _hardest_classes(errors)[:max_classes] if is_part else np.arange(len(errors))
     names = np.asarray(model.classes_)[shown]
     side = min(3.6 + 0.14 * len(shown), 9) + 0.06 * max(len(style.text(name)) for name in names)
     ax = style.one_axes(ax, (side + 1, side))
     _draw_percentages(ax, 100 * errors[np.ix_(shown, shown)], names)
-    is_part = len(shown) < len(errors)
     which = f": the hardest {len(shown)} of {len(errors)} classes" if is_part else ""
     ax.set_title(f"Difficulty of pairs{which}", fontsize=11)
     return ax
@@ -162,12 +155,11 @@ def _pair_errors(scores: Array, truth: Array) -> Array:
     return (losses + losses.T) / 2
 
 
-def _hardest_classes(errors: Array, count: int) -> Array:
+def _hardest_classes(errors: Array) -> Array:
     """Classes in the order in which the hardest pairs bring them up, so partners sit together."""
     first, second = np.triu_indices(len(errors), 1)
     hardest = np.argsort(-errors[first, second], kind="stable")
-    classes = np.column_stack([first[hardest], second[hardest]]).ravel()
-    return classes[np.sort(np.unique(classes, return_index=True)[1])][:count]
+    return style.pandas().unique(np.column_stack([first, second])[hardest].ravel())
 
 
 def _draw_percentages(ax: "Axes", cells: Array, names: Array) -> None:

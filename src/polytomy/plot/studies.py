@@ -52,41 +52,20 @@ def scaling(study: "DataFrame", *, log: bool = False, ax: "Axes | None" = None) 
         learners = design.groupby("n_classes")["learners"].first()
         label = f"{style.text(name)}: learners"
         counts += right.plot(learners.index, learners, c=colour, ls="--", label=label)
-    _scale_axes(ax, right, np.unique(study["n_classes"]), log)
+    if log:
+        ax.set(xscale="log", yscale="log")
+        right.set_yscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(style.matplotlib("ticker").LogFormatter())
+    else:
+        ax.set_ylim(bottom=0)
+        right.set_ylim(0, 1.2 * right.get_ylim()[1])  # or the top two lines would end in one point
+        ax.locator_params("x", integer=True)
+    ax.grid(alpha=0.25)
     ax.set(xlabel="number of classes", ylabel="training time in seconds (solid)")
     right.set_ylabel("number of learners (dashed)")
-    _legend_above(ax, [*times, *counts])
+    ax.legend(handles=times + counts, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
-
-
-def _scale_axes(left: "Axes", right: "Axes", class_counts: Array, log: bool) -> None:
-    if log:
-        left.set(xscale="log", yscale="log")
-        right.set_yscale("log")
-        ticks = np.unique(np.geomspace(class_counts[0], class_counts[-1], 7).round().astype(int))
-        left.set_xticks(ticks, [str(tick) for tick in ticks])
-        left.set_xticks([], minor=True)
-        for axis in (left.yaxis, right.yaxis):
-            axis.set_major_locator(style.matplotlib("ticker").LogLocator(subs=(1, 3)))
-            axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter("")
-    else:
-        left.set_ylim(bottom=0)
-        right.set_ylim(0, 1.2 * right.get_ylim()[1])  # or the top two lines would end in one point
-        left.locator_params("x", integer=True)
-        right.locator_params("y", integer=True)
-    left.grid(alpha=0.25)
-
-
-def _legend_above(ax: "Axes", handles: list[Any]) -> None:
-    ax.legend(
-        handles=handles,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1.0),
-        ncols=2,
-        frameon=False,
-        fontsize=9,
-    )
 
 
 def comparison(

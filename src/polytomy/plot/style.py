@@ -25,12 +25,8 @@ def pandas() -> Any:
     return require("pandas", extra="plot", purpose="Plotting")
 
 
-def _new_figure(size: tuple[float, float]) -> Any:
-    return matplotlib("pyplot").figure(figsize=size, layout="constrained")
-
-
 def one_axes(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
-    return _new_figure(size).gca() if ax is None else ax
+    return panels(ax, 1, 1, size)[0]
 
 
 def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Array:
@@ -40,7 +36,8 @@ def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Arra
             raise ValueError(f"This picture needs {count} axes, and ax has {np.size(ax)}.")
         return np.ravel(ax)[:count]
     rows, columns = math.ceil(count / per_row), min(count, per_row)
-    figure = _new_figure((size[0] * columns, size[1] * rows))
+    inches = size[0] * columns, size[1] * rows
+    figure = matplotlib("pyplot").figure(figsize=inches, layout="constrained")
     return np.array([figure.add_subplot(rows, columns, place + 1) for place in range(count)])
 
 
@@ -69,8 +66,3 @@ def label_ticks(ax: "Axes", side: str, labels: Sequence[Any] | Array) -> None:
     axis = ax.xaxis if side == "x" else ax.yaxis
     axis.set_ticks(places, names, fontsize=9 if len(labels) <= 15 else 8, rotation=90 * is_crowded)
     axis.set_tick_params(length=2 if step > 1 else 0)
-
-
-def swatches(colours: dict[str, str]) -> list[Any]:
-    patch = matplotlib("patches").Patch
-    return [patch(facecolor=colour, edgecolor=GREY, label=name) for name, colour in colours.items()]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -14,22 +14,12 @@ def timed(call: Callable[[], Result]) -> tuple[Result, float]:
 
     A warm-up on a few rows would not do: engines choose their kernels by the size of the problem.
     """
-    n_modules = len(sys.modules)
-    with _compilations() as compilations:
-        first = _timed_once(call)
-    if len(sys.modules) == n_modules and not (compilations and compilations.buffer):
-        return first
-    del first  # it may be a large model
-    return _timed_once(call)
-
-
-def _timed_once(call: Callable[[], Result]) -> tuple[Result, float]:
-    start = perf_counter()
-    result = call()
-    return result, perf_counter() - start
-
-
-def _compilations() -> AbstractContextManager[Any]:
-    """Record Numba's work, if it is in use. It takes this lock to read its disk cache too."""
-    events = sys.modules.get("numba.core.event")
-    return events.install_recorder("numba:compiler_lock") if events else nullcontext()
+    events = sys.modules.get("numba.core.event")  # Numba takes its lock to read its cache too
+    for _ in range(2):
+        result: Any = None  # the first call's may be a large model
+        n_modules, start = len(sys.modules), perf_counter()
+        with events.install_recorder("numba:compiler_lock") if events else nullcontext() as locks:
+            result, seconds = call(), perf_counter() - start
+        if len(sys.modules) == n_modules and not (locks and locks.buffer):
+            break
+    return result, seconds

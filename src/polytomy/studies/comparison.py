@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,20 +14,14 @@ from sklearn.utils import check_consistent_length
 from polytomy._checks import listing
 from polytomy._progress import tracked
 from polytomy._rows import indexable
+from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
 from polytomy.estimators.labels import Labels, read_labels, read_weights
 from polytomy.estimators.multiclass import restrict, two_sided_columns
 from polytomy.studies.measures import SCORES, accuracies, log_loss
 from polytomy.studies.ranking import summary
-from polytomy.studies.trials import (
-    Holdout,
-    Rows,
-    classifier_for,
-    import_pandas,
-    named_designs,
-    takes_kernel,
-)
+from polytomy.studies.trials import Rows, classifier_for, import_pandas, named_designs, run_trial
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -112,28 +106,22 @@ def compare(
     >>> table["learners"].to_dict(), table.loc["ovo", "verdict"]
     ({'ovr': 3, 'ovo': 3}, 'best')
     """
-    _check_rank_by(rank_by, probability)
-    data, labels = _read_data(X, y, sample_weight, groups)
-    options.update(probability=probability, random_state=random_state, n_jobs=n_jobs)
-    designs = named_designs(codebooks)
-    models = {name: classifier_for(design, estimator, options) for name, design in designs.items()}
-    code = _code(cv, data, labels, random_state)
-    _warn_of_unseen_classes(labels, code)
-
-    contest = _Contest(models, labels.classes, probability)
-    folds = contest.folds(data, code, preprocessor)
-    fits = tracked(contest.run(folds), "compare", len(code) * len(models), "fits", verbose)
-    records = list(fits)
-    table = summary(import_pandas().DataFrame(records), code, rank_by)
-    table.attrs.update(folds=records, probability=probability, rank_by=rank_by)
-    return table
-
-
-def _check_rank_by(rank_by: str, probability: bool) -> None:
     if rank_by not in SCORES:
         raise ValueError(f"rank_by must be one of {listing(SCORES)}, not {rank_by!r}.")
     if rank_by == "log_loss" and not probability:
         raise ValueError("rank_by='log_loss' needs probability=True.")
+    data, labels = _read_data(X, y, sample_weight, groups)
+    options.update(probability=probability, random_state=random_state, n_jobs=n_jobs)
+    designs = named_designs(codebooks)
+    models = {name: classifier_for(design, estimator, options) for name, design in designs.items()}
+    splits = _splits(cv, data, labels, random_state)
+    _warn_of_unseen_classes(labels, splits)
+
+    fits = _fits(models, _folds(data, splits, models, preprocessor), labels.classes, probability)
+    records = list(tracked(fits, "compare", len(splits) * len(models), "fits", verbose))
+    table = summary(import_pandas().DataFrame(records), splits, rank_by)
+    table.attrs.update(folds=records, probability=probability, rank_by=rank_by)
+    return table
 
 
 def _read_data(X: Any, y: Any, weight: Any, groups: Any) -> tuple[Rows, Labels]:
@@ -148,7 +136,7 @@ def _read_data(X: Any, y: Any, weight: Any, groups: Any) -> tuple[Rows, Labels]:
     return Rows(indexable(X), y, read_weights(weight, len(y)), groups), labels
 
 
-def _code(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tuple[Array, Array]]:
+def _splits(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tuple[Array, Array]]:
     if isinstance(cv, Integral):
         splitter = StratifiedKFold if data.groups is None else StratifiedGroupKFold
         cv = splitter(cv, shuffle=True, random_state=random_state)
@@ -156,14 +144,14 @@ def _code(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tuple[
     cv = check_cv(cv, labels.numbers, classifier=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
-        code = list(cv.split(data.X, labels.numbers, data.groups))
-    if not code:
+        splits = list(cv.split(data.X, labels.numbers, data.groups))
+    if not splits:
         raise ValueError("cv gave no splits.")
-    return [(rows[train], rows[test]) for train, test in code]  # a split may be a pair of masks
+    return [(rows[train], rows[test]) for train, test in splits]  # a split may be a pair of masks
 
 
-def _warn_of_unseen_classes(labels: Labels, code: list[tuple[Array, Array]]) -> None:
-    missing = [np.setdiff1d(labels.numbers[test], labels.numbers[train]) for train, test in code]
+def _warn_of_unseen_classes(labels: Labels, splits: list[tuple[Array, Array]]) -> None:
+    missing = [np.setdiff1d(labels.numbers[test], labels.numbers[train]) for train, test in splits]
     unseen = labels.classes[np.unique(np.concatenate(missing))]
     if len(unseen):
         warnings.warn(
@@ -173,53 +161,40 @@ def _warn_of_unseen_classes(labels: Labels, code: list[tuple[Array, Array]]) -> 
         )
 
 
-@dataclass(frozen=True)
-class _Contest:
-    """Unfitted models by name, and all the classes in the data."""
+def _folds(
+    data: Rows, splits: list[tuple[Array, Array]], models: dict[str, Any], preprocessor: Any
+) -> Iterator[tuple[Rows, Rows]]:
+    """Training and test rows, one fold at a time, so that only one copy of the data is alive."""
+    kinds = set(map(is_pairwise, models.values()))
+    if len(kinds) > 1:
+        raise ValueError("Either all the models must take a precomputed kernel, or none.")
+    is_kernel = kinds.pop() if preprocessor is None else is_pairwise(preprocessor)
+    for split in splits:
+        train, test = data.split(*split, is_kernel)
+        if preprocessor is not None:
+            fitted = clone(preprocessor)
+            train = replace(train, X=fitted.fit_transform(train.X, train.y))
+            test = replace(test, X=fitted.transform(test.X))
+        yield train, test
 
-    models: dict[str, Any]
-    classes: Array
-    probability: bool
 
-    def folds(
-        self, data: Rows, code: list[tuple[Array, Array]], preprocessor: Any
-    ) -> Iterator[Holdout]:
-        """One fold at a time, so that only one copy of the data is alive."""
-        kinds = {takes_kernel(model) for model in self.models.values()}
-        if len(kinds) > 1:
-            raise ValueError("Either all the models must take a precomputed kernel, or none.")
-        (models_take_kernel,) = kinds
-        is_kernel = models_take_kernel if preprocessor is None else takes_kernel(preprocessor)
-        for train, test in code:
-            fold = data.split(train, test, is_kernel)
-            if preprocessor is not None:
-                fold = fold.preprocessed(preprocessor, models_take_kernel)
-            yield fold
+def _fits(
+    models: dict[str, Any], folds: Iterator[tuple[Rows, Rows]], classes: Array, probability: bool
+) -> Iterator[dict[str, Any]]:
+    for number, (train, test) in enumerate(folds):
+        present = np.isin(classes, read_labels(train.y).classes)
+        for name, unfitted in models.items():
+            model, predicted, figures = run_trial(_adapted(unfitted, classes, present), train, test)
+            scores = accuracies(test, predicted)
+            if probability:
+                scores["log_loss"] = log_loss(test, model)
+            yield {"codebook": name, "fold": number, **scores, **figures}
 
-    def run(self, folds: Iterator[Holdout]) -> Iterator[dict[str, Any]]:
-        for number, fold in enumerate(folds):
-            for name in self.models:
-                yield {"codebook": name, "fold": number, **self._measure(name, fold)}
 
-    def _model(self, name: str, fold: Holdout) -> Any:
-        model = clone(self.models[name])
-        codebook = getattr(model, "codebook", "")
-        if not isinstance(codebook, str):
-            present = np.isin(self.classes, read_labels(fold.train.y).classes)
-            if not present.all():
-                model.set_params(codebook=_restricted(codebook, self.classes, present))
+def _adapted(model: Any, classes: Array, present: Array) -> Any:
+    """A user's codebook loses the classes that a fold lacks, and the columns left one-sided."""
+    if present.all() or isinstance(getattr(model, "codebook", ""), str):
         return model
-
-    def _measure(self, name: str, fold: Holdout) -> dict[str, Any]:
-        trial = fold.trial(self._model(name, fold))
-        scores = accuracies(fold.test, trial.predicted)
-        if self.probability:
-            scores["log_loss"] = log_loss(fold.test, trial.model)
-        return {"learners": trial.learners, "engine": trial.engine, **scores, **trial.times}
-
-
-def _restricted(codebook: Any, classes: Array, present: Array) -> Codebook:
-    """A user's codebook without the classes that a fold lacks, and the columns left one-sided."""
-    code = resolve(codebook, classes, X=None, labels=np.arange(len(classes))).splits
+    code = resolve(model.codebook, classes, X=None, labels=np.arange(len(classes))).splits
     kept = restrict(code, np.flatnonzero(present), two_sided_columns(code, present))
-    return Codebook.from_code_matrix(kept, classes[present])
+    return clone(model).set_params(codebook=Codebook.from_code_matrix(kept, classes[present]))

@@ -7,8 +7,6 @@ from scipy import stats
 
 from polytomy._types import Array
 
-SIGNIFICANCE = 0.05
-
 
 def corrected_p_value(gaps: Array, test_share: float) -> float:
     """The two-sided p-value of Nadeau and Bengio's corrected resampled t-test.
@@ -19,8 +17,6 @@ def corrected_p_value(gaps: Array, test_share: float) -> float:
     >>> round(corrected_p_value(np.array([0.02, 0.01, 0.03, 0.0, 0.02]), 1 / 4), 3)
     0.105
     """
-    if len(gaps) < 2:
-        return np.nan
     variance = gaps.var(ddof=1) * (1 / len(gaps) + test_share)
     return _two_sided(stats.t(len(gaps) - 1), gaps.mean(), variance)
 
@@ -30,8 +26,6 @@ def counting_p_value(gaps: Array, test_share: float, n_test: float) -> float:
 
     Folds can agree by chance: without this, winning by one row in each would look certain.
     """
-    if len(gaps) < 2:
-        return np.nan
     gap = abs(gaps.mean())
     return _two_sided(stats.norm, gap, gap * (1 - gap) / n_test * (1 / len(gaps) + test_share))
 
@@ -40,9 +34,3 @@ def _two_sided(distribution: Any, mean: float, variance: float) -> float:
     if variance == 0:
         return float(mean == 0)
     return float(2 * distribution.sf(abs(mean) / np.sqrt(variance)))
-
-
-def verdict(p_value: float) -> str:
-    if np.isnan(p_value):
-        return "untested"
-    return "worse" if p_value < SIGNIFICANCE else "within noise"

@@ -1,8 +1,9 @@
 """How training time, the number of learners and error grow with the number of classes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +11,9 @@ import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
 from polytomy._progress import tracked
-from polytomy.studies.sources import Generated, Sampled, data_source
-from polytomy.studies.trials import (
-    Holdout,
-    classifier_for,
-    import_pandas,
-    named_designs,
-    takes_kernel,
-)
+from polytomy._sklearn import is_pairwise
+from polytomy.studies.sources import Source
+from polytomy.studies.trials import classifier_for, import_pandas, named_designs, run_trial
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -95,8 +91,7 @@ def scaling_study(
     """
     check_scalar(n_samples, "n_samples", Integral, min_val=2)
     check_scalar(repeats, "repeats", Integral, min_val=1)
-    rng = check_random_state(random_state)
-    source = data_source(data, rng)
+    source = Source(data, n_samples, check_random_state(random_state))
     counts = _check_counts(source.default_counts if n_classes is None else n_classes)
     if counts[-1] > min(source.most_classes, n_samples):
         limit = "n_samples" if counts[-1] > n_samples else "the number of classes in data"
@@ -105,8 +100,7 @@ def scaling_study(
     curves = _curves(estimator, named_designs(codebooks), engines, options)
 
     steps = tracked(counts, "scaling", len(counts), "sizes", verbose)
-    records = list(_run(curves, source, steps, n_samples, repeats))
-    study = import_pandas().DataFrame([row for _, row in sorted(records, key=lambda r: r[0])])
+    study = import_pandas().DataFrame(_run(curves, source, steps, repeats))
     return study.join(growth_exponents(study), on=CURVE)
 
 
@@ -133,12 +127,8 @@ def growth_exponents(study: "DataFrame") -> "DataFrame":
     {('generic', 'ovr'): 1.0, ('generic', 'ovo'): 2.32}
     """
     curves = study.groupby(CURVE, sort=False)[["n_classes", "fit_time", "learners"]]
-    return import_pandas().DataFrame(
-        {
-            "time_exponent": curves.apply(_slope, "fit_time"),
-            "learners_exponent": curves.apply(_slope, "learners"),
-        }
-    )
+    exponents = curves.apply(_slope, "fit_time").to_frame("time_exponent")
+    return exponents.assign(learners_exponent=curves.apply(_slope, "learners"))
 
 
 def _slope(curve: "DataFrame", column: str) -> float:
@@ -175,31 +165,19 @@ def _curves(
 
 
 def _run(
-    curves: list[tuple[str, ModelMaker]],
-    source: Generated | Sampled,
-    counts: Iterable[int],
-    n_samples: int,
-    repeats: int,
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each curve's place and record. At each step, all the curves get the same data."""
+    curves: list[tuple[str, ModelMaker]], source: Source, counts: Iterable[int], repeats: int
+) -> list[dict[str, Any]]:
+    """The records, curve after curve. At each step, all the curves get the same data."""
+    records: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
     for count in counts:
-        fold = source.fold(count, n_samples, takes_kernel(curves[0][1](count)))
+        train, test = source.fold(count, is_pairwise(curves[0][1](count)))
+        sizes = {"n_classes": count, "n_samples": len(train.y)}
         distinct: dict[tuple[str, str], Any] = {}  # "auto" may turn out to be "generic" again
         for name, make in curves:
-            record = _measure(name, make(count), fold, count, repeats)
-            distinct.setdefault((record["engine"], name), (make, record))
-        curves = [(name, make) for (_, name), (make, _) in distinct.items()]
-        yield from enumerate(record for _, record in distinct.values())
-
-
-def _measure(name: str, unfitted: Any, fold: Holdout, count: int, repeats: int) -> dict[str, Any]:
-    trial = fold.trial(unfitted, repeats)
-    return {
-        "engine": trial.engine,
-        "codebook": name,
-        "n_classes": count,
-        "n_samples": len(fold.train.y),
-        "learners": trial.learners,
-        **trial.times,
-        "error": np.mean(trial.predicted != np.asarray(fold.test.y)),
-    }
+            _, predicted, figures = run_trial(make(count), train, test, repeats)
+            if (curve := (figures.pop("engine"), name)) not in distinct:
+                distinct[curve] = name, make
+                record = dict(zip(CURVE, curve, strict=True)) | sizes | figures
+                records[curve].append(record | {"error": np.mean(predicted != np.asarray(test.y))})
+        curves = list(distinct.values())
+    return list(chain.from_iterable(records.values()))
