@@ -110,7 +110,7 @@ def test_copies_are_equal_and_carry_no_caches():
 
 
 def test_equality_is_by_content_and_not_by_storage():
-    even = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])  # either sign could be the filler
+    even = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])  # either sign could be the default
     assert -Codebook(even) == Codebook(-even)
     assert hash(-Codebook(even)) == hash(Codebook(-even))
     assert Codebook(even) != -Codebook(even)
@@ -125,7 +125,6 @@ def test_the_compact_form_agrees_with_the_matrix(seed, monkeypatch):
     monkeypatch.setattr(distances, "_BLOCK_CELLS", 200)
     matrix = random_matrix(seed)
     code, (g, length) = CodeMatrix.from_dense(matrix), matrix.shape
-    assert np.array_equal([code.row(i) for i in range(g)], matrix)
     assert np.array_equal(code.rows(np.arange(g)[::-1]), matrix[::-1])
     assert np.array_equal(code.dense(), matrix)
     varying, common = code.weighted(plus=0, minus=1)

@@ -117,7 +117,7 @@ def test_random_designs_are_seeded(design):
 
 
 def best_of_draws(design, g, length, n_draws=10_000):
-    """The usual recipe, drawing from the columns that the complete design has."""
+    """The usual method, drawing from the columns that the complete design has."""
     complete = Codebook.exhaustive if design == "dense_random" else Codebook.ternary_complete
     columns = complete(g).matrix.T.astype(np.float32)
     rng = np.random.default_rng(0)

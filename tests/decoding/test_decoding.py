@@ -27,7 +27,7 @@ FORMULAS = {
     "logit": lambda u: np.logaddexp(0, -u) / (2 * np.log(2)),
     "binodeviance": lambda u: np.logaddexp(0, -2 * u) / (2 * np.log(2)),
 }
-# Between them: dense and sparse sums, in one piece and in two, and every kind of column.
+# Between them: dense and sparse sums, and every kind of column.
 CODEBOOKS = {
     "two": Codebook.one_vs_one(2),
     "ovr": Codebook.one_vs_rest(5),

@@ -11,7 +11,7 @@ from oracles.ternary import DESIGNS, consistent, one_vs_one, one_vs_rest
 from scipy.special import logit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from polytomy import couple
+from polytomy import Codebook, couple
 from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.probability import Stages, stages
 from polytomy.probability.row_temperature import RowTemperature
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:.*`iprint` options:DeprecationWarning",  # from scikit-learn 1.6, as the reference
 )
 PAIR = np.array([[-1], [1]])
-RECIPES = [
+METHODS = [
     *[(design, "auto", "auto") for design in DESIGNS],
     ("ovo", "hastie_tibshirani", None),
     ("ovo", "wu_lin_weng", "temperature"),
@@ -60,8 +60,8 @@ def divergence(p, log_q):
     return (p * (np.log(p) - log_q)).sum(axis=1).mean()
 
 
-@pytest.mark.parametrize(("design", "coupling", "calibration"), RECIPES)
-class TestEveryRecipe:
+@pytest.mark.parametrize(("design", "coupling", "calibration"), METHODS)
+class TestEveryMethod:
     @pytest.fixture(autouse=True)
     def _stages(self, design, coupling, calibration):
         self.matrix = matrix = DESIGNS[design](4)
@@ -208,9 +208,7 @@ def test_memory_is_far_below_rows_times_pairs():
             yield reduce(rows, (scores[plus] - scores[minus]).T)
 
     tracemalloc.start()
-    Stages(CodeMatrix.from_pairs(plus, minus, g)).fit(
-        lambda reduce, _: list(held_out(reduce)), labels
-    )
+    Stages(Codebook.one_vs_one(g).splits).fit(lambda reduce, _: list(held_out(reduce)), labels)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2400 * len(plus) * 8 / 3
@@ -227,7 +225,7 @@ def test_memory_is_far_below_rows_times_pairs():
         (one_vs_one(60), {"coupling": None}, "106,200 weights .* limit of 100,000"),
     ],
 )
-def test_an_unsuitable_recipe_is_refused_at_once(matrix, options, message):
+def test_an_unsuitable_method_is_refused_at_once(matrix, options, message):
     with pytest.raises(ValueError, match=message):
         Stages(CodeMatrix.from_dense(matrix), **options)
 
@@ -244,8 +242,8 @@ def test_a_damaged_calibrator_is_refused():
         {"coupling": None},
         {"coupling": np.zeros(2)},
         {"column_weights": np.zeros(6)},
-        {"gate": stage},
-        {"gate": RowTemperature(np.ones(2), np.ones(3))},
+        {"row_temperature": stage},
+        {"row_temperature": RowTemperature(np.ones(2), np.ones(3))},
         {"second_stage": None},
         {"second_stage": sigmoids},
         {"second_stage": replace(stage, basis=stage.basis[1:])},
@@ -270,8 +268,8 @@ def test_the_default_learns_that_strong_rows_overstate_their_case():
     p, labels, log_odds = simulate(one_vs_one(8), 4000)
     evidence = log_odds * np.where(np.arange(4000) % 2, 1, 4)[:, None]
     default = fit(one_vs_one(8), evidence, labels).log_proba(evidence)
-    ungated = fit(one_vs_one(8), evidence, labels, coupling="wu_lin_weng").log_proba(evidence)
-    assert divergence(p, default) < 0.6 * divergence(p, ungated)
+    constant = fit(one_vs_one(8), evidence, labels, coupling="wu_lin_weng").log_proba(evidence)
+    assert divergence(p, default) < 0.6 * divergence(p, constant)
 
 
 def test_freedoms_that_only_fit_noise_mostly_give_way_to_the_temperature():

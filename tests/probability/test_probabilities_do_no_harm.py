@@ -37,7 +37,7 @@ def calibrated(learner, codebook, **options):
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize("codebook", DESIGNS)
-class TestEveryRecipe:
+class TestEveryMethod:
     @pytest.mark.parametrize("n_rows", [1, 2, 3])
     def test_few_rows_cost_little_accuracy(self, codebook, options, n_rows):
         rows = first_rows([n_rows] * 10)

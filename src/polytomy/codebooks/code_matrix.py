@@ -18,9 +18,15 @@ from polytomy._types import Array
 class CodeMatrix(Record):
     """A classes x columns matrix of +1, -1 and 0, with no labels and no rules.
 
-    Each column stores a filler sign and lists the classes that differ from it, so a one-vs-one
-    column takes two entries and a one-vs-rest column one. Only a column without zeros has a
-    non-zero filler.
+    Each column stores a default sign and lists the classes that differ from it, so a one-vs-one
+    column takes two entries and a one-vs-rest column one.
+
+    Attributes
+    ----------
+    listed : sparse array of shape (n_classes, n_columns)
+        The signs that differ from their column's default.
+    defaults : ndarray of shape (n_columns,)
+        The sign of the classes that aren't listed. It is 0 unless the column has no zeros.
     """
 
     listed: sparse.csc_array
@@ -32,17 +38,6 @@ class CodeMatrix(Record):
         majority = np.where(matrix.sum(axis=0) > 0, 1, -1)
         defaults = (majority * (matrix.all(axis=0) & (len(matrix) > 2))).astype(np.int8)
         return cls(sparse.csc_array(matrix * (matrix != defaults)), defaults)
-
-    @classmethod
-    def from_pairs(cls, plus: Array, minus: Array, n_classes: int) -> Self:
-        """One column for each pair of class numbers."""
-        n_columns = len(plus)
-        signs = np.tile(np.array([1, -1], dtype=np.int8), n_columns)
-        classes = np.stack([plus, minus], axis=1, dtype=np.int32).ravel()
-        starts = np.arange(0, 2 * n_columns + 1, 2, dtype=np.int32)
-        listed = sparse.csc_array((signs, classes, starts), shape=(n_classes, n_columns))
-        listed.sort_indices()
-        return cls(listed, np.zeros(n_columns, dtype=np.int8))
 
     @classmethod
     def against_rest(cls, members: sparse.sparray) -> Self:
@@ -74,14 +69,10 @@ class CodeMatrix(Record):
         return np.arange(self.n_columns).repeat(self._counts)
 
     def __neg__(self) -> "CodeMatrix":
-        return self._negated
-
-    @cached_property
-    def _negated(self) -> "CodeMatrix":
         return CodeMatrix(-self.listed, -self.defaults)
 
     def same_as(self, other: "CodeMatrix") -> bool:
-        """Whether both stand for the same matrix, whichever fillers they chose."""
+        """Whether both stand for the same matrix, whichever defaults they chose."""
         if self.listed.shape != other.listed.shape:
             return False
         if not np.array_equal(self.side_sizes, other.side_sizes):
@@ -96,13 +87,6 @@ class CodeMatrix(Record):
         start, stop = self.listed.indptr[index : index + 2]
         signs = np.full(self.n_classes, self.defaults[index])
         signs[self.listed.indices[start:stop]] = self.listed.data[start:stop]
-        return signs
-
-    def row(self, index: int) -> Array:
-        """One class's sign in each column."""
-        start, stop = self.by_class.indptr[index : index + 2]
-        signs = self.defaults.copy()
-        signs[self.by_class.indices[start:stop]] = self.by_class.data[start:stop]
         return signs
 
     def rows(self, classes: Array) -> Array:
@@ -132,14 +116,14 @@ class CodeMatrix(Record):
         def weigh(signs: Array) -> Array:
             return (signs > 0) * np.int8(plus) + (signs < 0) * np.int8(minus)
 
-        counts, filled = self._counts, weigh(self.defaults)
-        common = filled * (counts == 1)
-        spread = filled - common
+        counts, default = self._counts, weigh(self.defaults)
+        common = default * (counts == 1)
+        spread = default - common
         n_stored = self.listed.nnz + self.n_classes * np.count_nonzero(spread)
         if self.n_classes * self.n_columns <= max(4096, 8 * n_stored):
             return weigh(self.dense()) - common, common
         matrix = self.listed.copy()
-        matrix.data = weigh(matrix.data) - np.repeat(filled, counts)
+        matrix.data = weigh(matrix.data) - np.repeat(default, counts)
         matrix.eliminate_zeros()
         if spread.any():
             ones = np.ones((self.n_classes, 1), dtype=np.int8)
@@ -156,15 +140,22 @@ class CodeMatrix(Record):
     def side_totals(self, values: Array) -> tuple[Array, Array]:
         """Add up one number per class over each column's +1 side and its -1 side."""
         values = np.asarray(values, dtype=np.float64)
-        if self.pairs is not None:
-            return values[self.pairs[0]], values[self.pairs[1]]
         cells = 2 * self._entry_columns() + (self.listed.data < 0)
         totals = np.bincount(cells, values[self.listed.indices], minlength=2 * self.n_columns)
         plus, minus = totals[0::2], totals[1::2]
         unlisted = values.sum() - plus - minus
-        return np.where(self.defaults > 0, unlisted, plus), np.where(
-            self.defaults < 0, unlisted, minus
-        )
+        return plus + unlisted * (self.defaults > 0), minus + unlisted * (self.defaults < 0)
+
+    def class_totals(self, if_plus: Array, if_minus: Array) -> Array:
+        """For each class, add `if_plus` over its +1 columns and `if_minus` over its -1 columns."""
+        plus, minus = self.sides
+        return plus @ if_plus + minus @ if_minus
+
+    @cached_property
+    def sides(self) -> list[Array | sparse.csr_array]:
+        """Two 0/1 matrices, classes x columns: who is on the +1 side, and who on the -1 side."""
+        signs = self.dense() if self.defaults.any() else self.by_class
+        return [(signs == sign).astype(np.float64) for sign in (1, -1)]
 
     @cached_property
     def side_sizes(self) -> tuple[Array, Array]:
@@ -200,7 +191,7 @@ class CodeMatrix(Record):
         if np.any(np.minimum(plus, minus) != 1):
             return None
         listed = self.listed
-        if listed.nnz != self.n_columns:  # `take_classes` left a filler that is the lone class
+        if listed.nnz != self.n_columns:  # `take_classes` left a default that is the lone class
             listed = CodeMatrix.from_dense(self.dense()).listed
         if len(np.unique(listed.indices)) != self.n_classes:
             return None

@@ -13,7 +13,7 @@ from polytomy._parts import PublicPart
 from polytomy._types import Array
 from polytomy.codebooks import csv_files, designs, display, distances, naming, trees, validation
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.codebooks.labels import as_labels, count_and_labels, number_labels, positions
+from polytomy.codebooks.labels import as_labels, number_labels, positions, require_two_classes
 from polytomy.codebooks.random_codes import random_code
 from polytomy.codebooks.reading import read_table
 from polytomy.codebooks.similarity import learned_tree
@@ -35,6 +35,31 @@ class Codebook(PublicPart):
     classes : array-like of shape (n_classes,), optional
         The label of each row. Without labels, the rows stand for the sorted classes of y.
 
+    Attributes
+    ----------
+    shape : tuple of int
+        The number of classes and of columns.
+    classes : ndarray of shape (n_classes,)
+        The label of each row: 0, 1, 2... if none were given.
+    has_labels : bool
+        Whether the rows are matched to classes by label, rather than by position.
+    matrix : ndarray of shape (n_classes, n_columns)
+        Read-only, and built when first read.
+    column_names : tuple of str
+        The names given to the columns, or else their sides, such as "cat vs dog", +1 first.
+    min_distance : float
+        The smallest distance between two rows: 1 for each opposite sign, 1/2 for each zero.
+    splits : CodeMatrix
+        The matrix in the compact form that the library computes with.
+
+    References
+    ----------
+    Dietterich and Bakiri (1995). Solving multiclass learning problems via error-correcting
+    output codes. Journal of Artificial Intelligence Research 2, 263-286.
+
+    Allwein, Schapire and Singer (2000). Reducing multiclass to binary: a unifying approach
+    for margin classifiers. Journal of Machine Learning Research 1, 113-141.
+
     Examples
     --------
     >>> codebook = Codebook([[1, -1, -1], [-1, 1, 1], [0, 1, -1]], ["cat", "dog", "fox"])
@@ -55,7 +80,21 @@ class Codebook(PublicPart):
     def from_code_matrix(
         cls, code: CodeMatrix, classes: Array | None = None, names: tuple[str, ...] | None = None
     ) -> Self:
-        """Wrap a compact matrix, without checking it."""
+        """Wrap a compact matrix, without checking it.
+
+        Parameters
+        ----------
+        code : CodeMatrix
+            As `splits` gives it.
+        classes : ndarray of shape (n_classes,), optional
+            The label of each row.
+        names : tuple of str, optional
+            The name of each column.
+
+        Returns
+        -------
+        Codebook
+        """
         codebook = cls.__new__(cls)
         codebook._hold(code, None if classes is None else np.array(classes), names)
         return codebook
@@ -71,24 +110,57 @@ class Codebook(PublicPart):
 
     @classmethod
     def _design(cls, build: Callable[[int], CodeMatrix], classes: Any) -> Self:
-        count, labels = count_and_labels(classes)
-        return cls.from_code_matrix(build(count), labels)
+        labels = None if isinstance(classes, Integral) else as_labels(classes)
+        g = int(classes) if labels is None else len(labels)
+        require_two_classes(g)
+        return cls.from_code_matrix(designs.TWO_CLASSES if g == 2 else build(g), labels)
 
     @classmethod
     def one_vs_rest(cls, classes: Any) -> Self:
-        """Each class against all the others: g columns for g classes."""
+        """Each class (+1) against all the others.
+
+        Parameters
+        ----------
+        classes : int or array-like of shape (n_classes,)
+            The labels, or their number, g, which leaves the rows to be matched by position.
+
+        Returns
+        -------
+        Codebook
+            With g columns, or one for two classes.
+        """
         return cls._design(designs.one_vs_rest, classes)
 
     @classmethod
     def one_vs_one(cls, classes: Any) -> Self:
-        """Each pair of classes, with +1 for the earlier one: g(g-1)/2 columns."""
+        """Each pair of classes, with +1 for the earlier one.
+
+        Parameters
+        ----------
+        classes : int or array-like of shape (n_classes,)
+            The labels, or their number, g, which leaves the rows to be matched by position.
+
+        Returns
+        -------
+        Codebook
+            With g(g-1)/2 columns.
+        """
         return cls._design(designs.one_vs_one, classes)
 
     @classmethod
     def ordinal(cls, classes: Any) -> Self:
-        """Each cut of the classes in the order given, with +1 above the cut: g-1 columns.
+        """Each cut of the classes in the order given, with +1 above the cut.
 
-        An ordered pandas categorical, or its dtype, gives its categories.
+        Parameters
+        ----------
+        classes : int, array-like or ordered pandas categorical
+            The labels from lowest to highest, or their number, g. An ordered categorical, or its
+            dtype, gives its categories.
+
+        Returns
+        -------
+        Codebook
+            With g-1 columns.
 
         Examples
         --------
@@ -101,32 +173,82 @@ class Codebook(PublicPart):
 
     @classmethod
     def exhaustive(cls, classes: Any) -> Self:
-        """Every split of all the classes in two: 2^(g-1) - 1 columns."""
+        """Every way to divide all the classes in two.
+
+        Parameters
+        ----------
+        classes : int or array-like of shape (n_classes,)
+            The labels, or their number, g, which leaves the rows to be matched by position.
+
+        Returns
+        -------
+        Codebook
+            With 2^(g-1) - 1 columns.
+
+        References
+        ----------
+        Dietterich and Bakiri (1995). Solving multiclass learning problems via error-correcting
+        output codes. Journal of Artificial Intelligence Research 2, 263-286.
+        """
         return cls._design(designs.exhaustive, classes)
 
     @classmethod
     def ternary_complete(cls, classes: Any) -> Self:
-        """Every split of every group of classes: (3^g - 2^(g+1) + 1)/2 columns."""
+        """Every way to divide any group of classes in two.
+
+        Parameters
+        ----------
+        classes : int or array-like of shape (n_classes,)
+            The labels, or their number, g, which leaves the rows to be matched by position.
+
+        Returns
+        -------
+        Codebook
+            With (3^g - 2^(g+1) + 1)/2 columns.
+        """
         return cls._design(designs.ternary_complete, classes)
 
     @classmethod
     def hadamard(cls, classes: Any) -> Self:
-        """Equidistant rows: n-1 columns and distance n/2, for the first power of two n >= g."""
+        """Equidistant rows, from Sylvester's Hadamard matrix.
+
+        Parameters
+        ----------
+        classes : int or array-like of shape (n_classes,)
+            The labels, or their number, g, which leaves the rows to be matched by position.
+
+        Returns
+        -------
+        Codebook
+            With n-1 columns and distance n/2, for the first power of two n >= g.
+        """
         return cls._design(designs.hadamard, classes)
 
     @classmethod
     def dense_random(
         cls, classes: Any, length: int | None = None, random_state: Any = None
     ) -> Self:
-        """Random splits of all the classes, searched for a large `min_distance`.
+        """Random columns of +1 and -1, searched for a large `min_distance`.
 
         Parameters
         ----------
-        classes : int or array-like
+        classes : int or array-like of shape (n_classes,)
+            The labels, or their number, g, which leaves the rows to be matched by position.
         length : int, optional
             The number of columns: ceil(10 log2 g) by default, at least ceil(log2 g), and capped at
-            the number of splits that exist.
+            the number of distinct columns that exist.
         random_state : int, RandomState or Generator, optional
+            An int gives the same codebook every time.
+
+        Returns
+        -------
+        Codebook
+            With no repeated or mirrored column.
+
+        References
+        ----------
+        Allwein, Schapire and Singer (2000). Reducing multiclass to binary: a unifying approach
+        for margin classifiers. Journal of Machine Learning Research 1, 113-141.
         """
         return cls._design(lambda g: random_code(g, length, random_state, zeros=False), classes)
 
@@ -134,14 +256,43 @@ class Codebook(PublicPart):
     def sparse_random(
         cls, classes: Any, length: int | None = None, random_state: Any = None
     ) -> Self:
-        """As `dense_random`, with about half the entries 0 and ceil(15 log2 g) columns."""
+        """Random columns with about half the entries 0, searched for a large `min_distance`.
+
+        Parameters
+        ----------
+        classes : int or array-like of shape (n_classes,)
+            The labels, or their number, g, which leaves the rows to be matched by position.
+        length : int, optional
+            The number of columns: ceil(15 log2 g) by default, at least ceil(log2 g), and capped at
+            the number of distinct columns that exist.
+        random_state : int, RandomState or Generator, optional
+            An int gives the same codebook every time.
+
+        Returns
+        -------
+        Codebook
+            With no repeated or mirrored column.
+
+        References
+        ----------
+        Allwein, Schapire and Singer (2000). Reducing multiclass to binary: a unifying approach
+        for margin classifiers. Journal of Machine Learning Research 1, 113-141.
+        """
         return cls._design(lambda g: random_code(g, length, random_state, zeros=True), classes)
 
     @classmethod
     def tree(cls, classes: Any) -> Self:
-        """A nested dichotomy from a nested list, with +1 on the right of each split: g-1 columns.
+        """A nested dichotomy, with +1 on the right of each node.
 
-        A group of more than two is halved, so a flat list or a number gives a balanced tree.
+        Parameters
+        ----------
+        classes : nested list of labels, or int
+            A group of more than two is halved, so a flat list or a number gives a balanced tree.
+
+        Returns
+        -------
+        Codebook
+            With g-1 columns, the root first.
 
         Examples
         --------
@@ -149,21 +300,27 @@ class Codebook(PublicPart):
         ('car, bus vs cat, dog', 'dog vs cat', 'bus vs car')
         """
         if isinstance(classes, Integral):
-            return cls._design(trees.balanced_tree, classes)
+            return cls._design(lambda g: trees.nested_tree(range(g))[0], classes)
         code, leaves = trees.nested_tree(classes)
         return cls.from_code_matrix(code, as_labels(leaves))
 
     @classmethod
     def learn_tree(cls, X: Any, y: Any, *, pairwise: bool = False) -> Self:
-        """A nested dichotomy in which classes with similar means part last.
+        """A nested dichotomy in which classes with similar means part last, by Ward's clustering.
 
         Parameters
         ----------
-        X : array-like, sparse matrix or DataFrame
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             May hold NaN. Features are standardised, and those that hold text are ignored.
         y : array-like of shape (n_samples,)
-        pairwise : bool
+            The class of each row.
+        pairwise : bool, default False
             Whether X is a precomputed kernel or distance matrix.
+
+        Returns
+        -------
+        Codebook
+            With a row for each of the g sorted classes, and g-1 columns.
         """
         classes, labels = number_labels(y)
         return cls._design(lambda g: learned_tree(X, labels, g, pairwise=pairwise), classes)
@@ -207,7 +364,17 @@ class Codebook(PublicPart):
         return self._names or naming.column_names(self._code, self.classes)
 
     def column_name(self, index: int) -> str:
-        """One of `column_names`, without building the others."""
+        """One of `column_names`, without building the others.
+
+        Parameters
+        ----------
+        index : int
+            The column. A negative number counts from the end.
+
+        Returns
+        -------
+        str
+        """
         index = range(self.shape[1])[index]
         if self._names:
             return self._names[index]
@@ -225,7 +392,17 @@ class Codebook(PublicPart):
         return self.from_code_matrix(-self._code, self._labels)
 
     def reorder(self, classes: Any) -> Self:
-        """The same codebook with its rows in another order. Rows without labels take these."""
+        """The same codebook with its rows in another order.
+
+        Parameters
+        ----------
+        classes : array-like of shape (n_classes,)
+            Its classes in the new order. Rows without labels stay in place and take these.
+
+        Returns
+        -------
+        Codebook
+        """
         return self._aligned(as_labels(classes), source="the new order")
 
     def _aligned(self, classes: Array, *, source: str) -> Self:
@@ -244,7 +421,15 @@ class Codebook(PublicPart):
     def join(self, *others: Any) -> Self:
         """This codebook's columns followed by the others', with their rows matched by class.
 
-        The others may also be matrices or DataFrames, of as little as one column.
+        Parameters
+        ----------
+        *others : Codebook, array-like or DataFrame
+            Each has the same classes, and may have as little as one column.
+
+        Returns
+        -------
+        Codebook
+            With its rows in the order of the first part that has labels.
 
         Examples
         --------
@@ -264,26 +449,57 @@ class Codebook(PublicPart):
 
     @classmethod
     def from_frame(cls, frame: Any) -> Self:
-        """Read a pandas DataFrame indexed by class, as `Codebook(frame)` does."""
+        """Read a pandas DataFrame, as `Codebook(frame)` does.
+
+        Parameters
+        ----------
+        frame : DataFrame of shape (n_classes, n_columns)
+            Its index names the classes and its header the columns.
+
+        Returns
+        -------
+        Codebook
+        """
         return cls(frame)
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame indexed by class, with `column_names` as its header."""
+        """The matrix as a pandas DataFrame.
+
+        Returns
+        -------
+        DataFrame of shape (n_classes, n_columns)
+            A copy, indexed by class, with `column_names` as its header.
+        """
         pd = require("pandas", extra="tables", purpose="Codebook.to_frame")
         index = None if self._labels is None else pd.Index(self._labels, name="class", copy=True)
         return pd.DataFrame(self.matrix, index, list(self.column_names), copy=True)
 
     @classmethod
     def from_csv(cls, file: csv_files.File, *, encoding: str = "utf-8-sig") -> Self:
-        """Read a path or an open text file with one line per class.
+        """Read a table with one line per class.
 
-        The header and the first column of labels are both optional. Cells may be separated by
-        commas, semicolons or tabs.
+        Parameters
+        ----------
+        file : path or open text file
+            The header and the first column of labels are both optional. Cells may be separated by
+            commas, semicolons, tabs, bars or spaces.
+        encoding : str, default "utf-8-sig"
+            Used for a path. The default is UTF-8, with or without a byte order mark.
+
+        Returns
+        -------
+        Codebook
         """
         return cls.from_code_matrix(*read_table(*csv_files.read_csv(file, encoding)))
 
     def to_csv(self, file: csv_files.File) -> None:
-        """Write to a path or an open text file, in a form that `from_csv` reads."""
+        """Write the table in a form that `from_csv` reads.
+
+        Parameters
+        ----------
+        file : path or open text file
+            A path is written in UTF-8.
+        """
         csv_files.write_csv(file, self.matrix, self._labels, self.column_names)
 
     # A value
@@ -318,6 +534,6 @@ def _as_part(table: Any) -> Codebook:
 
 
 def _read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    shared = array.view()
+    shared.flags.writeable = False
+    return shared

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -40,22 +39,8 @@ def number_labels(y: Any) -> tuple[Array, Array]:
 
 def _refuse_missing(given: Any, labels: Array) -> None:
     # NumPy turns a NaN in a list of text into "nan", so a list is searched as it was given.
-    if isinstance(given, list | tuple):
-        has_missing = any(map(is_missing, given))
-    elif labels.dtype == object:
-        has_missing = any(map(is_missing, labels))
-    else:
-        has_missing = bool((labels != labels).any())
-    if has_missing:
+    if any(map(is_missing, given if isinstance(given, list | tuple) else labels)):
         raise ValueError("A class label is missing (None or NaN).")
-
-
-def count_and_labels(classes: Any) -> tuple[int, Array | None]:
-    """Read a design's argument: the classes, or their number (which leaves them unnamed)."""
-    labels = None if isinstance(classes, Integral) else as_labels(classes)
-    count = int(classes) if labels is None else len(labels)
-    require_two_classes(count)
-    return count, labels
 
 
 def require_two_classes(count: int) -> None:

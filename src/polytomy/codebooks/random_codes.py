@@ -1,6 +1,6 @@
 """Random designs: a draw of balanced columns, improved by local search.
 
-The usual recipe keeps the best of 10,000 draws. That one is only about ten close pairs of rows
+The usual method keeps the best of 10,000 draws. That one is only about ten close pairs of rows
 better than a typical draw (ln 10,000 is 9.2), whatever the size, so it is far cheaper to draw once
 and push the closest rows apart.
 """
@@ -13,7 +13,8 @@ import numpy as np
 
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.codebooks.designs import TWO_CLASSES, all_splits, count_splits
+from polytomy.codebooks.designs import all_columns, count_columns
+from polytomy.codebooks.distances import inseparable_pairs
 from polytomy.codebooks.search import Search
 from polytomy.codebooks.validation import check_size
 
@@ -24,13 +25,11 @@ _MAX_ENTRIES = 50_000_000
 def random_code(g: int, length: int | None, random_state: Any, *, zeros: bool) -> CodeMatrix:
     """A code of +1 and -1, or with `zeros` one in which about half the entries are 0."""
     length = _checked_length(g, length, zeros)
-    if g == 2:
-        return TWO_CLASSES
-    if g <= 20 and length == count_splits(g, zeros=zeros):
-        return CodeMatrix.from_dense(all_splits(g, zeros=zeros))
+    if g <= 20 and length == count_columns(g, zeros=zeros):
+        return CodeMatrix.from_dense(all_columns(g, zeros=zeros))
     rng = np.random.default_rng(_seed(random_state))
     columns = _draw_columns(g, length, zeros, rng)
-    if not _is_separable(columns):
+    if len(inseparable_pairs(CodeMatrix.from_dense(columns.T))):
         columns = _distinct(np.vstack([_numbering(g, rng), columns]))[:length]
     signs = rng.choice(np.array([-1, 1], dtype=np.int8), length)
     return CodeMatrix.from_dense(Search(columns.T * signs, zeros=zeros).run(rng))
@@ -48,7 +47,7 @@ def _checked_length(g: int, length: int | None, zeros: bool) -> int:
             f"least {shortest} columns."
         )
     check_size(design, g, _MAX_CLASSES, int(length), "'one_vs_rest' or Codebook.tree(classes)")
-    length = min(int(length), count_splits(g, zeros=zeros))
+    length = min(int(length), count_columns(g, zeros=zeros))
     if g * length > _MAX_ENTRIES:
         raise ValueError(
             f"The {design} design for {g:,} classes with {length:,} columns would have "
@@ -78,8 +77,8 @@ def _draw_columns(g: int, length: int, zeros: bool, rng: np.random.Generator) ->
 
 def _candidates(g: int, length: int, zeros: bool, rng: np.random.Generator) -> Array:
     """At least `length` distinct two-sided columns, in random order."""
-    if count_splits(g, zeros=zeros) <= 8 * length:
-        return rng.permutation(all_splits(g, zeros=zeros).T)
+    if count_columns(g, zeros=zeros) <= 8 * length:
+        return rng.permutation(all_columns(g, zeros=zeros).T)
     n_draws = length + min(3 * length, 1000)
     columns = np.empty((0, g), dtype=np.int8)
     while len(columns) < length:
@@ -97,12 +96,6 @@ def _distinct(columns: Array) -> Array:
     upright = np.ascontiguousarray(columns * first_signs[:, None])
     _, first = np.unique(upright.view(f"V{columns.shape[1]}").ravel(), return_index=True)
     return columns[np.sort(first)]
-
-
-def _is_separable(columns: Array) -> bool:
-    plus, minus = (columns > 0).astype(np.float32), (columns < 0).astype(np.float32)
-    faces = plus.T @ minus > 0
-    return np.count_nonzero(faces | faces.T) == faces.size - len(faces)
 
 
 def _numbering(g: int, rng: np.random.Generator) -> Array:

@@ -20,7 +20,7 @@ def read_table(
     two_sided: bool = True,
     separable: bool = True,
 ) -> tuple[CodeMatrix, Array | None, tuple[str, ...] | None]:
-    """The splits of a matrix or DataFrame, and the labels and column names that the user chose.
+    """The code matrix of an array or DataFrame, and the labels and column names of the user.
 
     Columns that are only decoded needn't be `two_sided`, and those that join a codebook needn't
     make the classes `separable` by themselves.

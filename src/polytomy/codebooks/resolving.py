@@ -16,15 +16,8 @@ from polytomy.codebooks.random_codes import random_code
 from polytomy.codebooks.reading import read_table
 from polytomy.codebooks.similarity import learned_tree
 
-_FIXED = {
-    "ovr": designs.one_vs_rest,
-    "ovo": designs.one_vs_one,
-    "one_vs_rest": designs.one_vs_rest,
-    "one_vs_one": designs.one_vs_one,
-    "exhaustive": designs.exhaustive,
-    "ternary_complete": designs.ternary_complete,
-    "hadamard": designs.hadamard,
-}
+_SHORT_NAMES = {"ovr": "one_vs_rest", "ovo": "one_vs_one"}
+_FIXED = (*_SHORT_NAMES, *_SHORT_NAMES.values(), "exhaustive", "ternary_complete", "hadamard")
 DESIGNS = (*_FIXED, "ordinal", "dense_random", "sparse_random", "tree")
 
 
@@ -51,7 +44,7 @@ def resolve(
     if g == 2:
         code = designs.TWO_CLASSES
     elif codebook in _FIXED:
-        code = _FIXED[codebook](g)
+        code = getattr(designs, _SHORT_NAMES.get(codebook, codebook))(g)
     elif codebook == "ordinal":
         code = _ordinal(classes, order)
     elif codebook == "tree":
@@ -70,7 +63,7 @@ def as_codebook(codebook: Any, n_columns: int, *, two_sided: bool = True) -> Cod
     (4, 6)
     """
     if isinstance(codebook, str):
-        return Codebook.from_code_matrix(_from_length(codebook, n_columns))
+        return _from_length(codebook, n_columns)
     given = _given(codebook, two_sided)
     if given.shape[1] != n_columns:
         raise ValueError(f"The codebook has {given.shape[1]} columns, but got {n_columns}.")
@@ -108,16 +101,16 @@ def _ordinal(classes: Array, order: Any) -> CodeMatrix:
     return Codebook.ordinal(in_order)._aligned(classes, source="y").splits
 
 
-def _from_length(name: str, n_columns: int) -> CodeMatrix:
+def _from_length(name: str, n_columns: int) -> Codebook:
     _check_name(name)
     if n_columns < 1:
         raise ValueError("There must be at least one column.")
     if name == "ordinal":
-        return designs.ordinal(n_columns + 1)
+        return Codebook.ordinal(n_columns + 1)
     if name in ("ovr", "one_vs_rest"):
         if n_columns == 2:  # two classes, from a tool that fits a model for each
-            return CodeMatrix.from_dense(np.array([[1, -1], [-1, 1]]))
-        return designs.one_vs_rest(max(n_columns, 2))
+            return Codebook([[1, -1], [-1, 1]])
+        return Codebook.one_vs_rest(max(n_columns, 2))
     if name in ("ovo", "one_vs_one"):
         g = (1 + math.isqrt(1 + 8 * n_columns)) // 2
         if g * (g - 1) // 2 != n_columns:
@@ -125,7 +118,7 @@ def _from_length(name: str, n_columns: int) -> CodeMatrix:
                 f"One-vs-one can't have {n_columns} columns: {g} classes give "
                 f"{g * (g - 1) // 2}, and {g + 1} give {g * (g + 1) // 2}."
             )
-        return designs.one_vs_one(g)
+        return Codebook.one_vs_one(g)
     raise ValueError(
         f"The name {name!r} isn't enough here. Pass the Codebook that the models were trained with."
     )

@@ -8,15 +8,12 @@ from scipy import sparse
 
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.codebooks.designs import TWO_CLASSES
 from polytomy.codebooks.trees import nested_tree
 from polytomy.codebooks.validation import check_size
 
 
 def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> CodeMatrix:
     """Ward's clustering of the class means. `labels` holds each row's class number."""
-    if g == 2:
-        return TWO_CLASSES
     check_size("learned tree", g, 10_000, g - 1, "'one_vs_rest' or Codebook.tree(classes)")
     products = _products_of_means(_as_numbers(X), labels, g, pairwise)
     norms = products.diagonal()

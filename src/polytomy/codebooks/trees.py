@@ -1,4 +1,4 @@
-"""Nested dichotomies: each column splits one group of classes in two."""
+"""Nested dichotomies: each column divides one group of classes in two."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _MAX_ENTRIES = 50_000_000
 
 
 def nested_tree(nested: Any) -> tuple[CodeMatrix, list[Any]]:
-    """The splits of a nested list, root first, and its classes from left to right."""
+    """The code matrix of a nested list, root first, and its classes from left to right."""
     if not _is_group(nested):
         raise ValueError(f"A tree is a nested list of classes, not {nested!r:.80}.")
     _check_tree_size(len(nested))
@@ -24,10 +24,6 @@ def nested_tree(nested: Any) -> tuple[CodeMatrix, list[Any]]:
     require_two_classes(len(leaves))
     _check_tree_size(len(leaves))
     return TWO_CLASSES if len(leaves) == 2 else _from_spans(np.array(spans)), leaves
-
-
-def balanced_tree(g: int) -> CodeMatrix:
-    return nested_tree(range(g))[0]
 
 
 def _check_tree_size(g: int) -> None:
@@ -39,7 +35,7 @@ def _is_group(node: Any) -> bool:
 
 
 def _flatten(nested: Any) -> tuple[list[Any], list[list[int]]]:
-    """The leaves, and for each split where its left side starts, its right starts, and it ends.
+    """The leaves, and for each column where its left side starts, its right starts, and it ends.
 
     A stack stands in for recursion, as a tree can be as deep as it has classes. It holds nodes,
     and spans that wait for their next position.

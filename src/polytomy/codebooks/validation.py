@@ -58,7 +58,7 @@ def check_restored(code: Any, labels: Any, names: Any) -> None:
     if names is not None:
         expect(isinstance(names, tuple) and len(names) == code.n_columns, "column names")
         expect(all(isinstance(name, str) for name in names), "column names")
-    expect(code.n_classes <= code.listed.nnz + 1, "codebook")  # or two rows are all filler
+    expect(code.n_classes <= code.listed.nnz + 1, "codebook")  # or two rows hold only defaults
     check_sides(code, names)
     check_separable(code, np.arange(code.n_classes) if labels is None else labels)
 

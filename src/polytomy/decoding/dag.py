@@ -10,11 +10,7 @@ from polytomy.decoding.pairings import Pairings, ask_each
 
 
 class Dag:
-    """The first and the last surviving class meet, and the loser drops out, until one is left.
-
-    A class scores the round in which it dropped out, counted from 0, and the survivor g - 1.
-    After a draw the later class drops out, but a drawn final is a tie.
-    """
+    """The games of each round. See `walk_dag` for the rules."""
 
     def __init__(self, code: CodeMatrix) -> None:
         pairings = Pairings(code)
@@ -48,18 +44,29 @@ class Dag:
 
 
 def walk_dag(ask: Ask, n_rows: int, code: CodeMatrix) -> Array:
-    """`Decoder(splits, "dag")`, asking for g - 1 scores a row and for each column at most once.
+    """Decode one-vs-one by the decision DAG, asking for only g - 1 scores a row.
+
+    The first and the last surviving class meet, and the loser drops out, until one is left. After
+    a draw the later class drops out, but a drawn final is a tie.
 
     Parameters
     ----------
     ask : callable
-        Takes a list of (column, row numbers) and returns a list with the scores of each.
+        Takes a list of (column, row numbers) and returns a list with the scores of each. No column
+        is asked for twice.
     n_rows : int
+        The number of rows to decode.
     code : CodeMatrix
-        A one-vs-one design.
+        A one-vs-one design, as `Codebook.splits` gives it.
 
     Returns
     -------
     ndarray of shape (n_rows, n_classes)
+        The round in which each class dropped out, counted from 0, and g - 1 for the survivor.
+
+    References
+    ----------
+    Platt, Cristianini and Shawe-Taylor (2000). Large margin DAGs for multiclass classification.
+    Advances in Neural Information Processing Systems 12, 547-553.
     """
     return Dag(code).walk(lambda columns: ask_each(ask, columns), n_rows).T

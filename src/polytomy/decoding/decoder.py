@@ -11,6 +11,7 @@ from polytomy.codebooks import CodeMatrix, as_codebook
 from polytomy.decoding import rules
 from polytomy.decoding.dag import Dag
 from polytomy.decoding.losses import LOSSES, Loss, checked
+from polytomy.decoding.tally import Rule
 from polytomy.decoding.voting import Vote
 
 METHODS = ("auto", "argmax", "vote", "hamming", "loss_based", "loss_weighted", "euclidean", "dag")
@@ -64,7 +65,7 @@ class Decoder:
         return Decoder, (self._code, self.method, self._loss, self._kind)
 
     @cached_property
-    def _rule(self) -> rules.Rule:
+    def _rule(self) -> Rule:
         """Built at the first call, so that a fit pays only for the checks."""
         code, method = self._code, self.method
         if method in ("vote", "dag") and code.is_one_vs_one:
@@ -102,8 +103,6 @@ def _wrong_design(method: str, design: str) -> str:
 
 
 def _chosen_loss(loss: str | Loss, kind: ScoreKind) -> Loss:
-    if kind not in AUTO_LOSS:
-        raise ValueError(f"Unknown kind of score {kind!r}. Use one of {listing(AUTO_LOSS)}.")
     if callable(loss):
         return loss if loss in LOSSES.values() else checked(loss)
     if not isinstance(loss, str) or loss not in ("auto", *LOSSES):
@@ -121,11 +120,11 @@ def decode(scores: Any, codebook: Any, method: str = "auto", loss: str | Loss = 
         -1 and +1, and a probability p as 2p - 1.
     codebook : Codebook, array-like, DataFrame, "ovo", "ovr" or "ordinal"
         The problems that the models were trained on.
-    method : str
+    method : str, default "auto"
         "argmax" (one-vs-rest only), "vote" or "dag" (one-vs-one only), "hamming", "loss_based",
         "loss_weighted" or "euclidean". "auto" takes "argmax" or "vote" where the codebook allows,
         and otherwise "loss_weighted".
-    loss : str or callable
+    loss : str or callable, default "auto"
         For "loss_based" and "loss_weighted": "hinge" (which "auto" means here), "hamming",
         "linear", "quadratic", "exponential", "logit", "binodeviance", or a function from an array
         of scores times signs to their losses.
@@ -134,6 +133,21 @@ def decode(scores: Any, codebook: Any, method: str = "auto", loss: str | Loss = 
     -------
     ndarray of shape (n_rows, n_classes)
         In the order of the codebook's rows. Losses and distances are negated.
+
+    See Also
+    --------
+    couple : The same step for probabilities.
+
+    References
+    ----------
+    Allwein, Schapire and Singer (2000). Reducing multiclass to binary: a unifying approach for
+    margin classifiers. Journal of Machine Learning Research 1, 113-141.
+
+    Escalera, Pujol and Radeva (2010). On the decoding process in ternary error-correcting output
+    codes. IEEE Transactions on Pattern Analysis and Machine Intelligence 32(1), 120-134.
+
+    Platt, Cristianini and Shawe-Taylor (2000). Large margin DAGs for multiclass classification.
+    Advances in Neural Information Processing Systems 12, 547-553.
 
     Examples
     --------

@@ -1,16 +1,12 @@
 """The decoders that aren't tournaments. Scores are (columns, rows), results (classes, rows)."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.decoding import losses
 from polytomy.decoding.losses import Loss
-from polytomy.decoding.tally import Tally, bounded, signs
-
-Rule = Callable[[Array], Array]
+from polytomy.decoding.tally import Rule, bounded, signs, tally
 
 # The log of the largest exponential loss that is reported as it is.
 _LOG_LIMIT = 400.0
@@ -19,8 +15,8 @@ _LOG_LIMIT = 400.0
 def argmax(code: CodeMatrix) -> Rule:
     """Each class takes the score of its own column. Two classes share theirs."""
     if code.singles is None:
-        tally, n_columns = Tally(code, bounded), max(code.n_columns, 1)
-        return lambda scores: tally(scores) / n_columns
+        total, n_columns = tally(code, bounded), max(code.n_columns, 1)
+        return lambda scores: total(scores) / n_columns
     classes, sides = code.singles
     columns = np.argsort(classes)
     if np.all(classes[1:] > classes[:-1]) and np.all(sides > 0):
@@ -31,11 +27,11 @@ def argmax(code: CodeMatrix) -> Rule:
 
 def euclidean(code: CodeMatrix) -> Rule:
     """Minus the distance from the scores to each class's row."""
-    tally, sizes = Tally(code, np.asarray), _row_sizes(code)
+    total, sizes = tally(code, np.asarray), _row_sizes(code)
 
     def rule(scores: Array) -> Array:
         scores = bounded(scores)
-        squares = sizes - 2 * tally(scores)
+        squares = sizes - 2 * total(scores)
         squares += np.einsum("ij,ij->j", scores, scores)
         return -np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
@@ -72,10 +68,10 @@ def _row_sizes(code: CodeMatrix) -> Array:
 def _summed_loss(code: CodeMatrix, loss: Loss, sizes: Array) -> Rule:
     """Each class's loss, summed over the columns where it has a sign."""
     if loss in (losses.hamming, losses.linear):  # one signed sum serves both sides
-        agreement = Tally(code, signs if loss is losses.hamming else bounded)
+        agreement = tally(code, signs if loss is losses.hamming else bounded)
         return lambda scores: (sizes - agreement(scores)) / 2
-    plus = Tally(code, lambda scores: loss(bounded(scores)), plus=1, minus=0)
-    minus = Tally(code, lambda scores: loss(-bounded(scores)), plus=0, minus=1)
+    plus = tally(code, lambda scores: loss(bounded(scores)), plus=1, minus=0)
+    minus = tally(code, lambda scores: loss(-bounded(scores)), plus=0, minus=1)
     return lambda scores: plus(scores) + minus(scores)
 
 
@@ -90,7 +86,7 @@ def _redo_in_log_space(results: Array, scores: Array, code: CodeMatrix, divisors
     """Past the limit, let exponential losses grow with their logarithm, which keeps their order."""
     too_large = results < -np.exp(_LOG_LIMIT)
     for index in np.flatnonzero(too_large.any(axis=1)).tolist():
-        sides, rows = code.row(index), np.flatnonzero(too_large[index])
+        sides, rows = code.rows(np.array([index]))[0], np.flatnonzero(too_large[index])
         columns = np.flatnonzero(sides != 0)
         exponents = bounded(scores[np.ix_(columns, rows)]) * -sides[columns, None]
         logs = np.logaddexp.reduce(np.sort(exponents, axis=0)) - np.log(2 * divisors[index])

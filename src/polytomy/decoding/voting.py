@@ -1,12 +1,10 @@
 """The one-vs-one vote. Scores are (columns, rows), results (classes, rows)."""
 
-from functools import cached_property
-
 import numpy as np
 
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
-from polytomy.decoding.tally import Tally, bounded, signs
+from polytomy.decoding.tally import bounded, signs, tally
 
 
 def tie_break(confidence: Array) -> Array:
@@ -27,7 +25,7 @@ class Vote:
 
     def __init__(self, code: CodeMatrix) -> None:
         self._code = code
-        self._net_wins = Tally(code, signs)
+        self._net_wins, self._confidence = tally(code, signs), tally(code, bounded)
 
     def __call__(self, scores: Array) -> Array:
         votes = self._votes(scores)
@@ -38,15 +36,8 @@ class Vote:
         votes = self._votes(scores)
         return self._settle(votes, votes, scores)
 
-    @cached_property
-    def _confidence(self) -> Tally:
-        return Tally(self._code, bounded)
-
     def _votes(self, scores: Array) -> Array:
-        votes = self._net_wins(scores)
-        votes += self._code.n_classes - 1
-        votes *= 0.5
-        return votes
+        return (self._net_wins(scores) + (self._code.n_classes - 1)) / 2
 
     def _settle(self, results: Array, votes: Array, scores: Array) -> Array:
         """Score the contested classes, adding up their confidence strictly in column order.

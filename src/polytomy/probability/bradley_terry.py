@@ -12,16 +12,17 @@ import numpy as np
 from scipy.special import expit
 
 from polytomy._types import Array
-from polytomy.probability.sides import Sides, log_normalize, row_blocks
+from polytomy.codebooks.code_matrix import CodeMatrix
+from polytomy.probability.arrays import log_normalize, row_blocks
 
 # A trace of the paper's barrier, -sum(log p), keeps an optimum on the boundary at a finite log p.
 _BARRIER = 1e-12
 _MAX_STEP = 3.0
 
 
-def bradley_terry(log_odds: Array, sides: Sides, weights: Array) -> Array:
+def bradley_terry(log_odds: Array, code: CodeMatrix, weights: Array) -> Array:
     """Log-probabilities (classes, rows) from log-odds (columns, rows)."""
-    matrix = sides.code.dense().T
+    matrix = code.dense().T
     # Three sets of classes for each column, and the coefficient of the log of each set's mass.
     sets = np.vstack([matrix > 0, matrix < 0, matrix != 0]).astype(np.float64)
     shares = np.vstack([expit(log_odds), expit(-log_odds), -np.ones_like(log_odds)])

@@ -1,18 +1,17 @@
 """The fitted map from column evidence to class probabilities."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
+from polytomy.probability.arrays import row_blocks
 from polytomy.probability.coupling import log_couple, suitable_methods
 from polytomy.probability.estimates import default_estimates, summed_estimate
 from polytomy.probability.multinomial import Multinomial
 from polytomy.probability.row_temperature import RowTemperature, row_strength
-from polytomy.probability.sides import Sides, row_blocks
 from polytomy.probability.sigmoids import Sigmoids
 
 BLEND = "blend"
@@ -34,10 +33,6 @@ class Calibrator:
     second_stage: Multinomial | None = None
     row_temperature: RowTemperature | None = None
 
-    @cached_property
-    def _sides(self) -> Sides:
-        return Sides(self.code)
-
     def log_proba(self, evidence: Array) -> Array:
         """Log-probabilities (rows, classes) in float64, from evidence (rows, columns)."""
         estimates, inputs, strength = self.features(evidence)
@@ -48,23 +43,20 @@ class Calibrator:
         )
         return np.maximum(log_p.T, _LEAST_LOG_PROBABILITY, order="C")
 
-    def features(self, evidence: Array) -> tuple[Array, Array, Array]:
-        """Views (views, classes, rows), inputs (inputs, rows) and strengths (rows,)."""
+    def features(self, evidence: Array) -> tuple[Array, ...]:
+        """Estimates (estimates, classes, rows), inputs (inputs, rows) and strengths (rows,)."""
         n_columns = self.code.n_columns
         blocks = row_blocks(len(evidence), n_columns, at_least=32 if n_columns < 2**16 else 8)
         parts = [self._features(self.sigmoids.log_odds(evidence[block])) for block in blocks]
-        estimates, inputs, strength = (
-            np.concatenate(part, -1) for part in zip(*parts, strict=True)
-        )
-        return estimates, inputs, strength
+        return tuple(np.concatenate(part, -1) for part in zip(*parts, strict=True))
 
     def _features(self, log_odds: Array) -> tuple[Array, Array, Array]:
         if self.coupling is None:
-            return summed_estimate(log_odds, self._sides), log_odds, row_strength(log_odds)
+            return summed_estimate(log_odds, self.code), log_odds, row_strength(log_odds)
         if self.coupling == BLEND:
-            estimates = default_estimates(log_odds, self._sides)
+            estimates = default_estimates(log_odds, self.code)
         else:
-            estimates = log_couple(log_odds, self._sides, self.coupling, self.column_weights)[None]
+            estimates = log_couple(log_odds, self.code, self.coupling, self.column_weights)[None]
         return estimates, estimates[0], row_strength(log_odds)
 
     def validate(self) -> None:
@@ -77,7 +69,7 @@ class Calibrator:
         expect_array(self.column_weights, "calibrator", (n_columns,), "f")
         expect(np.all(self.column_weights > 0), "calibrator")
         if self.row_temperature is not None:
-            expect(isinstance(self.row_temperature, RowTemperature), "gate")
+            expect(isinstance(self.row_temperature, RowTemperature), "row temperature")
             self.row_temperature.validate()
         expect(isinstance(self.coupling, str | None), "coupling")
         is_method = self.coupling in suitable_methods(self.code)

@@ -11,7 +11,6 @@ from polytomy.probability.multinomial import (
     TEMPERATURE_PRECISION,
     Multinomial,
     Sample,
-    blend,
     ridge,
     temperature_hessian,
 )
@@ -95,7 +94,7 @@ def _fit(
 
     def loss(parameters: Array) -> tuple[float, Array]:
         logits = design.logits(parameters[n_estimates:].reshape(precision.shape))
-        logits += blend(parameters[:n_estimates], sample.estimates)
+        logits += np.tensordot(parameters[:n_estimates], sample.estimates, 1)
         value, errors = sample.loss(logits)
         return value, np.append(np.tensordot(sample.estimates, errors, 2), design.gradient(errors))
 

@@ -10,8 +10,8 @@ from polytomy._types import Array
 from polytomy.codebooks import as_codebook
 from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.probability import pairwise
+from polytomy.probability.arrays import MAX_LOG_ODDS, log_normalize, row_blocks
 from polytomy.probability.bradley_terry import bradley_terry
-from polytomy.probability.sides import MAX_LOG_ODDS, Sides, log_normalize, row_blocks
 
 PAIRWISE_METHODS = ("wu_lin_weng", "hastie_tibshirani", "price")
 WEIGHTED_METHODS = ("hastie_tibshirani", "bradley_terry")
@@ -25,7 +25,8 @@ def couple(probabilities: Any, codebook: Any, method: str = "auto", weights: Any
     ----------
     probabilities : array-like of shape (rows, columns) or (columns,)
         P(+1 side) for each column of the codebook. Exactly 0 and 1 are allowed.
-    codebook : Codebook, array-like or the name of a design
+    codebook : Codebook, array-like, DataFrame, "ovo", "ovr" or "ordinal"
+        The problems that the models were trained on.
     method : str, default "auto"
         For one-vs-one, "wu_lin_weng", "hastie_tibshirani" or "price". For one-vs-rest,
         "normalize". For any codebook, "bradley_terry". "auto" is the first of these that suits.
@@ -39,6 +40,24 @@ def couple(probabilities: Any, codebook: Any, method: str = "auto", weights: Any
     ndarray of shape (rows, classes) or (classes,)
         In the order of the codebook's rows.
 
+    See Also
+    --------
+    decode : The same step for margins or labels.
+
+    References
+    ----------
+    Wu, Lin and Weng (2004). Probability estimates for multi-class classification by pairwise
+    coupling. Journal of Machine Learning Research 5, 975-1005. This is their second method.
+
+    Hastie and Tibshirani (1998). Classification by pairwise coupling. Annals of Statistics 26(2),
+    451-471.
+
+    Price, Knerr, Personnaz and Dreyfus (1995). Pairwise neural network classifiers with
+    probabilistic outputs. Advances in Neural Information Processing Systems 7.
+
+    Huang, Weng and Lin (2006). Generalized Bradley-Terry models and multi-class probability
+    estimates. Journal of Machine Learning Research 7, 85-115.
+
     Examples
     --------
     >>> couple([0.9, 0.4, 0.7], "ovo", method="hastie_tibshirani").round(3)
@@ -49,9 +68,9 @@ def couple(probabilities: Any, codebook: Any, method: str = "auto", weights: Any
     method = "bradley_terry" if method == "auto" and weights is not None else method
     method = resolve_method(method, code)
     weights = _checked_weights(weights, method, code.n_columns)
-    rows, sides = np.atleast_2d(given), Sides(code)
+    rows = np.atleast_2d(given)
     log_p = [
-        log_couple(bounded(logit(rows[block].T, order="C")), sides, method, weights).T
+        log_couple(bounded(logit(rows[block].T, order="C")), code, method, weights).T
         for block in row_blocks(len(rows), code.n_columns, at_least=8)
     ]
     return np.exp(np.vstack(log_p)).reshape(*given.shape[:-1], code.n_classes)
@@ -92,25 +111,23 @@ def bounded(log_odds: Array) -> Array:
     return log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS, out=log_odds)
 
 
-def log_couple(log_odds: Array, sides: Sides, method: str, weights: Array) -> Array:
+def log_couple(log_odds: Array, code: CodeMatrix, method: str, weights: Array) -> Array:
     """Log-probabilities (classes, rows) from bounded log-odds (columns, rows)."""
-    if method == "price" or sides.code.n_columns == 1:  # on one pair, all methods agree
-        return pairwise.price(log_odds, sides)
+    if method == "price" or code.n_columns == 1:  # on one pair, all methods agree
+        return pairwise.price(log_odds, code)
     if method == "wu_lin_weng":
-        return pairwise.wu_lin_weng(log_odds, sides)
+        return pairwise.wu_lin_weng(log_odds, code)
     if method == "normalize":
-        return log_normalize(log_expit(by_class(log_odds, sides.code)))
-    solve = pairwise.hastie_tibshirani if sides.code.is_one_vs_one else bradley_terry
-    return solve(log_odds, sides, weights / weights.mean())
+        return log_normalize(log_expit(by_class(log_odds, code)))
+    solve = pairwise.hastie_tibshirani if code.is_one_vs_one else bradley_terry
+    return solve(log_odds, code, weights / weights.mean())
 
 
 def by_class(log_odds: Array, code: CodeMatrix) -> Array:
     """One-vs-rest log-odds in the order of the classes, and in their favour."""
     assert code.singles is not None
     classes, signs = code.singles
-    ordered = np.empty_like(log_odds)
-    ordered[classes] = log_odds * signs[:, None]
-    return ordered
+    return (log_odds * signs[:, None])[np.argsort(classes)]
 
 
 def _checked_probabilities(probabilities: Any) -> Array:

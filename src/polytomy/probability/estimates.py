@@ -4,35 +4,36 @@ import numpy as np
 from scipy.special import log_expit
 
 from polytomy._types import Array
+from polytomy.codebooks.code_matrix import CodeMatrix
+from polytomy.probability.arrays import log_normalize
 from polytomy.probability.coupling import by_class
 from polytomy.probability.pairwise import price
-from polytomy.probability.sides import Sides, log_normalize
 
 
-def default_estimates(log_odds: Array, sides: Sides) -> Array:
+def default_estimates(log_odds: Array, code: CodeMatrix) -> Array:
     """Two sets of log-probabilities, (2, classes, rows), at a cost linear in the columns.
 
     The first is a coupling, which judges a class by its worst games. The second is the product of
     the probabilities of all its sides, as if the columns were independent.
     """
-    if sides.code.is_one_vs_one:
-        coupled, product = _pairwise_estimates(log_odds, sides)
-    elif sides.code.is_one_vs_rest:
-        product = by_class(log_odds, sides.code)  # up to a term that all classes share
+    if code.is_one_vs_one:
+        coupled, product = _pairwise_estimates(log_odds, code)
+    elif code.is_one_vs_rest:
+        product = by_class(log_odds, code)  # up to a term that all classes share
         coupled = log_expit(product)
     else:
         log_wins = log_expit(log_odds)
-        coupled, product = price(log_odds, sides), sides.total(log_wins, log_wins - log_odds)
+        coupled, product = price(log_odds, code), code.class_totals(log_wins, log_wins - log_odds)
     return np.array([log_normalize(coupled), log_normalize(product)])
 
 
-def summed_estimate(log_odds: Array, sides: Sides) -> Array:
+def summed_estimate(log_odds: Array, code: CodeMatrix) -> Array:
     """Each class's mean log-odds in its favour, (1, classes, rows): linear in the columns."""
-    n_played = sides.plus.sum(axis=1) + sides.minus.sum(axis=1)
-    return (sides.total(log_odds, -log_odds) / np.maximum(n_played, 1)[:, None])[None]
+    n_played = sum(side.sum(axis=1) for side in code.sides)
+    return (code.class_totals(log_odds, -log_odds) / np.maximum(n_played, 1)[:, None])[None]
 
 
-def _pairwise_estimates(log_odds: Array, sides: Sides) -> tuple[Array, Array]:
+def _pairwise_estimates(log_odds: Array, code: CodeMatrix) -> tuple[Array, Array]:
     """Price's solution, moved by one sweep of Wu, Lin and Weng's equations; and the product.
 
     The sweep weights each game by how probable the opponent is. It gives nearly all that the
@@ -40,9 +41,9 @@ def _pairwise_estimates(log_odds: Array, sides: Sides) -> tuple[Array, Array]:
     """
     from polytomy.probability import pair_loops  # only now, as it imports Numba
 
-    assert sides.code.pairs is not None
-    g, n_rows = sides.code.n_classes, log_odds.shape[1]
-    games = log_odds, *sides.code.pairs, np.empty_like(log_odds)
+    assert code.pairs is not None
+    g, n_rows = code.n_classes, log_odds.shape[1]
+    games = log_odds, *code.pairs, np.empty_like(log_odds)
     (against, product), divisors = np.zeros((2, g, n_rows)), np.ones((g, n_rows))
     pair_loops.first_sweep(*games, against, product, divisors, np.zeros(g, np.int64))
     p = 1 / (1 + against)

@@ -1,7 +1,7 @@
 """The second stage: a multinomial logistic regression, shrunk toward a change of temperature.
 
-    logits = sum of temperatures[v] * views[v]
-             + own_slopes * views[0] + mixing @ (basis @ inputs) + intercepts
+    logits = sum of temperatures[k] * estimates[k]
+             + own_slopes * estimates[0] + mixing @ (basis @ inputs) + intercepts
 
 The (inverse) temperatures are fitted here, and the second line in `corrections`.
 """
@@ -16,12 +16,12 @@ from scipy.optimize import Bounds, minimize
 
 from polytomy._checks import expect_array
 from polytomy._types import Array
+from polytomy.probability.arrays import log_normalize
 from polytomy.probability.shrinkage import excess_weight
-from polytomy.probability.sides import log_normalize
 
 _IMAGINARY_ROWS = 0.3  # spread over the classes, so that flawless rows don't lead to certainty
 TEMPERATURE_PRECISION = 5.0
-LEAST_TEMPERATURE = 0.05  # as a share of its starting value; the views' order is never reversed
+LEAST_TEMPERATURE = 0.05  # as a share of its starting value; the order is never reversed
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,8 @@ class Multinomial:
         return cls(temperatures, zeros, zeros, np.zeros((n_classes, 0)), np.zeros((0, n_inputs)))
 
     def log_proba(self, estimates: Array, inputs: Array) -> Array:
-        """(classes, rows) from views (views, classes, rows) and inputs (inputs, rows)."""
-        logits = blend(self.temperatures, estimates) + self.mixing @ (self.basis @ inputs)
+        """(classes, rows) from estimates (estimates, classes, rows) and inputs (inputs, rows)."""
+        logits = np.tensordot(self.temperatures, estimates, 1) + self.mixing @ (self.basis @ inputs)
         logits += self.own_slopes[:, None] * estimates[0]
         return log_normalize(logits + self.intercepts[:, None])
 
@@ -55,7 +55,7 @@ class Multinomial:
 
 @dataclass(frozen=True)
 class Sample:
-    """Held-out rows: views (views, classes, rows), inputs (inputs, rows), labels and weights."""
+    """Held-out rows, with estimates and inputs as `Multinomial.log_proba` takes them."""
 
     estimates: Array
     inputs: Array
@@ -90,7 +90,7 @@ def fit_temperatures(start: Multinomial, sample: Sample) -> Multinomial:
     """Fit the temperatures alone, with a weak pull toward those of `start`."""
 
     def loss(temperatures: Array) -> tuple[float, Array]:
-        value, errors = sample.loss(blend(temperatures, sample.estimates))
+        value, errors = sample.loss(np.tensordot(temperatures, sample.estimates, 1))
         return value, np.tensordot(sample.estimates, errors, 2)
 
     centre = start.temperatures
@@ -101,7 +101,7 @@ def fit_temperatures(start: Multinomial, sample: Sample) -> Multinomial:
 
 
 def fit_blend(start: Multinomial, sample: Sample) -> Multinomial:
-    """The first view's temperature, and the second's if it earns its place."""
+    """The first estimate's temperature, and the second's if it earns its place."""
     both = fit_temperatures(start, sample)
     if not both.temperatures[1:].any():
         return both
@@ -115,7 +115,7 @@ def fit_blend(start: Multinomial, sample: Sample) -> Multinomial:
 
 
 def temperature_hessian(temperatures: Array, sample: Sample) -> Array:
-    p = np.exp(log_normalize(blend(temperatures, sample.estimates)))
+    p = np.exp(log_normalize(np.tensordot(temperatures, sample.estimates, 1)))
     centred = sample.estimates - (p * sample.estimates).sum(axis=1, keepdims=True)
     flat = centred.reshape(len(centred), -1)
     return (flat * (p * sample.weights).ravel()) @ flat.T
@@ -127,7 +127,7 @@ def left_out_scores(temperatures: Array, sample: Sample) -> Array:
     A gain in either will do: one surprising row can decide the first, and the second is blind to
     small probabilities.
     """
-    _, errors = sample.loss(blend(temperatures, sample.estimates))
+    _, errors = sample.loss(np.tensordot(temperatures, sample.estimates, 1))
     gradients = np.einsum("vcr,cr->vr", sample.estimates, errors) * sample.repeats
     hessian = temperature_hessian(temperatures, sample)
     hessian += TEMPERATURE_PRECISION * np.eye(len(hessian))
@@ -136,10 +136,6 @@ def left_out_scores(temperatures: Array, sample: Sample) -> Array:
     misses = np.exp(log_normalize(logits.copy()))
     misses[sample.labels, np.arange(len(sample.labels))] -= 1
     return np.array([sample.loss(logits)[0], (misses**2).sum(axis=0) @ sample.weights])
-
-
-def blend(temperatures: Array, estimates: Array) -> Array:
-    return (temperatures @ estimates.reshape(len(estimates), -1)).reshape(estimates.shape[1:])
 
 
 def ridge(

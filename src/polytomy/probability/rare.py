@@ -12,7 +12,7 @@ from scipy.special import expit, logit, logsumexp
 from polytomy._types import Array
 from polytomy.probability.multinomial import Multinomial, Sample
 
-_MOST_LOST = 0.01  # the share of held-out rows that a lift may bring near to changing class
+_MOST_LOST = 0.01  # the share of held-out rows that an intercept may bring near to changing class
 _NEAR = 1.0  # in log-odds
 _SLACK = 2.0  # times their share, which the classes may take from the rows of others
 

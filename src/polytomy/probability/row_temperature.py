@@ -26,12 +26,12 @@ class RowTemperature:
         return np.array([1 - strong, strong])
 
     def factors(self, strength: Array) -> Array:
-        """What each row's views are multiplied by."""
+        """What each row's estimates are multiplied by."""
         return self.temperatures @ self.shares(strength)
 
     def validate(self) -> None:
-        expect_array(self.sigmoid, "gate", (2,), "f")
-        expect_array(self.temperatures, "gate", (2,), "f")
+        expect_array(self.sigmoid, "row temperature", (2,), "f")
+        expect_array(self.temperatures, "row temperature", (2,), "f")
 
 
 def row_strength(log_odds: Array) -> Array:
@@ -42,13 +42,13 @@ def row_strength(log_odds: Array) -> Array:
 def fit_row_temperature(
     model: Multinomial, sample: Sample, strength: Array
 ) -> RowTemperature | None:
-    """The gate that most improves a model of temperatures, if it earns its place."""
+    """The row temperature that most improves a model of temperatures, if it earns its place."""
     centre = np.average(strength, weights=sample.weights)
     spread = np.sqrt(np.average((strength - centre) ** 2, weights=sample.weights)) + 1e-3
     row_temperature = RowTemperature(np.array([1, -centre]) / spread, np.ones(2))
     log_p = model.log_proba(sample.estimates, sample.inputs)
     halves = replace(sample, estimates=row_temperature.shares(strength)[:, None] * log_p)
     temperatures = fit_temperatures(replace(model, temperatures=np.ones(2)), halves).temperatures
-    ungated = left_out_scores(np.ones(1), replace(sample, estimates=log_p[None]))
-    is_earned = any(left_out_scores(temperatures, halves) < ungated)
+    constant = left_out_scores(np.ones(1), replace(sample, estimates=log_p[None]))
+    is_earned = any(left_out_scores(temperatures, halves) < constant)
     return RowTemperature(row_temperature.sigmoid, temperatures) if is_earned else None

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
+from polytomy.probability.arrays import MAX_LOG_ODDS
 from polytomy.probability.coupling import bounded
 from polytomy.probability.shrinkage import FIXED, excess_weight, prior_precision
-from polytomy.probability.sides import MAX_LOG_ODDS
 
 # Platt's targets add one imaginary error to each side. A tenth of one keeps slopes finite too,
 # and doesn't flatten the sigmoid of a pair that has ten rows.
@@ -174,8 +174,6 @@ def _two_sided(columns: _Regressions) -> _Regressions:
     """Empty the columns with rows on one side only, which would learn to rule the other out."""
     plus = columns.sums(columns.targets.astype(np.float64))
     kept = (plus > 0) & (plus < columns.counts)
-    if kept.all():
-        return columns
     entries = np.repeat(kept, columns.counts)
     x, targets, weights, repeats = (
         array[entries] for array in (columns.x, columns.targets, columns.weights, columns.repeats)
