@@ -1,14 +1,11 @@
-"""The crew of threads that shared engines run on."""
+"""The pool of threads that shared engines run on."""
 
 import gc
-import os
 import threading
 import weakref
 
 import pytest
-from samples import python
 
-from polytomy import _process
 from polytomy._threads import Memo, ThreadPool
 
 
@@ -84,38 +81,16 @@ def threads_of_one_map(threads):
     return set(threads.map(meet, range(threads.size)))
 
 
-def test_threads_are_reused_and_then_end(monkeypatch):
-    monkeypatch.setattr(_process, "_idle", [])
-    monkeypatch.setattr(_process, "_IDLE_SECONDS", 600)
-    first = threads_of_one_map(ThreadPool(3))
-    assert threads_of_one_map(ThreadPool(3)) == first <= set(threading.enumerate())
-    monkeypatch.setattr(_process, "_IDLE_SECONDS", 0.01)
-    for thread in threads_of_one_map(ThreadPool(3)) - {threading.current_thread()}:
-        thread.join(60)
-        assert not thread.is_alive()
+def test_no_thread_outlives_its_pool():
+    threads = ThreadPool(3)
+    used = threads_of_one_map(threads) - {threading.current_thread()}
+    threads.close()
+    assert [thread.is_alive() for thread in used] == [False, False]
 
 
 def test_without_new_threads_the_caller_does_the_work(monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(_process, "_idle", [])
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert ThreadPool(3).map(abs, range(-5, 0)) == [5, 4, 3, 2, 1]
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_idle_threads_hinder_neither_fork_nor_exit():
-    code = """if True:
-        import os, threading
-        from polytomy import _process
-        from polytomy._threads import ThreadPool
-        _process._IDLE_SECONDS = 10**6
-        ThreadPool(2).map(abs, range(4))
-        before = threading.active_count()
-        if not (child := os.fork()):
-            os._exit(ThreadPool(2).map(abs, [-1, -2]) != [1, 2])
-        print(before, threading.active_count(), os.waitpid(child, 0)[1])
-        ThreadPool(2).map(abs, range(4))
-    """
-    assert python(code) == "2 1 0"

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import joblib
 
 from polytomy._blas import serial_blas, serial_in_this_thread
-from polytomy._process import run_in_background
 
 T = TypeVar("T")
 
@@ -26,7 +25,8 @@ class ThreadPool:
     def __init__(self, size: int = 1) -> None:
         self.size = size
         self._idle = threading.Semaphore(size - 1)
-        self._assistants: set[threading.Event] = set()  # each is set when its thread is done
+        # It starts threads only as they are needed. Those that wait don't count toward `size`.
+        self._executor = ThreadPoolExecutor(2**10, "polytomy")
         self._stopped = False
 
     def check(self) -> None:
@@ -41,7 +41,7 @@ class ThreadPool:
         results: list[Any] = [None] * len(items)
         queue = enumerate(items)
         errors: list[BaseException] = []
-        assistants: list[threading.Event] = []
+        assistants: list[Future[None]] = []
         most = min(limit or self.size, self.size) - 1
 
         def work(before_each: Callable[[int], None] = lambda index: None) -> None:
@@ -57,14 +57,15 @@ class ThreadPool:
         def recruit(index: int) -> None:
             wanted = min(most, len(assistants) + len(items) - index - 1)
             while len(assistants) < wanted and self._idle.acquire(blocking=False):
-                assistants.append(self._assist(work))
+                try:
+                    assistants.append(self._executor.submit(self._assist, work))
+                except RuntimeError:  # the system has no thread to give, so we do without
+                    return
 
         work(recruit)
         if assistants:
             with self.resting():
-                for done in assistants:
-                    done.wait()
-            self._assistants.difference_update(assistants)
+                wait(assistants)
         if errors:
             raise min(errors, key=lambda error: isinstance(error, CancelledError))
         return results
@@ -76,31 +77,22 @@ class ThreadPool:
         yield
         self._idle.acquire()
 
-    def _assist(self, work: Callable[[], None]) -> threading.Event:
-        def run() -> None:
+    def _assist(self, work: Callable[[], None]) -> None:
+        try:
             with serial_in_this_thread():
                 work()
-
-        def finish() -> None:
+        finally:
             self._idle.release()
-            done.set()
-
-        done = threading.Event()
-        if not run_in_background(run, finish):
-            finish()  # the caller does that share too
-        self._assistants.add(done)
-        return done
 
     def close(self) -> None:
         """Stop, and wait for any threads that an interrupt has left at work."""
         self._stopped = True
-        for done in self._assistants.copy():
-            done.wait()
+        self._executor.shutdown()
 
 
 @contextmanager
 def thread_pool(n_jobs: int | None) -> Iterator[ThreadPool]:
-    """A crew of `n_jobs` threads, or of as many as BLAS may use, while BLAS itself uses one."""
+    """A pool of `n_jobs` threads, or of as many as BLAS may use, while BLAS itself uses one."""
     with serial_blas() as blas_threads:
         if n_jobs is None:
             size = blas_threads or _cpu_count()
@@ -131,7 +123,7 @@ class Memo:
         self._locks: dict[Any, threading.Lock] = {}
 
     def get(self, key: Any, compute: Callable[[], T], threads: ThreadPool | None = None) -> T:
-        """If `compute` works with a crew, naming it lets the waiting threads' cores help."""
+        """If `compute` works with a pool, naming it lets the waiting threads' cores help."""
         lock = self._locks.setdefault(key, threading.Lock())
         if threads and lock.locked():
             with (

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.svm import LinearSVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines.linear import preconditioner
+from polytomy.engines.linear import few_products, preconditioner
 
 LEARNERS = {
     "lbfgs": LogisticRegression(C=10),
@@ -192,3 +192,15 @@ def test_what_the_engine_does_not_honour_goes_to_the_generic_one(learner, reason
         OneVsRestClassifier(learner, engine="shared").fit(X, y)
     with warnings.catch_warnings(action="ignore"):
         assert OneVsRestClassifier(learner).fit(X, y).engine_ == "generic"
+
+
+@pytest.mark.parametrize("n_vectors", [2, 3, 8])
+@pytest.mark.parametrize("rows", [slice(0, 23), slice(5, 6), slice(3, 19)])
+def test_products_with_few_vectors_equal_numpys(n_vectors, rows):
+    X, w, r = map(np.random.default_rng(0).random, [(23, 51), (n_vectors, 51), (n_vectors, 23)])
+    z, expected, total = np.zeros_like(r), np.zeros_like(r), np.zeros((n_vectors + 1, 51))
+    few_products.forward(X, rows.start, rows.stop, w, z)
+    few_products.backward(X, rows.start, rows.stop, r, total)
+    expected[:, rows] = w @ X[rows].T
+    np.testing.assert_allclose(z, expected)
+    np.testing.assert_allclose(total[:-1], r[:, rows] @ X[rows])

@@ -10,7 +10,7 @@ from scipy import sparse
 from polytomy._compiled import aligned
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.linear import pair_products, simd
+from polytomy.engines.linear import few_products, pair_products, simd
 from polytomy.engines.sparse_product import Compressed, compressed
 
 
@@ -65,16 +65,35 @@ class CommonDense(Common):
         self.flops, self.rows_of_X = 2.5 * self.X.size, np.arange(len(rows))[None]
 
     def cost(self, n_problems: int) -> float:
-        return self.flops * (1 + (6 if n_problems == 1 else 16) / n_problems)  # X has to be read
+        reading = 6 if n_problems == 1 or self._are_few(n_problems) else 16  # X, in problems
+        return self.flops * (1 + reading / n_problems)
 
     def forward(self, w: Array) -> Array:
         z = np.empty((len(w), len(self.X)), w.dtype)
-        self.threads.map(lambda rows: np.matmul(w, self.X[rows].T, out=z[:, rows]), self.pieces)
+
+        def fill(rows: slice) -> None:
+            if self._are_few(len(w)):
+                few_products.forward(self.X, rows.start, rows.stop, w, z)
+            else:
+                np.matmul(w, self.X[rows].T, out=z[:, rows])
+
+        self.threads.map(fill, self.pieces)
         return z
 
     def backward(self, r: Array) -> Array:
-        first, *others = self.threads.map(lambda rows: r[:, rows] @ self.X[rows], self.pieces)
+        def product(rows: slice) -> Array:
+            if not self._are_few(len(r)):
+                return r[:, rows] @ self.X[rows]
+            total = np.zeros((len(r) + 1, self.X.shape[1]), r.dtype)
+            few_products.backward(self.X, rows.start, rows.stop, r, total)
+            return total[:-1]
+
+        first, *others = self.threads.map(product, self.pieces)
         return sum(others, start=first)
+
+    def _are_few(self, n_problems: int) -> bool:
+        """Where `few_products` beats BLAS."""
+        return self.X.shape[1] >= 48 and 1 < n_problems <= min(14, self.X.shape[1] // 8)
 
 
 class CommonSparse(Common):
