@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from polytomy.storage import ModelFileError, load, save
     from polytomy.studies import compare, scaling_study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Codebook",
     "CodebookClassifier",
