@@ -161,13 +161,13 @@ def interrupts(data):
 
 def products(data):
     """The kernel engine's time in matrix products, on one core, and their rate."""
-    from polytomy.engines.kernel_svm.space import DenseSpace
+    from polytomy.engines.kernel_svm.points import DensePoints
 
-    multiply, totals = DenseSpace.products, np.zeros(2)
+    multiply, totals = DensePoints.products, np.zeros(2)
 
-    def counted(space, queries, targets, out):
+    def counted(points, queries, targets, out):
         start = time.perf_counter()
-        multiply(space, queries, targets, out)
+        multiply(points, queries, targets, out)
         totals[:] += time.perf_counter() - start, 2e-9 * out.size * queries.shape[1]
 
     square = np.ones((3000, 3000), np.float32)
@@ -179,9 +179,9 @@ def products(data):
     ):
         X, y, _, _ = datasets.load(name, data)
         model = OneVsOneClassifier(svc, n_jobs=1).fit(X, y)
-        DenseSpace.products, totals[:], start = counted, 0, time.perf_counter()
+        DensePoints.products, totals[:], start = counted, 0, time.perf_counter()
         model.fit(X, y)
-        share, DenseSpace.products = totals[0] / (time.perf_counter() - start), multiply
+        share, DensePoints.products = totals[0] / (time.perf_counter() - start), multiply
         print(
             f"{name}: {share:.0%} in products, at {totals[1] / totals[0]:.0f} GFLOP/s; "
             f"a large one runs at {peak:.0f}"

@@ -1,7 +1,8 @@
-"""Fits `SVC`'s dual for every column and fold, from shared kernel values."""
+"""Fits `SVC`'s dual for every column and variant, from shared kernel values."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache as once
 from functools import partial
 from typing import Any
 
@@ -9,25 +10,24 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from polytomy._compiled import aligned
 from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
 from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.kernel_svm.block import Block, Task
+from polytomy.engines.kernel_svm.block import Block
 from polytomy.engines.kernel_svm.gram import KernelCache
 from polytomy.engines.kernel_svm.kernel import Kernel, check_squares, gammas
-from polytomy.engines.kernel_svm.mirror import mirror
 from polytomy.engines.kernel_svm.models import Duals, KernelModels
 from polytomy.engines.kernel_svm.plan import Blocks, Sizes, make_plan
-from polytomy.engines.kernel_svm.scratch import Scratch
-from polytomy.engines.kernel_svm.solver import Resources
-from polytomy.engines.kernel_svm.space import (
-    DenseSpace,
-    Frame,
-    PrecomputedSpace,
-    Space,
+from polytomy.engines.kernel_svm.points import (
+    DensePoints,
+    Points,
+    PrecomputedPoints,
+    Preprocessor,
     find_centre,
 )
+from polytomy.engines.kernel_svm.solver import Resources
 from polytomy.engines.problems import MOST_COEFFICIENTS, Problems, side_costs
 
 _EPS32, _EPS64 = (float(np.finfo(dtype).eps) for dtype in (np.float32, np.float64))
@@ -51,23 +51,21 @@ class KernelEngine(Engine):
             n_rows=len(self.order),
             n_features=X.shape[1],
             n_columns=len(self.sizes),
-            n_subsets=len(problems.subsets),
+            n_variants=len(problems.subsets),
             largest=int(self.sizes.max()),
             is_pairs=targets.code.pairs is not None,
         )
         self.plan = make_plan(sizes, problems.budget)
-        self.grouping, self.concurrency = (
-            Blocks(targets, self.sizes, self.plan),
-            self.plan.concurrency,
-        )
+        self.grouping = Blocks(targets, self.sizes, self.plan)
+        self.concurrency = self.plan.concurrency
         self.centre = find_centre(X, self.order, self.kernel)
         self.gammas = gammas(problems)
         C = np.minimum([float(learner.C) for learner in problems.learners], 1e100)  # it may be inf
         self.costs = C[:, None, None] * side_costs(problems, by_weight=False)
         weights = 1.0 if problems.weights is None else problems.weights[self.order]
-        self.weights = np.ascontiguousarray(problems.subsets[:, self.order] * weights)
+        self.weights = problems.subsets.take(self.order, axis=1) * weights
         self.stop = loops.Stop(float(svc.tol), int(svc.max_iter) if svc.max_iter >= 0 else 2**62)
-        self.shared, self.scratch = Memo(), Scratch()
+        self.shared = Memo()
 
     def blocks(self, columns: Array) -> list[Array]:
         return self.grouping.split(columns)
@@ -77,69 +75,55 @@ class KernelEngine(Engine):
         is_used = signs.any(axis=0) | self.plan.stores_all
         classes = np.concatenate(tile) if tile else np.flatnonzero(is_used)
         rows, starts = self.problems.targets.places(classes)
-        task = Task(
+        problems = loops.BlockProblems(
             form=self.kernel.form,
-            stop=self.stop,
             starts=starts,
-            weights=np.ascontiguousarray(self.weights[:, rows]),
+            weights=self.weights.take(rows, axis=1),
             signs=signs.take(classes, axis=1),
-            costs=self.costs[:, columns],
-            gammas=self.gammas[:, columns],
+            costs=self.costs.take(columns, axis=1),
+            gammas=self.gammas.take(columns, axis=1),
         )
-        block = Block(task, self.scratch, threads)
+        block = Block(problems, self.stop, threads)
         # float32 is twice as fast. Where it turns out too coarse, float64 goes on.
         for dtype in (np.float32, np.float64)[not self._suits_float32(columns) :]:
             if block.unfinished.any():
                 self._work_on(block, columns, rows, self._data(dtype))
-        for variant, part in enumerate(block.duals(self.order[rows])):
+        training_rows = self.order[rows].astype(np.int32)
+        for variant in range(len(self.gammas)):
+            part = block.duals(variant, training_rows)
             yield FittedBlock(variant, columns, part, self._warnings(columns, block, variant))
 
-    def _work_on(self, block: Block, columns: Array, rows: Array, data: Space) -> None:
+    def _work_on(self, block: Block, columns: Array, rows: Array, data: Points) -> None:
         threads, form, largest = block.threads, self.kernel.form, int(self.sizes[columns].max())
-        gram, is_small = (
-            self._shared_gram(columns[0], rows, data, threads),
-            largest <= self.plan.small,
-        )
-        if is_small and gram:
-            block.solve_batches(gram, data.norms[rows], largest)
+        gram = self._shared_gram(columns[0], rows, data, threads)
+        is_batched = gram is not None and largest <= self.plan.small
+        if gram and is_batched:
+            block.solve_batches(gram, data.norms[rows], self.sizes[columns])
             if data.dtype == np.float32 or not block.unfinished.any():
                 return
-        size = min(
-            self.plan.memory // np.dtype(data.dtype).itemsize, 2 * (largest + loops.LANES) ** 2
-        )
-        memory = partial(self.scratch.get, "working set", size, data.dtype)
-        is_cached = not gram
-        has_one_gamma = not np.ptp(block.task.gammas)
-        row_cache = KernelCache(
-            data,
-            rows,
-            form,
-            threads,
-            memory=memory() if is_cached else None,
-            has_one_gamma=has_one_gamma,
-        )
+        size = self.plan.memory // np.dtype(data.dtype).itemsize
+        new_memory = partial(aligned, (min(size, 2 * (largest + loops.LANES) ** 2),), data.dtype)
+        has_one_gamma = not np.ptp(block.problems.gammas)
 
         def exact() -> KernelCache:
             return KernelCache(self._data(np.float64), rows, form, threads)
 
         def resources() -> Resources:
-            if gram and not gram.factors.size:
-                cache = KernelCache.whole(data, rows, gram, threads)
+            memory = new_memory()
+            if gram is None:
+                cache = KernelCache(
+                    data, rows, form, threads, memory=memory, has_one_gamma=has_one_gamma
+                )
+            elif gram.factors.size:
+                cache = KernelCache(data, rows, form, threads)
             else:
-                cache = row_cache if is_cached else KernelCache(data, rows, form, threads)
-            return Resources(
-                cache=cache,
-                exact=exact,
-                memory=memory(),
-                scratch=self.scratch,
-                keeps_all_rows=self.plan.keeps_all_rows,
-            )
+                cache = KernelCache.whole(data, rows, gram, threads)
+            return Resources(cache, exact, memory, self.plan.keeps_all_rows)
 
-        def report(share: float) -> None:
-            if not is_small:
-                self.report(columns, share)
-
-        block.solve_singly(resources, None if is_small and gram else 1, report)
+        if is_batched:
+            block.solve_singly(resources, None, lambda share: None)
+        else:  # one at a time, with the same kernel cache
+            block.solve_singly(once(resources), 1, partial(self.report, columns))
 
     def _suits_float32(self, columns: Array) -> bool:
         """Whether even a small solution would be right in float32."""
@@ -154,15 +138,15 @@ class KernelEngine(Engine):
             is_in_range and 12 * _EPS32 * min(cost, 1) * as_vector * as_target < self.stop.tol
         )
 
-    def _data(self, dtype: type) -> Space:
+    def _data(self, dtype: type) -> Points:
         """The rows, sorted by class and ready to multiply."""
 
-        def prepare() -> Space:
+        def prepare() -> Points:
             X = self.problems.X
             if self.kernel.name == "precomputed":
-                return PrecomputedSpace(X, self.order, dtype)
-            frame = Frame.of(X, self.centre, self.kernel, self.gammas.max())
-            data: Space = frame.lift(X, self.order, dtype)
+                return PrecomputedPoints(X, self.order, dtype)
+            preprocessor = Preprocessor.of(X, self.centre, self.kernel, self.gammas.max())
+            data: Points = preprocessor.transform(X, dtype, self.order)
             if dtype == np.float64:
                 check_squares(data.norms)
             return data
@@ -170,12 +154,12 @@ class KernelEngine(Engine):
         return self.shared.get(("data", dtype), prepare)
 
     def _shared_gram(
-        self, column: int, rows: Array, data: Space, threads: ThreadPool
+        self, column: int, rows: Array, data: Points, threads: ThreadPool
     ) -> loops.Gram | None:
         """The Gram matrix of all a block's rows, if the plan has one."""
         form, no_factors = self.kernel.form, np.empty((0, 0), data.dtype)
         if tile := self.grouping.tile_of(column):
-            if isinstance(data, DenseSpace) and not self.plan.stores_tiles:
+            if isinstance(data, DensePoints) and not self.plan.stores_tiles:
                 return loops.Gram(data.queries(rows), data.targets(rows), form)
             return loops.Gram(self._tile(tile, data, threads), no_factors, form)
         # The float32 matrix may still be there when some columns need one in float64.
@@ -194,13 +178,12 @@ class KernelEngine(Engine):
         cache.fill_gram(np.arange(n), float(self.gammas[0, 0]), out)
         return out
 
-    def _tile(self, groups: list[Array], data: Space, threads: ThreadPool) -> Array:
+    def _tile(self, groups: list[Array], data: Points, threads: ThreadPool) -> Array:
         """The products of one or two groups. A group's with itself serve all of its tiles."""
         starts = self.problems.targets.starts
         runs = [slice(starts[classes[0]], starts[classes[-1] + 1]) for classes in groups]
-        keeps = (
-            self.grouping.n_own_values * np.dtype(data.dtype).itemsize < self.problems.budget / 4
-        )
+        n_bytes = self.grouping.n_own_values * np.dtype(data.dtype).itemsize
+        keeps = n_bytes < self.problems.budget / 4
 
         def with_itself(run: slice) -> Array:
             fill = partial(self._square, KernelCache(data, np.r_[run], loops.AS_GIVEN, threads))
@@ -210,11 +193,11 @@ class KernelEngine(Engine):
         if len(own) == 1:
             return own[0]
         split, n = len(own[0]), len(own[0]) + len(own[1])
-        tile = self.scratch.get("tile", n * n, data.dtype).reshape(n, n)
+        tile = aligned((n, n), data.dtype)
         tile[:split, :split], tile[split:, split:] = own
         with np.errstate(over="ignore", invalid="ignore"):
             data.products(data.queries(runs[0]), data.targets(runs[1]), tile[:split, split:])
-        mirror(tile, 0, split, split, n)
+        loops.mirror(tile, slice(0, split), split, n)
         return tile
 
     def _warnings(self, columns: Array, block: Block, variant: int) -> list[ColumnWarning]:

@@ -2,15 +2,14 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.kernel_svm.mirror import mirror
-from polytomy.engines.kernel_svm.space import Rows, Space
+from polytomy.engines.kernel_svm.points import Points, Rows
 
 _HEIGHT, _WIDTH = 256, 4096  # of a tile, which is used while it is in the processor's cache
 
@@ -27,7 +26,7 @@ class KernelCache:
 
     def __init__(
         self,
-        data: Space,
+        data: Points,
         rows: Array,
         form: loops.Form,
         threads: ThreadPool,
@@ -47,9 +46,7 @@ class KernelCache:
         self.last_used, self.clock, self.first_slot = np.zeros(capacity, np.int64), 0, 0
 
     @classmethod
-    def whole(
-        cls, data: Space, rows: Array, gram: loops.Gram, threads: ThreadPool
-    ) -> "KernelCache":
+    def whole(cls, data: Points, rows: Array, gram: loops.Gram, threads: ThreadPool) -> Self:
         """A cache that already holds everything."""
         cache = cls(data, rows, gram.form, threads, memory=gram.values.reshape(-1))
         cache.slots = cache.owners = np.arange(len(rows))
@@ -72,7 +69,7 @@ class KernelCache:
         def fill(strip: slice) -> None:
             places, slots = np.arange(strip.start, strip.stop), self.slots[points[strip]]
             hits, misses, slots = places[slots >= 0], places[slots < 0], slots[slots >= 0]
-            queries = data.queries(self._rows_of(points[misses])) if len(misses) else None
+            queries: Any = data.queries(self._rows_of(points[misses])) if len(misses) else None
             for tile, others in tiles:
                 if tile.stop <= strip.start:  # below the diagonal
                     continue
@@ -82,14 +79,14 @@ class KernelCache:
                 stored, products = buffer[: len(hits)], buffer[len(hits) :]
                 if len(hits):
                     loops.gather_rows(self.store, slots, points[tile].astype(np.uint32), stored)
-                    loops.evaluate_rows(stored, self.on_reading, gamma, out, hits, tile.start)
+                    loops.evaluate_rows(stored, (self.on_reading, gamma), out, hits, tile.start)
                 if len(misses):
                     data.products(queries, others, products)
-                    loops.evaluate_rows(products, self.form, gamma, out, misses, tile.start)
+                    loops.evaluate_rows(products, (self.form, gamma), out, misses, tile.start)
 
         strips = spans(n_known, _HEIGHT) + _spans_from(n_known, n, _HEIGHT)
         self.threads.map(fill, strips)
-        self.threads.map(lambda s: mirror(out, s.start, s.stop, max(s.stop, n_known), n), strips)
+        self.threads.map(lambda s: loops.mirror(out, s, max(s.stop, n_known), n), strips)
 
     def weighted_sum(
         self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: Array | bool
@@ -101,48 +98,41 @@ class KernelCache:
         self.last_used[hits] = self.clock
         slots = self._make_room(points[wanted])
         kept, rest = wanted[: len(slots)], self.slots[points] < 0
-        total = sum_rows(self.store, hits, coefs[is_hit], (self.on_reading, gamma), self.threads)
+        kernel = self.on_reading, gamma
+        total = sum_rows(self.store, hits, coefs[is_hit], kernel, self.threads, len(self.rows))
         if len(kept):
-            self._add_rows(points[kept], coefs[kept], self._all_tiles, gamma, total, slots)
-        if not rest.any():
-            return total[targets]
-        if len(targets) > 0.9 * len(total):  # too many to be worth gathering
-            self._add_rows(points[rest], coefs[rest], self._all_tiles, gamma, total)
-            return total[targets]
-        total = total[targets]
-        self._add_rows(points[rest], coefs[rest], self._tiles(targets), gamma, total)
-        return total
+            total += self._new_rows(points[kept], coefs[kept], gamma, slots=slots)
+        if rest.any() and len(targets) < 0.9 * len(total):  # few enough to be worth gathering
+            return total[targets] + self._new_rows(points[rest], coefs[rest], gamma, among=targets)
+        if rest.any():
+            total += self._new_rows(points[rest], coefs[rest], gamma)
+        return total[targets]
 
-    def _add_rows(
-        self,
-        points: Array,
-        coefs: Array,
-        tiles: list[Tile],
-        gamma: float,
-        total: Array,
-        slots: Array | None = None,
-    ) -> None:
-        """Compute the points' rows and add them up. With `slots`, store them on the way."""
+    def _new_rows(
+        self, points: Array, coefs: Array, gamma: float, *, among: Any = None, slots: Any = None
+    ) -> Array:
+        """The same for rows that are not cached. With `slots`, they are stored on the way."""
         data, height = self.data, min(len(points), _HEIGHT)
         strips = [(s, data.queries(self.rows[points[s]])) for s in spans(len(points), height)]
+        total = np.zeros(len(self.rows if among is None else among))
 
         def add(item: Tile) -> None:
             tile, others = item
             buffer = np.empty((height + 2, tile.stop - tile.start), data.dtype)
+            work, out = buffer[-2:], total[tile]
             for strip, queries in strips:
                 self.threads.check()
                 values = buffer[: strip.stop - strip.start]
                 data.products(queries, others, values)
-                rows, start, form = np.arange(len(values)), 0, self.form
+                rows, left, form = np.arange(len(values)), 0, self.form
                 if slots is not None:
-                    rows, start, form = slots[strip], tile.start, self.on_reading
-                    loops.evaluate_rows(values, self.on_storing, gamma, self.store, rows, start)
+                    rows, left, form = slots[strip], tile.start, self.on_reading
+                    loops.evaluate_rows(values, (self.on_storing, gamma), self.store, rows, left)
                     values = self.store
-                loops.add_weighted(
-                    values, rows, coefs[strip], start, form, gamma, buffer[-2:], total[tile]
-                )
+                loops.add_weighted(values, rows, coefs[strip], (form, gamma), work, out, left)
 
-        self.threads.map(add, tiles)
+        self.threads.map(add, self._all_tiles if among is None else self._tiles(among))
+        return total
 
     def _tiles(self, points: Array, start: int = 0) -> list[Tile]:
         tiles = _spans_from(start, len(points), _WIDTH)
@@ -178,19 +168,14 @@ def _spans_from(start: int, stop: int, most: int) -> list[slice]:
 
 
 def sum_rows(
-    matrix: Array,
-    rows: Array,
-    coefs: Array,
-    kernel: tuple[loops.Form, float],
-    threads: ThreadPool,
-    width: int | None = None,
+    matrix: Array, rows: Array, coefs: Array, kernel: loops.Function, threads: ThreadPool, n: int
 ) -> Array:
-    """coefs @ kernel(matrix[rows, :width])."""
-    total = np.zeros(width or matrix.shape[1])
+    """coefs @ kernel(matrix[rows, :n])."""
+    total = np.zeros(n)
 
     def add(tile: slice) -> None:
         work = np.empty((2, tile.stop - tile.start), matrix.dtype)
-        loops.add_weighted(matrix, rows, coefs, tile.start, *kernel, work, total[tile])
+        loops.add_weighted(matrix, rows, coefs, kernel, work, total[tile], tile.start)
 
     if len(rows):
         threads.map(add, spans(len(total), _WIDTH))

@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from polytomy._compiled import compiled, fast_exp, like, operation
+from polytomy._compiled import aligned, compiled, fast_exp, like, operation
 from polytomy._types import Array
 
 IDENTITY, POLY, RBF, SIGMOID = range(4)
@@ -19,6 +19,7 @@ _OVERSHOOT = 1.4
 _EPS32 = float(np.finfo(np.float32).eps)
 
 Form = tuple[int, int, float]  # one of the four kinds, degree, coef0
+Function = tuple[Form, float]  # with its gamma
 AS_GIVEN: Form = IDENTITY, 1, 0.0
 
 # What is recorded of a solution. `violation` includes rounding; `rounding` is the likely error of
@@ -66,17 +67,39 @@ class Buffers(NamedTuple):
     vectors: Array  # 5 + factors x points
     rows: Array  # points * points
     places: Array  # of each point's row
+    dual: Array  # in a batch, 6 x points: a `Dual`, and the two results of `noise`
+
+
+class BlockProblems(NamedTuple):
+    """A block's problems. Its points are the rows that it draws on, sorted by class.
+
+    A point's bound is its weight times its side's cost.
+    """
+
+    form: Form
+    starts: Array  # of each class among the points
+    weights: Array  # variants x points
+    signs: Array  # columns x classes
+    costs: Array  # variants x columns x 2
+    gammas: Array  # variants x columns
 
 
 class Batch(NamedTuple):
-    """Small problems on one Gram matrix. A point's bound is its weight times its side's cost."""
+    """Some small problems of a block, to be solved in one call."""
 
-    starts: Array  # of each class among the points
-    weights: Array
-    norms: Array
-    signs: Array  # problems x classes
-    costs: Array  # problems x 2
-    gammas: Array
+    chosen: Array  # the variant and the column of each
+    norms: Array  # of the points
+    stop: Stop
+
+
+class Terms(NamedTuple):
+    """The terms of some decision functions. Support vector v has those from starts[v] on."""
+
+    form: Form
+    starts: Array
+    columns: Array
+    coefs: Array
+    gammas: Array  # one for each term, or just one
 
 
 class Solutions(NamedTuple):
@@ -85,6 +108,13 @@ class Solutions(NamedTuple):
     outcomes: Array
     support: Array
     coefs: Array
+
+
+def make_buffers(n_points: int, gram: Gram, *, keeps_rows: bool) -> Buffers:
+    width, dtype = (n_points // LANES + 1) * LANES, gram.values.dtype
+    vectors = aligned((5 + gram.factors.shape[1], width), dtype)
+    rows = aligned((n_points * width * keeps_rows,), dtype)
+    return Buffers(vectors, rows, np.empty(width, np.int64), np.empty((6, n_points)))
 
 
 def _ranking(order_negatives: bool) -> Any:
@@ -135,11 +165,10 @@ def evaluate(products: Array, form: Form, gamma: float, out: Array) -> None:
 
 
 @compiled
-def _add_kernel(
-    products: Array, form: Form, gamma: float, coef: float, scratch: Array, total: Array
-) -> None:
+def _add_kernel(products: Array, kernel: Function, coef: float, work: Array, total: Array) -> None:
     """total += coef * kernel values; for the RBF kernel, in one pass."""
-    factor, scale = like(total, coef), like(products, gamma)
+    form, gamma = kernel
+    factor, scale = like(products, coef), like(products, gamma)
     if form[0] == RBF:
         for t in range(len(total)):
             total[t] += factor * fast_exp(-abs(scale * products[t]))
@@ -147,18 +176,16 @@ def _add_kernel(
         for t in range(len(total)):
             total[t] += factor * products[t]
     else:
-        evaluate(products, form, gamma, scratch)
+        evaluate(products, form, gamma, work)
         for t in range(len(total)):
-            total[t] += factor * scratch[t]
+            total[t] += factor * work[t]
 
 
 @compiled
-def evaluate_rows(
-    products: Array, form: Form, gamma: float, out: Array, rows: Array, left: int
-) -> None:
+def evaluate_rows(products: Array, kernel: Function, out: Array, rows: Array, left: int) -> None:
     """Write a block's kernel values into out[rows, left:]."""
     for k in range(len(products)):
-        evaluate(products[k], form, gamma, out[rows[k], left : left + products.shape[1]])
+        evaluate(products[k], *kernel, out[rows[k], left : left + products.shape[1]])
 
 
 @compiled
@@ -174,7 +201,7 @@ def smo(
     while mask < n:
         mask = 2 * mask + 1
     width = -(-n // LANES) * LANES
-    work, kernel_rows, places = buffers
+    work, kernel_rows, places, _ = buffers
     # Adding `stuck_up` or `stuck_down` to a gradient rules a point out without a branch.
     gradient, stuck_up, stuck_down = work[0, :width], work[1, :width], work[2, :width]
     diagonal, gathered, features = work[3, :width], work[4, :width], work[5:]
@@ -192,10 +219,8 @@ def smo(
         places[t] = -1
     evaluate(gathered, form, gamma, diagonal)
 
-    lowest, small_enough = (
-        _ranked(like(work, -np.inf), 0, mask),
-        _ranked(like(work, stop.tol), 0, mask),
-    )
+    lowest = _ranked(like(work, -np.inf), 0, mask)
+    small_enough = _ranked(like(work, stop.tol), 0, mask)
     row_i = row_j = diagonal
     move, level = zero, zero
     n_rows, steps, converged = 0, 0, False
@@ -291,6 +316,16 @@ def gather_rows(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
 
 
 @compiled
+def mirror(matrix: Array, rows: slice, left: int, right: int) -> None:
+    """Copy matrix[rows, left:right], which lies above the diagonal, across it."""
+    for top in range(rows.start, rows.stop, 16):  # few enough rows to stay in cache
+        for column in range(left, right):
+            target = matrix[column, top : min(top + 16, rows.stop)]
+            for k in range(len(target)):
+                target[k] = matrix[top + k, column]
+
+
+@compiled
 def move_points(gram: Array, size: int, old: Array, new: Array, n_kept: int) -> None:
     """Move some rows and columns of a Gram matrix to places among its first `n_kept`."""
     for k in range(len(old)):
@@ -373,84 +408,73 @@ def describe(dual: Dual, as_vector: Array, as_target: Array, outcome: Any) -> fl
 
 @compiled
 def solve_batch(
-    gram: Gram, batch: Batch, form: Form, stop: Stop, buffers: Buffers, work: Array, out: Solutions
+    gram: Gram, problems: BlockProblems, batch: Batch, buffers: Buffers, out: Solutions
 ) -> None:
-    """Solve each problem from zero. `work` is 6 x points, and `form` is the whole kernel's."""
-    used, eps = 0, np.finfo(gram.values.dtype).eps
-    for p in range(len(batch.signs)):
-        n, gamma, points = 0, batch.gammas[p], out.support[used:]
-        for c in range(batch.signs.shape[1]):
-            sign = batch.signs[p, c]
-            for point in range(batch.starts[c], batch.starts[c + 1] if sign else batch.starts[c]):
-                bound = batch.weights[point] * batch.costs[p, 1 if sign > 0 else 0]
-                if bound > 0:
-                    points[n], work[0, n], work[1, n] = point, sign, 0.0
-                    work[2, n], work[3, n] = (0.0, bound) if sign > 0 else (-bound, 0.0)
-                    work[4, n], work[5, n] = noise(batch.norms[point], form, gamma)
+    """Solve each problem from zero."""
+    # LIBSVM's signs are the opposite of ours, and this function alone uses them. They decide the
+    # first step, and so which optimum a kernel that is not positive definite ends at.
+    flip = -1
+    used, eps, work, starts = 0, np.finfo(gram.values.dtype).eps, buffers.dual, problems.starts
+    for p in range(len(batch.chosen)):
+        variant, column = batch.chosen[p]
+        n, gamma, points = 0, problems.gammas[variant, column], out.support[used:]
+        for c, sign in enumerate(problems.signs[column]):
+            cost = flip * sign * problems.costs[variant, column, 1 if sign > 0 else 0]
+            for point in range(starts[c], starts[c + 1] if sign else starts[c]):
+                bound = problems.weights[variant, point] * cost
+                if bound != 0:
+                    points[n], work[0, n], work[1, n] = point, flip * sign, 0.0
+                    work[2, n], work[3, n] = min(bound, 0.0), max(bound, 0.0)
+                    work[4, n], work[5, n] = noise(batch.norms[point], problems.form, gamma)
                     n += 1
         dual, outcome = Dual(work[0, :n], work[1, :n], work[2, :n], work[3, :n]), out.outcomes[p]
-        outcome["steps"] = smo(gram, points[:n], gamma, dual, stop, buffers)[0]
+        outcome["steps"] = smo(gram, points[:n], gamma, dual, batch.stop, buffers)[0]
         top, bottom = violation(dual, work[5], eps * describe(dual, work[4], work[5], outcome))
-        outcome["violation"] = top - bottom
+        outcome["violation"], outcome["intercept"] = top - bottom, flip * outcome["intercept"]
         for t in range(n):
             if dual.beta[t] != 0:
-                out.support[used], out.coefs[used] = points[t], dual.beta[t]
+                out.support[used], out.coefs[used] = points[t], flip * dual.beta[t]
                 used += 1
 
 
 @compiled
 def add_weighted(
-    products: Array,
-    rows: Array,
-    coefs: Array,
-    start: int,
-    form: Form,
-    gamma: float,
-    work: Array,
-    out: Array,
+    products: Array, rows: Array, coefs: Array, kernel: Function, work: Array, out: Array, left: int
 ) -> None:
-    """out += coefs @ kernel(products[rows, start : start + len(out)]).
+    """out += coefs @ kernel(products[rows, left : left + len(out)]).
 
     Only a few terms at a time are added in the precision of `products`, whose two rows `work` has.
     """
-    total, stop = work[0], start + len(out)
+    total, right = work[0], left + len(out)
     for first in range(0, len(rows), 4):
         for t in range(len(total)):
             total[t] = 0
         for k in range(first, min(first + 4, len(rows))):
-            _add_kernel(products[rows[k], start:stop], form, gamma, coefs[k], work[1], total)
+            _add_kernel(products[rows[k], left:right], kernel, coefs[k], work[1], total)
         for t in range(len(total)):
             out[t] += total[t]
 
 
 @compiled
-def score_many_rows(
-    base: Array,
-    starts: Array,
-    columns: Array,
-    coefs: Array,
-    form: Form,
-    gammas: Array,
-    values: Array,
-    scores: Array,
-) -> None:
-    """Add each support vector's terms to `scores` (columns x rows), vectorised over the rows.
+def score_many_rows(products: Array, terms: Terms, first: int, work: Array, scores: Array) -> None:
+    """Add the terms of the vectors from `first` on to `scores`, vectorised over the rows.
 
-    `base` is vectors x rows, and vector v has the entries starts[v]:starts[v + 1]. `gammas` has
-    one value for each entry, or just one.
+    `products` is vectors x rows, and `scores` is columns x rows.
     """
-    for v in range(len(base)):
-        is_shared = len(gammas) == 1 and starts[v + 1] - starts[v] > 1
+    form, starts, columns, coefs, gammas = terms
+    for v in range(len(products)):
+        start, stop = starts[first + v], starts[first + v + 1]
+        is_shared = len(gammas) == 1 and stop - start > 1
         if is_shared:
-            evaluate(base[v], form, gammas[0], values)
-        for entry in range(starts[v], starts[v + 1]):
-            total, coef = scores[columns[entry]], like(scores, coefs[entry])
+            evaluate(products[v], form, gammas[0], work)
+        for term in range(start, stop):
+            total, coef = scores[columns[term]], like(work, coefs[term])
             if is_shared:
                 for row in range(len(total)):
-                    total[row] += coef * values[row]
+                    total[row] += coef * work[row]
             else:
-                gamma = gammas[entry] if len(gammas) > 1 else gammas[0]
-                _add_kernel(base[v], form, gamma, coef, values, total)
+                gamma = gammas[term] if len(gammas) > 1 else gammas[0]
+                _add_kernel(products[v], (form, gamma), coef, work, total)
 
 
 @compiled
@@ -463,35 +487,26 @@ def add_rows(terms: Array, columns: Array, scores: Array) -> None:
 
 
 @compiled
-def score_one_row(
-    base: Array,
-    starts: Array,
-    columns: Array,
-    coefs: Array,
-    form: Form,
-    gammas: Array,
-    work: Array,
-    scores: Array,
-) -> None:
-    """The same for a single row, vectorised over the entries instead.
+def score_one_row(products: Array, terms: Terms, work: Array, scores: Array) -> None:
+    """The same for a single row, vectorised over the terms instead.
 
-    `work` has two rows, with room for every vector and for any one vector's entries.
+    `work` has two rows, with room for every vector and for any one vector's terms.
     """
-    arguments, values = work[0], work[1]
+    (form, starts, columns, coefs, gammas), arguments, values = terms, work[0], work[1]
     if len(gammas) == 1:
-        evaluate(base, form, gammas[0], values)
-        for v in range(len(base)):
+        evaluate(products, form, gammas[0], values)
+        for v in range(len(products)):
             value = values[v]
-            for entry in range(starts[v], starts[v + 1]):
-                scores[columns[entry]] += coefs[entry] * value
+            for term in range(starts[v], starts[v + 1]):
+                scores[columns[term]] += coefs[term] * value
         return
     first = starts[0]
-    for v in range(len(base)):
-        for entry in range(starts[v], starts[v + 1]):
-            arguments[entry - first] = gammas[entry] * base[v]
+    for v in range(len(products)):
+        for term in range(starts[v], starts[v + 1]):
+            arguments[term - first] = gammas[term] * products[v]
         stop = starts[v + 1]
-        if v + 1 == len(base) or starts[v + 2] - first > len(arguments):
+        if v + 1 == len(products) or starts[v + 2] - first > len(arguments):
             evaluate(arguments[: stop - first], form, 1.0, values)
-            for entry in range(first, stop):
-                scores[columns[entry]] += coefs[entry] * values[entry - first]
+            for term in range(first, stop):
+                scores[columns[term]] += coefs[term] * values[term - first]
             first = stop

@@ -14,8 +14,8 @@ from polytomy._threads import Memo
 from polytomy._types import Array
 from polytomy.engines.interface import BinaryModels
 from polytomy.engines.kernel_svm.kernel import Kernel
-from polytomy.engines.kernel_svm.scorer import Pool, Scorer
-from polytomy.engines.kernel_svm.space import DenseSpace, Frame
+from polytomy.engines.kernel_svm.points import PrecomputedPoints, Preprocessor
+from polytomy.engines.kernel_svm.scorer import Scorer
 from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import Targets
 
@@ -72,7 +72,6 @@ class KernelModels(BinaryModels):
         starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
         shape = len(pool), len(places)
         coef = sparse.csc_array((joined("coefs"), numbers[rows], starts), shape=shape).tocsr()
-        coef.data = coef.data.astype(np.float64, copy=False)
         coef.indices = places.astype(coef.indices.dtype)[coef.indices]
         coef.has_sorted_indices = False
         vectors = None if kernel.name == "precomputed" else X[pool]
@@ -103,7 +102,7 @@ class KernelModels(BinaryModels):
     @cached_property
     def _is_one_product(self) -> bool:
         """Whether a linear kernel's weights are cheaper to apply than its support vectors."""
-        if self.kernel.name != "linear" or self._frame.kind is not DenseSpace:
+        if self.kernel.name != "linear" or self._preprocessor.features is not None:
             return False
         return (self.n_columns - len(self.rows)) * len(self.centre) < 4 * self.coef.nnz
 
@@ -120,21 +119,30 @@ class KernelModels(BinaryModels):
 
     def _scores(self, X: Any, dtype: type) -> Array:
         if self._is_one_product:
-            points = self._lift(X, dtype).points
+            points = self._preprocessor.transform(X, dtype).points
             return (self._weights.astype(dtype, copy=False) @ points.T).T + self.intercepts
-        return self._shared.get(dtype, lambda: Scorer(self._pool(), dtype))(X)
+        if self.vectors is not None:
+            points = self._preprocessor.transform(X, dtype)
+        elif sparse.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported.")
+        else:
+            points = PrecomputedPoints(X.T, np.arange(len(X)), dtype)
+        return self._scorer(dtype)(points, X.shape[0]).T
 
-    def _pool(self) -> Pool:
-        frame = None if self.vectors is None else self._frame
-        vectors = self.rows, self.classes, self.vectors
-        return Pool(self.kernel.form, frame, *vectors, self.coef, self.intercepts, self.gammas)
+    def _scorer(self, dtype: type) -> Scorer:
+        def prepare() -> Scorer:
+            if self.vectors is None:
+                points = PrecomputedPoints(np.empty(0), self.rows, dtype)
+            else:
+                points = self._preprocessor.transform(self.vectors, dtype)
+            form = self.kernel.form
+            return Scorer(form, points, self.classes, self.coef, self.intercepts, self.gammas)
+
+        return self._shared.get(dtype, prepare)
 
     @cached_property
-    def _frame(self) -> Frame:
-        return Frame.of(self.vectors, self.centre, self.kernel, self.gammas.max())
-
-    def _lift(self, X: Any, dtype: type) -> Any:
-        return self._frame.lift(X, slice(None), dtype)
+    def _preprocessor(self) -> Preprocessor:
+        return Preprocessor.of(self.vectors, self.centre, self.kernel, self.gammas.max())
 
     def take(self, columns: Array) -> Self:
         coef = self.coef[:, columns]
@@ -152,7 +160,7 @@ class KernelModels(BinaryModels):
     def _by_column(self) -> sparse.csc_array:
         return self.coef.tocsc()
 
-    def _intercepts_about(self, centre: Array) -> Array:
+    def _intercepts_about(self, centre: Array | float) -> Array:
         """The intercepts for X centred elsewhere. Only the linear kernel's depend on it."""
         if self.kernel.name != "linear":
             return self.intercepts
@@ -161,13 +169,16 @@ class KernelModels(BinaryModels):
     @cached_property
     def _weights(self) -> Any:
         """For the linear kernel, columns x features."""
-        weights = self.coef.T @ self._lift(self.vectors, np.float64).points
-        return weights.tocsr() if sparse.issparse(weights) else weights
+        weights = self.coef.T @ self._preprocessor.transform(self.vectors, np.float64).points
+        if (features := self._preprocessor.features) is None:
+            return weights
+        weights, shape = weights.tocsr(), (self.n_columns, len(self.centre))
+        return sparse.csr_array((weights.data, features[weights.indices], weights.indptr), shape)
 
     def as_linear(self) -> LinearModels | None:
         if self.kernel.name != "linear":
             return None
-        return LinearModels(self._weights, self._intercepts_about(0 * self.centre), self.n_iter)
+        return LinearModels(self._weights, self._intercepts_about(0.0), self.n_iter)
 
     def duals(self, centre: Array) -> Duals:
         coef = self._by_column
@@ -182,7 +193,7 @@ class KernelModels(BinaryModels):
         order = np.lexsort((self.rows[vectors], coefs > 0))  # as LIBSVM: by side, then by row
         vectors, coefs = vectors[order], coefs[order]
         svc = _sklearn.fitted_shell(learner, sparse.issparse(self.vectors))
-        intercept = self._shared.get("uncentred", lambda: self._intercepts_about(0 * self.centre))
+        intercept = self._shared.get("uncentred", lambda: self._intercepts_about(0.0))
         _sklearn.load_svc(svc, float(self.gammas[column]), coefs, intercept[column])
         svc.support_ = np.searchsorted(rows, self.rows[vectors]).astype(np.int32)
         if self.vectors is not None:

@@ -19,7 +19,7 @@ class Sizes(NamedTuple):
     n_rows: int
     n_features: int
     n_columns: int
-    n_subsets: int
+    n_variants: int
     largest: int  # the most rows in a column
     is_pairs: bool
 
@@ -32,13 +32,23 @@ class Plan(NamedTuple):
     concurrency: int  # blocks that may run at once; further threads help within them
     memory: int  # bytes that each has for its working set and its kernel cache
 
+    def __str__(self) -> str:
+        small = "from stored products" if self.stores_tiles else "multiplying as needed"
+        small = "on one Gram matrix" if self.stores_all else small
+        cached = "all rows" if self.keeps_all_rows else "the free points' rows"
+        large = "on that matrix" if self.stores_all else f"caching {cached}"
+        return (
+            f"problems of up to {self.small:,} rows in batches, {small}; larger ones by working "
+            f"sets, {large}; {self.concurrency} at once, in {self.memory / 2**20:,.0f} MB each"
+        )
+
 
 def make_plan(sizes: Sizes, budget: int) -> Plan:
     """It doesn't know the number of threads, so a model can't depend on that."""
-    n_rows, n_features, n_columns, n_subsets, largest, is_pairs = sizes
+    n_rows, n_features, n_columns, n_variants, largest, is_pairs = sizes
     small = min(max(math.isqrt(budget // 64), 64), _LARGEST_SMALL_PROBLEM)
     is_wide = n_features >= _NARROW_FOR_LARGE
-    is_worth_storing = is_wide and n_columns * n_subsets > 3 and 4 * n_rows**2 < 0.9 * budget
+    is_worth_storing = is_wide and n_columns * n_variants > 3 and 4 * n_rows**2 < 0.9 * budget
     stores_all = not is_pairs and (n_rows <= small or is_worth_storing)
     budget -= 4 * n_rows**2 * stores_all
     # Room for a working set of half the points, or to cache all the rows.
@@ -46,7 +56,7 @@ def make_plan(sizes: Sizes, budget: int) -> Plan:
     concurrency = min(max(budget // wanted, 2), n_columns)
     return Plan(
         small=small,
-        stores_tiles=n_features * math.sqrt(n_subsets) >= _NARROW_FOR_SMALL,  # folds share them
+        stores_tiles=n_features * math.sqrt(n_variants) >= _NARROW_FOR_SMALL,  # variants share them
         stores_all=stores_all,
         keeps_all_rows=is_wide,
         concurrency=concurrency,

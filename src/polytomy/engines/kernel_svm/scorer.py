@@ -1,9 +1,10 @@
-"""Sums over a pool of support vectors, each of whose base values is computed once."""
+"""Sums over support vectors, whose products with a row are computed once for all columns."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,118 +13,112 @@ from polytomy._compiled import aligned
 from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.kernel_svm.space import Frame
+from polytomy.engines.kernel_svm.points import Points
 from polytomy.engines.sparse_product import compressed
 
-_VECTORS_AT_ONCE = 1024
+_VECTORS_AT_ONCE = 512
 _ROWS_TO_VECTORISE = 6
+_LONG_SUM = 256  # terms, beyond which they are added in float64
 # From this share of non-zeros, and this many of them a class, BLAS beats a sparse sum.
-_DENSE_SHARE, _DENSE_ENTRIES = 0.25, 2000
+_DENSE_SHARE, _DENSE_TERMS = 0.25, 2000
 
 
-class Pool(NamedTuple):
-    """The parts of a `KernelModels` that scoring needs. A precomputed kernel has no frame."""
+class _Piece(NamedTuple):
+    vectors: slice
+    queries: Any  # None if they are gathered at each call
+    columns: Any = None  # with `coef`, if the coefficients are dense enough
+    coef: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Models prepared for scoring in the precision of `points`. Threads may share it."""
 
     form: loops.Form
-    frame: Frame | None
-    rows: Array
+    points: Points  # of all the support vectors
     classes: Array
-    vectors: Any
     coef: sparse.csr_array
     intercepts: Array
     gammas: Array
+    used: Array | None = None  # the vectors that `coef` has, if not all
 
+    def take(self, columns: Array) -> Self:
+        """Some columns. They keep no copy of their vectors, which many such would share."""
+        coef = self._by_column[:, columns].tocsr()
+        used = np.flatnonzero(np.diff(coef.indptr))
+        intercepts, gammas = self.intercepts[columns], self.gammas[columns]
+        return replace(self, coef=coef[used], intercepts=intercepts, gammas=gammas, used=used)
 
-class Scorer:
-    """A pool prepared for scoring in one precision. Threads may share it."""
+    @cached_property
+    def _by_column(self) -> sparse.csc_array:
+        return self.coef.tocsc()
 
-    def __init__(self, pool: Pool, dtype: type) -> None:
-        self.pool, self.dtype, self.form = pool, dtype, pool.form
-        self.entries = compressed(pool.coef)
-        has_one_gamma = np.all(pool.gammas == pool.gammas[0]) or not pool.coef.nnz
-        self.gammas = pool.gammas[:1].copy() if has_one_gamma else pool.gammas[pool.coef.indices]
+    @cached_property
+    def terms(self) -> loops.Terms:
+        has_one_gamma = not (np.ptp(self.gammas) and self.coef.nnz)
+        gammas = self.gammas[:1].copy() if has_one_gamma else self.gammas[self.coef.indices]
+        return loops.Terms(self.form, *compressed(self.coef), gammas)
 
-    def __call__(self, X: Any) -> Array:
-        if X.shape[0] < _ROWS_TO_VECTORISE:
-            return self._few_rows(X)
-        scores = aligned((len(self.pool.intercepts), X.shape[0]), self.dtype)
-        scores[:] = self.pool.intercepts[:, None]
-        (self._add_dense if self._dense_blocks else self._add_sparse)(X, scores)
-        return scores.T
-
-    def _few_rows(self, X: Any) -> Array:
-        scores = np.repeat(self.pool.intercepts[None], X.shape[0], axis=0)
-        work: Array = np.empty((2, max(self.pool.coef.shape)), self.dtype)
-        for base in self._base_values(X, self._whole):
-            for row, total in zip(np.ascontiguousarray(base.T), scores, strict=True):
-                loops.score_one_row(row, *self.entries, self.form, self.gammas, work, total)
+    def __call__(self, rows: Points, n_rows: int) -> Array:
+        """Columns x rows."""
+        if n_rows < _ROWS_TO_VECTORISE:
+            return self._few_rows(rows, n_rows)
+        dtype = np.float64 if self._lengths.max() > _LONG_SUM else rows.dtype
+        scores = aligned((len(self.intercepts), n_rows), dtype)
+        scores[:] = self.intercepts[:, None]
+        work = aligned((_VECTORS_AT_ONCE, n_rows), rows.dtype)
+        for piece, products in self._products(rows, n_rows):
+            if piece.coef is None:
+                loops.score_many_rows(products, self.terms, piece.vectors.start, work[0], scores)
+            else:
+                loops.evaluate(products.ravel(), self.form, self.gammas[0], work.ravel())
+                loops.add_rows(piece.coef @ work[: len(products)], piece.columns, scores)
         return scores
 
-    def _add_sparse(self, X: Any, scores: Array) -> None:
-        (starts, columns, coefs), values = self.entries, aligned((X.shape[0],), self.dtype)
-        for (span, _), base in zip(self._pieces, self._base_values(X, self._pieces), strict=True):
-            arguments = base, starts[span.start :], columns, coefs, self.form, self.gammas
-            loops.score_many_rows(*arguments, values, scores)
+    def _few_rows(self, rows: Points, n_rows: int) -> Array:
+        by_row = np.empty((n_rows, self.coef.shape[0]), rows.dtype)
+        for piece, products in self._products(rows, n_rows):
+            by_row[:, piece.vectors] = products.T
+        scores = np.repeat(self.intercepts[None], n_rows, axis=0)
+        work = np.empty((2, max(self.coef.shape)), rows.dtype)
+        for products, total in zip(by_row, scores, strict=True):
+            loops.score_one_row(products, self.terms, work, total)
+        return scores.T
 
-    def _add_dense(self, X: Any, scores: Array) -> None:
-        values = aligned((_VECTORS_AT_ONCE, X.shape[0]), self.dtype)
-        bases = self._base_values(X, self._pieces)
-        for (_, columns, block), base in zip(self._dense_blocks, bases, strict=True):
-            loops.evaluate(base.ravel(), self.form, self.gammas[0], values.ravel())
-            loops.add_rows(block @ values[: len(base)], columns, scores)
-
-    @cached_property
-    def _dense_blocks(self) -> list[tuple[slice, Array, Array]]:
-        """Each class's vectors, the columns that they are in, and their coefficients there."""
-        coef, classes = self.pool.coef, self.pool.classes
-        edges = [0, *(np.flatnonzero(np.diff(classes)) + 1).tolist(), len(classes)]
-        if len(self.gammas) > 1 or coef.nnz < _DENSE_ENTRIES * (len(edges) - 1):
-            return []
-        blocks, room = [], coef.nnz / _DENSE_SHARE
-        for first, last in pairwise(edges):
-            for span in spans(last - first, _VECTORS_AT_ONCE):
-                vectors = slice(first + span.start, first + span.stop)
-                starts = coef.indptr[vectors.start : vectors.stop + 1]
-                entries = slice(starts[0], starts[-1])
-                columns, places = np.unique(coef.indices[entries], return_inverse=True)
-                room -= len(columns) * (len(starts) - 1)
-                if room < 0:
-                    return []
-                block: Array = np.zeros((len(columns), len(starts) - 1), self.dtype)
-                owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-                block[places, owners] = coef.data[entries]
-                blocks.append((vectors, columns.astype(np.intp), block))
-        return blocks
+    def _products(self, rows: Points, n_rows: int) -> Iterator[tuple[_Piece, Array]]:
+        """Vectors x rows, for each piece in turn."""
+        targets = rows.targets(slice(None))
+        buffer = aligned((_VECTORS_AT_ONCE, n_rows), rows.dtype)
+        for piece in self._pieces:
+            span, queries = piece[:2]
+            if self.used is not None:
+                queries = self.points.queries(self.used[span])
+            rows.products(queries, targets, buffer[: span.stop - span.start])
+            yield piece, buffer[: span.stop - span.start]
 
     @cached_property
-    def _pieces(self) -> list[tuple[slice, Any]]:
-        by_class = [span for span, _, _ in self._dense_blocks]
-        return self._prepare(by_class or spans(len(self.pool.rows), _VECTORS_AT_ONCE))
+    def _pieces(self) -> list[_Piece]:
+        everything = spans(self.coef.shape[0], _VECTORS_AT_ONCE)
+        if self.used is not None:
+            return [_Piece(span, None) for span in everything]
+        edges = [0, *(np.flatnonzero(np.diff(self.classes)) + 1).tolist(), len(self.classes)]
+        if len(self.terms.gammas) > 1 or self.coef.nnz < _DENSE_TERMS * (len(edges) - 1):
+            return [_Piece(span, self.points.queries(span)) for span in everything]
+        return [
+            self._dense_piece(slice(first + span.start, first + span.stop))
+            for first, last in pairwise(edges)
+            for span in spans(last - first, _VECTORS_AT_ONCE)
+        ]
+
+    def _dense_piece(self, vectors: slice) -> _Piece:
+        """Vectors of one class, which have their terms in the same few columns."""
+        coef, piece = self.coef[vectors], _Piece(vectors, self.points.queries(vectors))
+        columns = np.unique(coef.indices).astype(np.intp)
+        if coef.nnz < _DENSE_SHARE * len(columns) * coef.shape[0]:
+            return piece
+        dense = coef[:, columns].T.toarray("C").astype(self.points.dtype)
+        return piece._replace(columns=columns, coef=dense)
 
     @cached_property
-    def _whole(self) -> list[tuple[slice, Any]]:
-        return self._prepare(spans(len(self.pool.rows), len(self.pool.rows)))
-
-    def _prepare(self, pieces: list[slice]) -> list[tuple[slice, Any]]:
-        pool = self.pool
-        if pool.frame is None:
-            return [(span, pool.rows[span]) for span in pieces]
-        vectors = pool.frame.lift(pool.vectors, slice(None), self.dtype)
-        return [(span, vectors.queries(span)) for span in pieces]
-
-    def _base_values(self, X: Any, pieces: list[tuple[slice, Any]]) -> Iterator[Array]:
-        """Vectors x rows, for each piece of the pool in turn."""
-        if self.pool.frame is None:
-            if sparse.issparse(X):
-                raise TypeError("Sparse precomputed kernels are not supported.")
-            for _, rows in pieces:
-                yield np.ascontiguousarray(X[:, rows].T, dtype=self.dtype)
-            return
-        space = self.pool.frame.lift(X, slice(None), self.dtype)
-        targets = space.targets(slice(None))
-        height = max((span.stop - span.start for span, _ in pieces), default=0)
-        buffer: Array = np.empty((height, X.shape[0]), self.dtype)
-        for span, queries in pieces:
-            base = buffer[: span.stop - span.start]
-            space.products(queries, targets, base)
-            yield base
+    def _lengths(self) -> Array:
+        return np.bincount(self.coef.indices, minlength=len(self.intercepts))

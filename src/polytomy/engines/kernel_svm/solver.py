@@ -16,7 +16,6 @@ from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.gram import KernelCache, WorkingGram
 from polytomy.engines.kernel_svm.loops import Dual, Stop
 from polytomy.engines.kernel_svm.newton import is_affordable, newton
-from polytomy.engines.kernel_svm.scratch import Scratch
 from polytomy.engines.kernel_svm.working_set import Violation, active_set, is_free, working_set
 
 WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
@@ -42,7 +41,6 @@ class Resources(NamedTuple):
     cache: KernelCache  # in float32 or float64
     exact: Callable[[], KernelCache]  # in float64, with nothing cached
     memory: Array  # for the working set's Gram matrix
-    scratch: Scratch
     keeps_all_rows: bool
 
 
@@ -51,7 +49,7 @@ class Solver:
 
     def __init__(self, problem: Problem, form: loops.Form, stop: Stop, resources: Resources):
         bounds, self.gamma, start, self.steps = problem
-        self.cache, self.exact, memory, self.scratch, self.keeps_all_rows = resources
+        self.cache, self.exact, memory, self.keeps_all_rows = resources
         self.stop, self.points = stop, np.flatnonzero(bounds != 0)
         bounds, n = bounds[self.points], len(self.points)
         self.signs = np.sign(bounds)
@@ -96,7 +94,8 @@ class Solver:
         loops.describe(self.dual, self.as_vector[self.points], self.as_target, outcomes[0])
         outcomes["steps"], outcomes["violation"] = self.steps, bound
         support = np.flatnonzero(self.dual.beta != 0)
-        return loops.Solutions(outcomes, self.points[support], self.dual.beta[support])
+        points = self.points[support].astype(np.uint32)
+        return loops.Solutions(outcomes, points, self.dual.beta[support])
 
     def _objective(self) -> float:
         return float(self.dual.beta @ (self.signs + self.dual.gradient)) / 2
@@ -116,18 +115,13 @@ class Solver:
         """Improve `dual`, which is the problem on `points` with all other betas held fixed."""
         self.cache.threads.check()
         # While the cache has room for the free points' rows, updating all gradients is cheap.
-        shrinks = (
-            len(points) > self.gram.capacity
-            and np.count_nonzero(is_free(dual)) > self.cache.capacity
-        )
+        n_free = np.count_nonzero(is_free(dual))
+        shrinks = len(points) > self.gram.capacity and n_free > self.cache.capacity
         is_chosen = active_set(dual, violation) if shrinks else None
         if is_chosen is None:
-            is_chosen, solve = (
-                working_set(dual, violation, self.gram.capacity),
-                self._solve_working_set,
-            )
+            is_chosen = working_set(dual, violation, self.gram.capacity)
             chosen = np.flatnonzero(is_chosen)
-            chosen = chosen[self.gram.load(points[chosen])]
+            chosen, solve = chosen[self.gram.load(points[chosen])], self._solve_working_set
         else:
             chosen, solve = np.flatnonzero(is_chosen), self._solve_active_set
         part = Dual(*(array[chosen] for array in dual))
@@ -136,9 +130,8 @@ class Solver:
         dual.gradient[chosen], dual.beta[chosen] = part.gradient, part.beta
         moved, others = np.flatnonzero(moves != 0), np.flatnonzero(~is_chosen)
         # A free point will move again. One at its bound may, here or in another problem.
-        keep = (is_free(part)[moved] | self.keeps_all_rows) & (
-            points is self.points and not shrinks
-        )
+        is_caching = points is self.points and not shrinks
+        keep = (is_free(part)[moved] | self.keeps_all_rows) & is_caching
         dual.gradient[others] -= self.cache.weighted_sum(
             points[chosen[moved]], moves[moved], points[others], self.gamma, keep=keep
         )
@@ -163,7 +156,7 @@ class Solver:
     def _take_steps(self, dual: Dual, tol: float) -> None:
         n, values = len(dual.beta), self.gram.values
         gram = loops.Gram(values, values[:0, :0].copy(), loops.AS_GIVEN)
-        buffers = self.scratch.for_smo(n, gram, keeps_rows=False)
+        buffers = loops.make_buffers(n, gram, keeps_rows=False)
         points, has_newton = np.arange(n, dtype=np.uint32), is_affordable(dual, WORK_PER_CALL)
 
         def stop() -> Stop:

@@ -1,11 +1,14 @@
-"""Points in the form in which one matrix product gives their distances or dot products.
+"""Rows of X as *points*, which one matrix product turns into distances or dot products.
 
-For the RBF kernel a point is stored as [x, |x|^2, 1] and asked about as [-2x, 1, |x|^2], so the
-product is the squared distance. Centring first keeps a feature near 1e9 from drowning the rest.
+Each kind of storage has `norms` (squared, after centring) and three methods, such that
+`products(queries(a), targets(b), out)` fills `out` with the products of the points a and b.
+
+For the RBF kernel a target is [x, |x|^2, 1] and a query is [-2x, 1, |x|^2], so their product is the
+squared distance. Centring first keeps a feature near 1e9 from drowning the rest.
 """
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +17,7 @@ from scipy.spatial.distance import cdist
 
 from polytomy._threads import spans
 from polytomy._types import Array
+from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.sparse_product import dense_product
 
@@ -24,23 +28,7 @@ _CENTRE_ROWS = 31
 _FARTHEST = 1000.0  # kernel widths from the centre
 
 
-class Space(ABC):
-    """`products(queries(a), targets(b), out)` fills `out` with the products of a and b."""
-
-    norms: Array  # squared, after centring
-    dtype: Any
-
-    @abstractmethod
-    def queries(self, rows: Rows) -> Any: ...
-
-    @abstractmethod
-    def targets(self, rows: Rows) -> Any: ...
-
-    @abstractmethod
-    def products(self, queries: Any, targets: Any, out: Array) -> None: ...
-
-
-class DenseSpace(Space):
+class DensePoints:
     def __init__(self, X: Any, rows: Rows, centre: Array, distances: bool, dtype: Any) -> None:
         n_features = X.shape[1]
         n_rows = X.shape[0] if isinstance(rows, slice) else len(rows)
@@ -53,7 +41,7 @@ class DenseSpace(Space):
             for span in spans(n_rows, 2**16 // n_features):
                 block = X[span if isinstance(rows, slice) else rows[span]]
                 centred = self.points[span, :n_features]
-                np.subtract(block.toarray() if sparse.issparse(X) else block, centre, out=centred)
+                np.subtract(_dense(block), centre, out=centred)
                 self.norms[span] = np.einsum("ij,ij->i", centred, centred)
             if distances:
                 self.points[:, -2], self.points[:, -1] = self.norms, 1
@@ -73,9 +61,9 @@ class DenseSpace(Space):
         np.matmul(queries, targets.T, out=out)
 
 
-class SparseSpace(Space):
+class SparsePoints:
     def __init__(self, X: Any, rows: Rows, centre: Array, distances: bool, dtype: Any) -> None:
-        points = sparse.csr_array(X[rows], dtype=np.float64)
+        points = X[rows]
         ones = sparse.csr_array(np.ones((points.shape[0], 1)))
         if centre.any():
             points = points - ones @ sparse.csr_array(centre[None])
@@ -108,73 +96,96 @@ class SparseSpace(Space):
             out[:] = whole
 
 
-class PrecomputedSpace(Space):
+class PrecomputedPoints:
     def __init__(self, X: Array, rows: Array, dtype: Any) -> None:
         self.X, self.rows, self.dtype = X, rows, dtype
-        self.norms = np.maximum(X.max(axis=1), -X.min(axis=1))[rows].astype(np.float64)
+
+    @cached_property
+    def norms(self) -> Array:
+        return np.maximum(self.X.max(axis=1), -self.X.min(axis=1))[self.rows].astype(np.float64)
 
     def queries(self, rows: Rows) -> Array:
-        return self.rows[rows]
+        return self.rows[rows].astype(np.uint32)
 
     targets = queries
 
     def products(self, queries: Array, targets: Array, out: Array) -> None:
-        for row, result in zip(queries, out, strict=True):
-            result[:] = self.X[row].take(targets)
+        loops.gather_rows(self.X, queries, targets, out)
 
 
-class WithDifferences(Space):
+class WithDifferences:
     """Squared distances in which some features are subtracted pair by pair, not multiplied."""
 
-    def __init__(
-        self, X: Any, rows: Rows, centre: Array, far: Array, dtype: Any, kind: Any
-    ) -> None:
-        near = np.ones(X.shape[1])
-        near[far] = 0
-        rest = X.multiply(near).tocsr() if sparse.issparse(X) else X * near
-        self.space, self.dtype = kind(rest, rows, centre * near, True, dtype), dtype
-        self.norms = self.space.norms
-        self.far = (X[:, far].toarray() if sparse.issparse(X) else X[:, far])[rows]
+    def __init__(self, near: DensePoints | SparsePoints, far: Array) -> None:
+        self.near, self.far, self.norms, self.dtype = near, far, near.norms, near.dtype
 
     def queries(self, rows: Rows) -> Any:
-        return self.space.queries(rows), self.far[rows]
+        return self.near.queries(rows), self.far[rows]
 
     def targets(self, rows: Rows) -> Any:
-        return self.space.targets(rows), self.far[rows]
+        return self.near.targets(rows), self.far[rows]
 
     def products(self, queries: Any, targets: Any, out: Array) -> None:
-        self.space.products(queries[0], targets[0], out)
+        self.near.products(queries[0], targets[0], out)
         with np.errstate(over="ignore"):
             out += cdist(queries[1], targets[1], "sqeuclidean")
 
 
-def space_type(X: Any) -> type[DenseSpace | SparseSpace]:
-    is_sparse = sparse.issparse(X) and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]
-    return SparseSpace if is_sparse else DenseSpace
+Points = DensePoints | SparsePoints | PrecomputedPoints | WithDifferences
 
 
 @dataclass(frozen=True)
-class Frame:
+class Preprocessor:
     """How rows become points, chosen once from the training rows or the support vectors."""
 
-    kind: type[DenseSpace | SparseSpace]
+    features: Array | None  # of sparse rows: those that any of them has
     centre: Array
     distances: bool
     far: Array  # features so many kernel widths across that their squares would cancel to noise
 
     @classmethod
     def of(cls, X: Any, centre: Array, kernel: Kernel, gamma: float) -> Self:
-        far, distances = np.zeros(0, np.intp), kernel.name == "rbf"
+        features, far, distances = None, np.zeros(0, np.intp), kernel.name == "rbf"
+        if sparse.issparse(X) and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]:
+            features = np.unique(X.indices)
+            X, centre = _narrowed(X, features), np.append(centre[features], 0)
         limit = _FARTHEST / np.sqrt(max(gamma, 1e-300))
         if distances and X.size and float(X.max()) - float(X.min()) > limit:
-            ends = [end.toarray() if sparse.issparse(end) else end for end in (X.max(0), X.min(0))]
-            far = np.flatnonzero(np.abs(np.reshape(ends, (2, -1)) - centre).max(axis=0) > limit)
-        return cls(space_type(X), centre, distances, far)
+            ends = np.reshape([_dense(X.max(axis=0)), _dense(X.min(axis=0))], (2, -1))
+            far = np.flatnonzero(np.abs(ends - centre).max(axis=0) > limit)
+        return cls(features, centre, distances, far)
 
-    def lift(self, X: Any, rows: Rows, dtype: Any) -> Any:
-        if len(self.far):
-            return WithDifferences(X, rows, self.centre, self.far, dtype, self.kind)
-        return self.kind(X, rows, self.centre, self.distances, dtype)
+    def transform(self, X: Any, dtype: Any, rows: Rows = slice(None)) -> Any:
+        kind: Any = DensePoints
+        if self.features is not None:
+            kind, X, rows = SparsePoints, _narrowed(X[rows], self.features), slice(None)
+        if not len(self.far):
+            return kind(X, rows, self.centre, self.distances, dtype)
+        X, is_near = X[rows], np.ones(X.shape[1])
+        is_near[self.far] = 0
+        near = kind(
+            X @ sparse.diags_array(is_near), slice(None), self.centre * is_near, True, dtype
+        )
+        return WithDifferences(near, _dense(X[:, self.far]))
+
+
+def _dense(X: Any) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def _narrowed(X: Any, features: Array) -> sparse.csr_array:
+    """Some features, and one more for the length of all the others, so that norms are kept.
+
+    Its cost follows the non-zeros, where SciPy's indexing would follow the width.
+    """
+    X, width = sparse.coo_array(X, dtype=np.float64), len(features)
+    places = np.searchsorted(features, X.col)
+    is_kept = features.take(places, mode="clip") == X.col if width else places < 0
+    with np.errstate(over="ignore"):
+        rest = np.sqrt(np.bincount(X.row[~is_kept], X.data[~is_kept] ** 2))
+    rows = np.flatnonzero(rest)
+    at = np.append(X.row[is_kept], rows), np.append(places[is_kept], np.full(len(rows), width))
+    return sparse.csr_array((np.append(X.data[is_kept], rest[rows]), at), (X.shape[0], width + 1))
 
 
 def find_centre(X: Any, rows: Array, kernel: Kernel) -> Array:
@@ -183,9 +194,9 @@ def find_centre(X: Any, rows: Array, kernel: Kernel) -> Array:
     if not kernel.ignores_shifts:
         return centre
     sample = X[rows[(np.arange(_CENTRE_ROWS) * 2 + 1) * len(rows) // (2 * _CENTRE_ROWS)]]
-    features: Rows = slice(None)
-    if sparse.issparse(X):
-        features = np.unique(sample.indices)
-        sample = sample[:, features].toarray()
-    centre[features] = np.sort(sample, axis=0)[_CENTRE_ROWS // 2]
+    if not sparse.issparse(X):
+        return np.sort(sample, axis=0)[_CENTRE_ROWS // 2].astype(np.float64)
+    features, counts = np.unique(sample.indices, return_counts=True)
+    features = features[counts > _CENTRE_ROWS // 2]  # any other has a median of 0
+    centre[features] = np.median(_narrowed(sample, features).toarray(), axis=0)[:-1]
     return centre
