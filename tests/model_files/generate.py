@@ -7,7 +7,6 @@ import argparse
 import json
 import shutil
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -39,8 +38,8 @@ def stored_layout():
     """The names that a file can use, with the fields or parameters of each type of ours."""
     layout = {name: [] for name in [*catalog.values.CODECS, *catalog.LEARNERS, *catalog.SPLITTERS]}
     layout |= {tag: list(attributes_of(tag)) for tag in PARTS}
-    for name, home in catalog.CLASSIFIERS.items():
-        layout[name] = sorted(resolve_name(home)(SVC()).get_params(deep=False))
+    for name in catalog.CLASSIFIERS:
+        layout[name] = sorted(catalog.class_named(name)(SVC()).get_params(deep=False))
     return layout
 
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,7 +92,8 @@ def test_files_cross_between_two_environments(tmp_path):
     """CI names a Python with another scikit-learn. Without one, this one is on both sides."""
     other = os.environ.get("POLYTOMY_OTHER_PYTHON", sys.executable)
     write(tmp_path)
-    subprocess.run([other, "-W", "ignore::FutureWarning", __file__, tmp_path], check=True)
+    script = [other, "-W", "ignore::FutureWarning", "-m", "storage.test_storage_versions", tmp_path]
+    subprocess.run(script, cwd=Path(__file__).parents[1], check=True)
     read(tmp_path / "back")
 
 

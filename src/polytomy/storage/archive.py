@@ -39,22 +39,15 @@ class ModelFileError(ValueError):
         self.untrusted = list(untrusted)
 
 
-class ArchiveWriter:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
-
-    def add_array(self, array: Array) -> str:
-        """Stream an array into a new member, and return the member's name."""
-        name = f"arrays/{len(self._archive.filelist)}.npy"
-        with self._archive.open(_entry(name), "w", force_zip64=True) as member:
-            npy.write_array(member, array, version=(1, 0), allow_pickle=False)
-        return name
-
-    def add_bytes(self, name: str, data: bytes) -> None:
-        self._archive.writestr(_entry(name), data)
+def add_array(archive: ZipFile, array: Array) -> str:
+    """Stream an array into a new member, and return the member's name."""
+    name = f"arrays/{len(archive.filelist)}.npy"
+    with archive.open(new_entry(name), "w", force_zip64=True) as member:
+        npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+    return name
 
 
-def _entry(name: str) -> ZipInfo:
+def new_entry(name: str) -> ZipInfo:
     entry = ZipInfo(name)  # with no date, so that equal models give equal files
     entry.external_attr = 0o644 << 16
     return entry

@@ -12,45 +12,28 @@ from polytomy._parts import PARTS, tag_of
 from polytomy._sklearn import stock_class
 from polytomy.storage import objects, values
 
-CLASSIFIERS = {
-    "CodebookClassifier": "polytomy.estimators:CodebookClassifier",
-    "OneVsOneClassifier": "polytomy.estimators:OneVsOneClassifier",
-    "OneVsRestClassifier": "polytomy.estimators:OneVsRestClassifier",
-    "OutputCodeClassifier": "polytomy.estimators:OutputCodeClassifier",
-}
-LEARNERS = {
-    "SVC": "sklearn.svm:SVC",
-    "LinearSVC": "sklearn.svm:LinearSVC",
-    "LogisticRegression": "sklearn.linear_model:LogisticRegression",
-    "RidgeClassifier": "sklearn.linear_model:RidgeClassifier",
-}
-SPLITTERS = {
-    name: f"sklearn.model_selection:{name}"
-    for name in (
-        "GroupKFold",
-        "GroupShuffleSplit",
-        "KFold",
-        "LeaveOneGroupOut",
-        "LeaveOneOut",
-        "PredefinedSplit",
-        "RepeatedKFold",
-        "RepeatedStratifiedKFold",
-        "ShuffleSplit",
-        "StratifiedGroupKFold",
-        "StratifiedKFold",
-        "StratifiedShuffleSplit",
-        "TimeSeriesSplit",
-    )
-}
-_CLASSES = {
-    name: (home, make_codec)
-    for homes, make_codec in [
-        (CLASSIFIERS, objects.classifier),
-        (LEARNERS, objects.learner),
-        (SPLITTERS, objects.splitter),
-    ]
-    for name, home in homes.items()
-}
+CLASSIFIERS = dict.fromkeys(
+    ("CodebookClassifier", "OneVsOneClassifier", "OneVsRestClassifier", "OutputCodeClassifier"),
+    "polytomy.estimators",
+)
+LEARNERS = dict.fromkeys(("SVC", "LinearSVC"), "sklearn.svm")
+LEARNERS |= dict.fromkeys(("LogisticRegression", "RidgeClassifier"), "sklearn.linear_model")
+SPLITTERS = (
+    "GroupKFold",
+    "GroupShuffleSplit",
+    "KFold",
+    "LeaveOneGroupOut",
+    "LeaveOneOut",
+    "PredefinedSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+    "ShuffleSplit",
+    "StratifiedGroupKFold",
+    "StratifiedKFold",
+    "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
+)
+_MODULES = CLASSIFIERS | LEARNERS | dict.fromkeys(SPLITTERS, "sklearn.model_selection")
 
 
 @cache
@@ -59,13 +42,14 @@ def codec(name: str) -> values.Codec:
         return values.CODECS[name]
     if name in PARTS:
         return objects.part(name)
-    expect(name in _CLASSES, f"type {name!r}")
-    home, make_codec = _CLASSES[name]
-    return make_codec(_resolve(home))
+    expect(name in _MODULES, f"type {name!r}")
+    if name in CLASSIFIERS:
+        return objects.classifier(class_named(name))
+    return (objects.learner if name in LEARNERS else objects.splitter)(class_named(name))
 
 
-def _resolve(home: str) -> type:
-    return stock_class(resolve_name(home))
+def class_named(name: str) -> type:
+    return stock_class(resolve_name(f"{_MODULES[name]}:{name}"))
 
 
 def name_of(value: Any) -> str | None:
@@ -82,15 +66,11 @@ def is_ours(value: Any) -> bool:
 def ours_among(full_names: list[str]) -> list[str]:
     """Those of skops's names for types that we store and check ourselves."""
     ours = (name for name in full_names if name.startswith("polytomy."))
-    stored = {*_CLASSES, *(home.partition(":")[2] for home, _ in PARTS.values())}
+    stored = {*_MODULES, *(home.partition(":")[2] for home, _ in PARTS.values())}
     return [name for name in ours if name.rpartition(".")[2] in stored]
 
 
 def _class_name(kind: type) -> str | None:
     """Only the exact class counts: a subclass may have state that its codec doesn't know."""
-    package = str(kind.__module__).partition(".")[0]
-    for name, (home, _) in _CLASSES.items():
-        is_namesake = home.startswith(f"{package}.") and home.endswith(f":{kind.__name__}")
-        if is_namesake and _resolve(home) is kind:
-            return name
-    return tag_of(kind)
+    name = kind.__name__
+    return name if name in _MODULES and class_named(name) is kind else tag_of(kind)

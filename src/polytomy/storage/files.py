@@ -14,7 +14,7 @@ import polytomy
 from polytomy._checks import expect
 from polytomy._parts import FORMAT
 from polytomy.storage import foreign
-from polytomy.storage.archive import ArchiveReader, ArchiveWriter, ModelFileError
+from polytomy.storage.archive import ArchiveReader, ModelFileError, new_entry
 from polytomy.storage.atomic import replacing
 from polytomy.storage.tree import TreeReader, TreeWriter
 
@@ -49,14 +49,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
     """
     with replacing(Path(path)) as file, ZipFile(file, "w") as archive:
-        writer = ArchiveWriter(archive)
-        encoder = TreeWriter(writer)
+        encoder = TreeWriter(archive)
         try:
             tree = encoder.encode(model)
-            batches = foreign.write(encoder.foreign, writer)
+            batches = foreign.write(encoder.foreign, archive)
         except RecursionError:
             raise TypeError("Can't save a model that contains itself.") from None
-        writer.add_bytes(MANIFEST, _manifest(tree, batches))
+        archive.writestr(new_entry(MANIFEST), _manifest(tree, batches))
 
 
 def _manifest(tree: Any, batches: list[str]) -> bytes:

@@ -11,7 +11,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 from polytomy._checks import expect
 from polytomy._extras import require
 from polytomy.storage import catalog
-from polytomy.storage.archive import ArchiveReader, ArchiveWriter, ModelFileError, check_members
+from polytomy.storage.archive import ArchiveReader, ModelFileError, check_members, new_entry
 
 # skops takes time quadratic in the arrays of one dump, and a model may have thousands of learners.
 BATCH_SIZE = 16
@@ -28,13 +28,13 @@ def _skops() -> Any:
     return require("skops.io", extra="storage", purpose="A model with another library's objects")
 
 
-def write(objects: list[Any], archive: ArchiveWriter) -> list[str]:
+def write(objects: list[Any], archive: ZipFile) -> list[str]:
     """Store the objects, and return the names of the members that hold them."""
     names: list[str] = []
     loadable: set[str] = set()
     for start in range(0, len(objects), BATCH_SIZE):
         names.append(f"skops/{len(names)}.skops")
-        archive.add_bytes(names[-1], _dump(objects[start : start + BATCH_SIZE], loadable))
+        archive.writestr(new_entry(names[-1]), _dump(objects[start : start + BATCH_SIZE], loadable))
     return names
 
 
@@ -65,8 +65,6 @@ def _dump(batch: list[Any], loadable: set[str]) -> bytes:
 def read(names: list[str], archive: ArchiveReader, trusted: list[str]) -> list[Any]:
     """Rebuild the objects, but only once every batch has passed its checks."""
     batches = [archive.read_bytes(name) for name in names]
-    if not batches:
-        return []
     if sum(map(_unpacked_size, batches)) > UNPACK_ALLOWANCE + UNPACK_RATIO * sum(map(len, batches)):
         raise ModelFileError("its learners would unpack to far more than the file's size.")
     trusted = trusted + _TRUSTED

@@ -17,21 +17,15 @@ def as_installed(params: Fields, defaults: Fields) -> Fields:
     if params.get("l1_ratio", 0) is None:  # it means 0, and from 1.10 it is refused
         del params["l1_ratio"]
     if "alpha" not in defaults:
-        params = _without_alpha(params)
+        if (alpha := params.pop("alpha", None)) is not None:
+            params.setdefault("C", 1 / alpha if alpha else math.inf)
+        if params.get("solver", "auto") in _SOLVERS_WITH_ALPHA:
+            params.pop("solver", None)
+            if params.get("l1_ratio"):
+                params["solver"] = "saga"  # the one earlier solver for every penalty
     elif "C" in params and ("C" not in defaults or params["C"] == math.inf):
         params["alpha"] = 1 / params.pop("C")
     return with_penalty(params) if defaults.get("penalty") == "l2" else params
-
-
-def _without_alpha(params: Fields) -> Fields:
-    params = dict(params)
-    if (alpha := params.pop("alpha", None)) is not None:
-        params.setdefault("C", 1 / alpha if alpha else math.inf)
-    if params.get("solver", "auto") in _SOLVERS_WITH_ALPHA:
-        params.pop("solver", None)
-        if params.get("l1_ratio"):
-            params["solver"] = "saga"  # the one earlier solver for every penalty
-    return params
 
 
 def without_penalty(params: Fields, defaults: Fields) -> Fields:

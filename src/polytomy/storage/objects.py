@@ -43,11 +43,7 @@ def classifier(kind: type) -> Codec:
 def learner(kind: type) -> Codec:
     """An unfitted learner: only the parameters that were set, so that any version can make it."""
     defaults, attributes = kind().get_params(), {*vars(kind()), "_metadata_request"}
-
     is_logistic = kind.__name__ == "LogisticRegression"
-
-    def is_unfitted(value: Any) -> bool:
-        return set(vars(value)) <= attributes
 
     def split(value: Any) -> Fields:
         params = value.get_params(deep=False)
@@ -58,23 +54,20 @@ def learner(kind: type) -> Codec:
 
     def build(fields: Fields) -> Any:
         params = as_installed(fields["params"], defaults) if is_logistic else fields["params"]
-        return _with_requests(kind(**_known(params, defaults, kind)), fields["requests"])
+        if unknown := [name for name in params if name not in defaults]:
+            warnings.warn(
+                f"The installed {kind.__name__} has no parameter {listing(unknown)}, which the "
+                "saved one set. The model predicts as before, but a refit will go without.",
+                stacklevel=2,
+            )
+        known = {name: value for name, value in params.items() if name in defaults}
+        return _with_requests(kind(**known), fields["requests"])
 
-    return Codec(is_unfitted, split, build)
+    return Codec(lambda value: set(vars(value)) <= attributes, split, build)
 
 
 def _same(value: Any, default: Any) -> bool:
     return type(value) is type(default) and value == default
-
-
-def _known(params: Fields, defaults: Fields, kind: type) -> Fields:
-    if unknown := [name for name in params if name not in defaults]:
-        warnings.warn(
-            f"The installed {kind.__name__} has no parameter {listing(unknown)}, which the saved "
-            "one set. The model predicts as before, but a refit will go without.",
-            stacklevel=2,
-        )
-    return {name: value for name, value in params.items() if name in defaults}
 
 
 def _requests(estimator: Any) -> dict[str, Fields]:

@@ -10,20 +10,21 @@ from collections.abc import Iterable
 from dataclasses import is_dataclass
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
 from polytomy._checks import expect
 from polytomy._sklearn import is_replaced, unpatched
 from polytomy.storage import catalog, format_1
-from polytomy.storage.archive import PLAIN_KINDS, ArchiveReader, ArchiveWriter
+from polytomy.storage.archive import PLAIN_KINDS, ArchiveReader, add_array
 from polytomy.storage.values import is_vocabulary
 
 
 class TreeWriter:
     """Writes arrays as it meets them, and collects in `foreign` what only skops can store."""
 
-    def __init__(self, archive: ArchiveWriter) -> None:
+    def __init__(self, archive: ZipFile) -> None:
         self.archive = archive
         self.foreign: list[Any] = []
 
@@ -33,7 +34,7 @@ class TreeWriter:
         if type(value) is list:
             return [self.encode(item) for item in value]
         if type(value) in (np.ndarray, np.memmap) and value.dtype.kind in PLAIN_KINDS:
-            return {"type": "array", "member": self.archive.add_array(value)}
+            return {"type": "array", "member": add_array(self.archive, value)}
         if (stock := unpatched(value)) is not None:
             value = stock
         if name := catalog.name_of(value):
@@ -76,7 +77,10 @@ class TreeReader:
             return self.archive.read_array(node["member"])
         fields = {name: self.decode(value) for name, value in node["fields"].items()}
         if node["type"] == "foreign":
-            return _with_attributes(self.foreign.pop(node["index"]), fields)
+            holder = self.foreign.pop(node["index"])
+            expect(_is_plain_instance(holder) or not fields, "holder of polytomy's parts")
+            _attributes(holder).update(fields)
+            return holder
         name = node["type"]
         if self.file_format == 1:
             name, fields = format_1.upgrade(name, fields)
@@ -101,13 +105,6 @@ def _is_pybind(value: Any) -> bool:
 
 def _attributes(value: Any) -> dict[str, Any]:
     return vars(value) if _is_plain_instance(value) else {}
-
-
-def _with_attributes(value: Any, attributes: dict[str, Any]) -> Any:
-    if attributes:
-        expect(_is_plain_instance(value), "holder of polytomy's parts")
-        vars(value).update(attributes)
-    return value
 
 
 def _needs_us(value: Any, seen: set[int]) -> bool:

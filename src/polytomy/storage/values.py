@@ -2,10 +2,9 @@
 
 import datetime
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -20,8 +19,7 @@ from polytomy.storage.archive import PLAIN_KINDS
 Fields = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Codec:
+class Codec(NamedTuple):
     """How one kind of value comes apart into simpler ones, and goes together again."""
 
     fits: Callable[[Any], bool]
