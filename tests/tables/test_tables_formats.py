@@ -19,11 +19,14 @@ import pytest
 from scipy.io import arff
 
 from polytomy._separators import ONE_COLUMN, SPACES, find_separator
-from polytomy.tables import ReadOptions, TableNote, training_set
+from polytomy.tables import Encoding
 from polytomy.tables.files import open_table
 from polytomy.tables.labels import label_lists
+from polytomy.tables.notes import TableNote
+from polytomy.tables.table import ReadOptions
+from polytomy.tables.training import training_set
 
-pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.TableNote")
+pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.notes.TableNote")
 
 X = np.random.default_rng(0).normal(size=(30, 3)).round(3)
 LABELS = ["a", "b", "c"] * 10
@@ -114,8 +117,10 @@ def test_quote_marks_never_swallow_rows(read):
 
 def test_quote_marks_inside_a_label_stay(read):
     labels = ['"a" b', "a b", "c"] * 10
-    data = read(["x\ty", *(f"{x}\t{label}" for x, label in zip(X[:, 0], labels, strict=True))])
-    assert data.labels.tolist() == labels
+    lines = ["x\ty", *(f"{x}\t{label}" for x, label in zip(X[:, 0], labels, strict=True))]
+    with pytest.raises(ValueError, match="text after a quote; give --quotes or --no-quotes"):
+        read(lines)
+    assert read(lines, quotes=False).labels.tolist() == labels
 
 
 def test_a_header_of_numbers_is_no_row(read):
@@ -225,6 +230,16 @@ def test_arff_agrees_with_scipy(read):
     np.testing.assert_array_equal(data.features["leaf size"], truth["leaf size"])
     assert data.features["code"].tolist() == truth["code"].astype(str).tolist()
     assert data.labels.tolist() == truth["class"].astype(str).tolist()
+
+
+def test_declared_categories_are_no_missing_values(read):
+    lines = ["@relation r", "@attribute region {NA,null,EU}", "@attribute y {a,b}", "@data"]
+    data = read([*lines, "NA,a", "null,b", "EU,a", "?,b"])
+    encoding = Encoding.learn(data.features, data.schema.kinds)
+    assert encoding.parts[0].values == ("", "EU", "NA", "null")
+    np.testing.assert_array_equal(encoding.encode(data.features), np.eye(4)[[2, 3, 1, 0]])
+    from_csv = pd.DataFrame({"region": ["NA", "N/A"]})
+    np.testing.assert_array_equal(encoding.encode(from_csv), np.eye(4)[[2, 0]])
 
 
 def test_arff_with_sparse_rows_and_weights(read):

@@ -10,11 +10,14 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from polytomy.tables import Encoding, ReadOptions, TableNote, delimited, training_set
+from polytomy.tables import Encoding, delimited
 from polytomy.tables.cells import as_numbers
 from polytomy.tables.files import open_table
+from polytomy.tables.notes import TableNote
+from polytomy.tables.table import ReadOptions
+from polytomy.tables.training import training_set
 
-pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.TableNote")
+pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.notes.TableNote")
 
 HEADER = ["length", "mass", "site", "kind"]
 ROWS = [
@@ -144,7 +147,7 @@ def test_table_of_words_with_and_without_a_header(tmp_path, header):
         ("x,y\n1,a\n2,a\n", "only the class 'a'"),
         ("x,y\n" + "".join(f"{i % 3},{i / 7}\n" for i in range(50)), "like a measurement"),
         ("1 1:1 2:1\n2 1:1 3:1\n1 3:1 2:1\n", "line 3, column 'features'"),
-        (b"PAR1 and then nothing", "damaged or cut off"),
+        (b"PAR1 and then nothing", "corrupted"),
         (b"PK\3\4 and then nothing", "damaged or cut off"),
         ('{"x": {"0": 1, "1": 2}, "y": {"0": "a", "1": "b"}}', "one JSON object a line"),
         ("400,410,420\n" + "0.5,0.1,1\n0.2,0.3,2\n" * 2, "may be a header or a row"),
@@ -169,6 +172,13 @@ def test_a_footnote_below_the_target_is_no_class(tmp_path):
 def test_taking_text_for_windows_1252_is_never_silent(tmp_path):
     with pytest.warns(TableNote, match="Windows-1252.*--encoding"):
         read(tmp_path, text().encode("mac_roman"), "kind")
+
+
+def test_utf_8_whose_first_special_letter_comes_after_the_sample(tmp_path, monkeypatch):
+    content = text().encode()
+    assert content[:30].isascii()
+    monkeypatch.setattr("polytomy.tables.text._SAMPLE_BYTES", 30)
+    assert_is_the_table(read(tmp_path, content))
 
 
 def test_skipped_lines_of_a_libsvm_file_keep_their_numbers(tmp_path):

@@ -17,11 +17,7 @@ def cluster(address: str | None) -> Iterator[None]:
         yield
         return
     distributed = require("distributed", extra="dask", purpose="--scheduler")
-    try:
-        client = distributed.Client(address)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"can't reach a Dask scheduler at {address}: {error}") from error
-    with client, joblib.parallel_config(backend="dask"):
+    with distributed.Client(address) as client, joblib.parallel_config(backend="dask"):
         n_workers = len(client.nthreads())
         waiting = "" if n_workers else "; waiting for one to join"
         say(f"cluster: {counted(n_workers, 'worker')} at {address}{waiting}")

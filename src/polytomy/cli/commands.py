@@ -3,6 +3,7 @@
 Each imports its work only when it runs, so that `--help` doesn't wait for NumPy.
 """
 
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -23,12 +24,11 @@ class _Command(click.Command):
         return super().parse_args(ctx, args)
 
 
-class _Group(click.Group):
-    command_class = _Command
+def _class_counts(text: str) -> list[int]:
+    return [click.IntRange(2)(count) for count in text.replace(",", " ").split()]
 
 
 @click.group(
-    cls=_Group,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -44,7 +44,7 @@ def polytomy(context: click.Context) -> None:
         click.echo(context.get_help())
 
 
-@polytomy.command()
+@polytomy.command(cls=_Command)
 @click.argument("data")
 @options.columns
 @options.learner
@@ -67,12 +67,10 @@ def polytomy(context: click.Context) -> None:
 @options.reading
 def compare(**given: Any) -> None:
     """Cross-validate several reductions on DATA."""
-    from polytomy.cli import studies
-
-    studies.compare(**given)
+    resolve_name("polytomy.cli.studies:compare")(**given)
 
 
-@polytomy.command()
+@polytomy.command(cls=_Command)
 @click.argument("data")
 @click.option("-o", "--output", type=options.FILE, required=True, help="The model file to write.")
 @options.columns
@@ -87,12 +85,10 @@ def compare(**given: Any) -> None:
 @options.reading
 def fit(**given: Any) -> None:
     """Train a model on DATA and save it."""
-    from polytomy.cli import fitting
-
-    fitting.fit(**given)
+    resolve_name("polytomy.cli.fitting:fit")(**given)
 
 
-@polytomy.command()
+@polytomy.command(cls=_Command)
 @options.model_and_data
 @click.option("-o", "--output", type=options.FILE, help="[default: standard output]")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
@@ -100,38 +96,32 @@ def fit(**given: Any) -> None:
 @options.applying
 def predict(**given: Any) -> None:
     """Write a CSV with a prediction for each row of DATA."""
-    from polytomy.cli import predicting
-
-    predicting.predict(**given)
+    resolve_name("polytomy.cli.predicting:predict")(**given)
 
 
-@polytomy.command()
+@polytomy.command(cls=_Command)
 @options.model_and_data
 @click.option("--target", metavar="COL", help="The true classes.  [default: as in training]")
 @options.applying
 def evaluate(**given: Any) -> None:
     """Score a model on labelled DATA."""
-    from polytomy.cli import evaluating
-
-    evaluating.evaluate(**given)
+    resolve_name("polytomy.cli.evaluating:evaluate")(**given)
 
 
-@polytomy.command()
+@polytomy.command(cls=_Command)
 @options.learner
 @options.codebooks("NAME", options.DESIGNS_HELP)
-@click.option("--classes", metavar="N,N,...", help="[default: 4,7,...,40]")
+@click.option("--classes", type=_class_counts, metavar="N,N,...", help="[default: 4,7,...,40]")
 @click.option("--rows", type=click.IntRange(2), default=1000, metavar="N", help="[default: 1000]")
 @options.seed
 @options.plot
 @options.as_json
 def scaling(**given: Any) -> None:
     """Measure how cost and error grow with the classes."""
-    from polytomy.cli import studies
-
-    studies.scaling(**given)
+    resolve_name("polytomy.cli.studies:scaling")(**given)
 
 
-@polytomy.command(epilog=f"DESIGN is {options.DESIGNS_HELP}.")
+@polytomy.command(cls=_Command, epilog=f"DESIGN is {options.DESIGNS_HELP}.")
 @click.argument("design")
 @click.option("--classes", required=True, metavar="N|A,B,...", help="Their number or labels.")
 @click.option("--length", type=click.IntRange(1), metavar="N", help="Columns of a random design.")
@@ -141,6 +131,4 @@ def scaling(**given: Any) -> None:
 @options.as_json
 def codebook(**given: Any) -> None:
     """Show a design's matrix of classes by binary problems."""
-    from polytomy.cli import designs
-
-    designs.show(**given)
+    resolve_name("polytomy.cli.designs:show")(**given)

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from polytomy._formulas import is_formula
@@ -24,11 +25,10 @@ def design_name(text: str) -> str:
 
 def find_codebook(text: str) -> str | Codebook:
     """What a value of `--codebook` stands for: a design's name, or a file's content."""
-    try:
+    with suppress(ValueError):
         return design_name(text)
-    except ValueError:
-        if not Path(text).exists():
-            raise ValueError(f"--codebook {text} is neither a file nor {DESIGNS_HELP}") from None
+    if not Path(text).exists():
+        raise ValueError(f"--codebook {text} is neither a file nor {DESIGNS_HELP}")
     return _read(Path(text))
 
 
@@ -86,7 +86,15 @@ def show(
     if output:
         _write(codebook, output)
     if as_json:
-        _print_as_json(name, codebook)
+        print_json(
+            {
+                "design": name,
+                "classes": codebook.classes.tolist(),
+                "columns": list(codebook.column_names),
+                "min_distance": float(codebook.min_distance),
+                "matrix": codebook.matrix.tolist(),
+            }
+        )
     elif not output:
         _print_matrix(codebook)
     save_figure(plot, lambda plots: plots.codebook(codebook))
@@ -118,18 +126,6 @@ def _write(codebook: Codebook, path: Path) -> None:
     if any(map(is_formula, texts)):
         say("note: names that a spreadsheet would run got a leading '; --codebook takes it off")
     say(f"wrote {path}")
-
-
-def _print_as_json(name: str, codebook: Codebook) -> None:
-    print_json(
-        {
-            "design": name,
-            "classes": codebook.classes.tolist(),
-            "columns": list(codebook.column_names),
-            "min_distance": float(codebook.min_distance),
-            "matrix": codebook.matrix.tolist(),
-        }
-    )
 
 
 def _print_matrix(codebook: Codebook) -> None:

@@ -1,4 +1,4 @@
-"""`polytomy fit`, and the choice of a learner that it shares with `polytomy compare`."""
+"""`polytomy fit`, and the preparation that it shares with `polytomy compare`."""
 
 from pathlib import Path
 from typing import Any
@@ -12,70 +12,62 @@ from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_output
 from polytomy.estimators import CodebookClassifier
 from polytomy.storage import ModelFileError, load, save
-from polytomy.tables import Encoding, TableModel, TrainingSet
+from polytomy.tables import Encoding, TableModel
 from polytomy.tables.notes import counted
+from polytomy.tables.training import TrainingSet
 
 
 def fit(
-    *,
-    data: str,
-    output: Path,
-    learner: str | None,
-    params: dict[str, str],
-    codebook: str | None,
-    probability: bool,
-    balanced: bool,
-    seed: int,
-    jobs: int | None,
-    scheduler: str | None,
-    **reading: Any,
+    *, output: Path, codebook: str | None, probability: bool, scheduler: str | None, **given: Any
 ) -> None:
-    check_output(output, data, *([codebook] if codebook else []))
+    check_output(output, given["data"], *([codebook] if codebook else []))
     design = find_codebook(codebook) if codebook else None
-    rows = read_training_set(data, **reading)
-    encoding = Encoding.learn(rows.features, rows.schema.kinds)
-    classifier = CodebookClassifier(
-        choose_learner(learner, params, rows, encoding),
-        codebook=with_class_order(design or ("ovr" if encoding.is_sparse else "ovo"), rows.classes),
-        probability=probability,
-        class_weight="balanced" if balanced else None,
-        n_jobs=jobs,
-        random_state=seed,
-        verbose=shows_progress(),
-    )
+    rows, encoding, settings = prepare(**given)
+    design = with_class_order(design or ("ovr" if encoding.is_sparse else "ovo"), rows.classes)
+    classifier = CodebookClassifier(codebook=design, probability=probability, **settings)
     with cluster(scheduler):
         classifier.fit(encoding.encode(rows.features), rows.labels)
     # How this run went about its work is no concern of the machine that predicts.
     save(TableModel(rows.schema, encoding, classifier.set_params(n_jobs=None, verbose=0)), output)
-    _report(classifier, codebook or classifier.codebook, output)
+    n_models = counted(classifier.codebook_.shape[1], "binary model")
+    say(f"wrote {output}: {codebook or design}, {n_models}, {classifier.engine_} engine")
+    if classifier.engine_reason_:  # a shared engine's file holds no other library's types
+        try:
+            load(output)
+        except ModelFileError as error:
+            if not error.untrusted:
+                raise
+            say(f"note: predict and evaluate will need {trust_options(error.untrusted)}")
 
 
-def choose_learner(
-    name: str | None, params: dict[str, str], rows: TrainingSet, encoding: Encoding
-) -> Any:
+def prepare(
+    *,
+    learner: str | None,
+    params: dict[str, str],
+    balanced: bool,
+    seed: int,
+    jobs: int | None,
+    **reading: Any,
+) -> tuple[TrainingSet, Encoding, dict[str, Any]]:
+    """The rows, their preprocessing, and the classifier's parameters."""
+    rows = read_training_set(**reading)
+    encoding = Encoding.learn(rows.features, rows.schema.kinds)
     if not encoding.width:
         raise ValueError("the columns hold nothing to learn from")
-    name, reason = (name, "") if name else default_learner(len(rows.labels), encoding.is_sparse)
-    learner = make_learner(name, params)
-    if encoding.is_sparse and not tags_of(learner).input_tags.sparse:
+    name, why = (learner, "") if learner else default_learner(len(rows.labels), encoding.is_sparse)
+    estimator = make_learner(name, params)
+    if encoding.is_sparse and not tags_of(estimator).input_tags.sparse:
         raise ValueError(
             f"{name} can't take the {encoding.width:,} sparse features of this data; "
             "try --learner linear-svm"
         )
     say(f"features: {encoding.width:,}{' (sparse)' if encoding.is_sparse else ''}")
-    say(f"learner: {name}, {learner!r}" + (f", {reason}" if reason else ""))
-    return learner
-
-
-def _report(classifier: CodebookClassifier, design: str, path: Path) -> None:
-    n_models = counted(classifier.codebook_.shape[1], "binary model")
-    say(f"wrote {path}: {design}, {n_models}, {classifier.engine_} engine")
-    if (
-        classifier.engine_reason_
-    ):  # only without a shared engine can a file hold other libraries' types
-        try:
-            load(path)
-        except ModelFileError as error:
-            if not error.untrusted:
-                raise
-            say(f"note: predict and evaluate will need {trust_options(error.untrusted)}")
+    say(f"learner: {name}, {estimator!r}" + (f", {why}" if why else ""))
+    settings = {
+        "estimator": estimator,
+        "class_weight": "balanced" if balanced else None,
+        "n_jobs": jobs,
+        "random_state": seed,
+        "verbose": shows_progress(),
+    }
+    return rows, encoding, settings

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from polytomy.cli.inputs import opened
-from polytomy.tables import Pairs, ReadOptions, Table, TableModel
+from polytomy.tables import Pairs, TableModel
 from polytomy.tables.cells import as_text
 from polytomy.tables.parts import parse_pairs
+from polytomy.tables.table import ReadOptions, Table
 
 _ROWS_TO_JUDGE = 1000
 
@@ -31,21 +32,18 @@ def opened_for(
     )
     with opened(data, options) as table:
         pairs = model.encoding.parts[0]
+        first_rows = (batch.iloc[:_ROWS_TO_JUDGE] for batch in islice(table.batches(), 1))
         if isinstance(pairs, Pairs) and pairs.name in table.kinds:
-            for rows in _first_rows(table) if shift_indices is None else ():
+            for rows in first_rows if shift_indices is None else ():
                 _check_index_base(pairs, rows)
             parts = (replace(pairs, indices=pairs.indices - (shift_indices or 0)),)
             model = replace(model, encoding=replace(model.encoding, parts=parts))
         elif shift_indices:
             raise ValueError("--shift-indices is for LIBSVM files")
         elif not (table.has_header and schema.has_header):
-            for rows in _first_rows(table):
+            for rows in first_rows:
                 _check_order(model, table, rows, options.header)
         yield model, table
-
-
-def _first_rows(table: Table) -> list[pd.DataFrame]:
-    return [batch.iloc[:_ROWS_TO_JUDGE] for batch in islice(table.batches(), 1)]
 
 
 def _check_index_base(pairs: Pairs, rows: pd.DataFrame) -> None:

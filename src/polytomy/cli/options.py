@@ -72,11 +72,7 @@ model_and_data = _together(click.argument("model", type=FILE), click.argument("d
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 plot = click.option("--plot", type=FILE, help="Draw a figure: .png, .svg or .pdf.")
 seed = click.option(
-    "--seed",
-    type=int,
-    default=0,
-    metavar="N",
-    help="Seeds folds, random designs and learners.  [default: 0]",
+    "--seed", default=0, show_default=True, metavar="N", help="Seeds folds, designs and learners."
 )
 reading = _together(
     click.option(

@@ -46,13 +46,11 @@ def save_figure(path: Path | None, draw: Callable[[Any], Any]) -> None:
     """Save what `draw` makes with the module `polytomy.plot`, if a figure was asked for."""
     if path is None:
         return
-    import matplotlib
-
-    matplotlib.use("agg")
     from matplotlib import pyplot
 
     from polytomy import plot
 
+    pyplot.switch_backend("agg")
     draw(plot)
     with writing(path) as file:
         pyplot.savefig(file, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight")

@@ -14,10 +14,11 @@ from polytomy.cli.matching import opened_for
 from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_output, writing
 from polytomy.cli.writers import Block, write_csv, write_json
-from polytomy.tables import Table, TableModel
+from polytomy.tables import TableModel
 from polytomy.tables.cells import as_text
 from polytomy.tables.names import column_names, find_column
 from polytomy.tables.notes import counted, note
+from polytomy.tables.table import Table
 from polytomy.tables.training import in_natural_order
 
 
@@ -39,9 +40,10 @@ def predict(
     **reading: Any,
 ) -> None:
     check_output(output, model, data)
-    _check_format(output)
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".zip"):
+        raise ValueError(f"predictions are CSV or JSON text, so {output} would be misnamed")
     fitted = load_model(model, trust)
-    if proba and not fitted.has_probabilities:
+    if proba and not hasattr(fitted, "predict_proba"):
         raise ValueError(f"{model} has no probabilities; fit it with --probability")
     classes = in_natural_order(fitted.classes_) if proba else []
     with opened_for(fitted, data, **reading) as (fitted, table):
@@ -73,25 +75,16 @@ def predictions(
         for batch in table.batches(*numbers):
             for cells in model.blocks(batch):
                 X = model.encoding.encode(model.schema.features(cells, positions, table.decimal))
-                yield _predicted(model, cells, X, proba)
+                if proba:  # the command sets no costs, so `predict` would give the same again
+                    chances = model.classifier.predict_proba(X)
+                    yield Predicted(cells, model.classes_[chances.argmax(axis=1)], chances)
+                else:
+                    yield Predicted(cells, model.classifier.predict(X), None)
                 n_rows += len(cells)
                 bar.update(len(cells))
     say(f"read {counted(n_rows, 'row')} ({table.description})")
 
 
-def _predicted(model: TableModel, cells: pd.DataFrame, X: Any, proba: bool) -> Predicted:
-    if not proba:
-        return Predicted(cells, model.classifier.predict(X), None)
-    probabilities = model.classifier.predict_proba(X)
-    # The command sets no costs, so `predict` would score everything again for the same answer.
-    return Predicted(cells, model.classes_[probabilities.argmax(axis=1)], probabilities)
-
-
 def _block(part: Predicted, kept: Sequence[str], places: Array) -> Block:
     probabilities: Any = [] if part.probabilities is None else part.probabilities.T[places]
     return [*(as_text(part.cells[name], ()) for name in kept), part.labels, *probabilities]
-
-
-def _check_format(output: Path | None) -> None:
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".zip"):
-        raise ValueError(f"predictions are CSV or JSON text, so {output} would be misnamed")

@@ -1,8 +1,6 @@
 """Results on standard output, as a table for people or as JSON."""
 
 import json
-import math
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,15 +22,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], n_left: in
     Console(width=1 << 20).print(table)
 
 
+def print_records(records: list[dict[str, Any]], n_left: int, is_first: bool = True) -> None:
+    """A table with a row for each record, if there are any."""
+    if records:
+        print(end="" if is_first else "\n")
+        header = [name.replace("_", " ") for name in records[0]]
+        print_table(header, ([*map(_rounded, record.values())] for record in records), n_left)
+
+
+def _rounded(value: Any) -> Any:
+    return f"{value:.4f}".replace("nan", "-") if isinstance(value, float) else value
+
+
 def print_json(document: Any) -> None:
-    json.dump(_plain(document), sys.stdout, indent=2, allow_nan=False)
-    print()
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    without_nan = json.loads(json.dumps(document), parse_constant=lambda _: None)
+    print(json.dumps(without_nan, indent=2))

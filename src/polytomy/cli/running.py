@@ -6,9 +6,8 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
+from functools import cache
 
 import click
 
@@ -27,7 +26,9 @@ def run(arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with _warnings_as_notes():
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            say_once = cache(say)
+            warnings.showwarning = lambda message, *_, **__: say_once(f"note: {message}")
             # On Windows, click would take the ? of --no-label for a pattern of file names.
             status = polytomy.main(
                 arguments, "polytomy", standalone_mode=False, windows_expand_args=False
@@ -55,18 +56,3 @@ def _explain(error: Exception) -> str:
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
         return str(error)
     return f"{type(error).__name__}: {error} (POLYTOMY_TRACEBACK=1 shows where)"
-
-
-@contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    """Show each distinct warning once, as it happens."""
-    seen: set[str] = set()
-
-    def show(message: Warning | str, *details: Any, **more: Any) -> None:
-        if str(message) not in seen:
-            seen.add(str(message))
-            say(f"note: {message}")
-
-    with warnings.catch_warnings(action="always", category=UserWarning):
-        warnings.showwarning = show
-        yield

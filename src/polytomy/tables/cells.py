@@ -118,8 +118,14 @@ def as_numbers(column: pd.Series, decimal: str | None = None) -> Array:
     """A column as floats with NaN for missing values, or an error naming the first bad cell."""
     numbers = read_numbers(column, decimal)
     if (bad := np.abs(numbers) > LARGEST).any():
-        row = int(bad.argmax())
-        raise ValueError(f"{locate(column, row)} {_why_no_number(column.iloc[row], decimal)}")
+        found = readings(spell(column.iloc[row := int(bad.argmax())]))
+        if not found or max(map(abs, found.values())) > LARGEST:
+            why = "is too large" if found else "is not a finite number"
+        elif decimal is None:
+            why = f"may be {found['.']:g} or {found[',']:g}; give --decimal . or --decimal ,"
+        else:
+            why = f"is not a number with {decimal!r} as its decimal mark"
+        raise ValueError(f"{locate(column, row)} {why}")
     return numbers
 
 
@@ -168,14 +174,3 @@ def _read_number(cell: Any, decimal: str | None) -> float:
     if decimal is None and "," in text:  # "1,234" could be either; "1.234" is taken at face value
         return found.popitem()[1] if len(found) == 1 else math.inf
     return found.get(decimal or ".", math.inf)
-
-
-def _why_no_number(cell: Any, decimal: str | None) -> str:
-    found = readings(spell(cell))
-    if not found:
-        return "is not a finite number"
-    if max(map(abs, found.values())) > LARGEST:
-        return "is too large"
-    if decimal is None:
-        return f"may be {found['.']:g} or {found[',']:g}; give --decimal . or --decimal ,"
-    return f"is not a number with {decimal!r} as its decimal mark"

@@ -68,21 +68,14 @@ def _with_dialect(head: list[str], options: ReadOptions) -> ReadOptions:
         separator = options.separator or (ONE_COLUMN if is_one_name else find_separator(text))
     except ValueError as error:
         raise ValueError(f"{error}; give --sep") from error
-    quotes = _find_quotes(text, separator) if options.quotes is None else options.quotes
-    return replace(options, separator=separator, quotes=quotes)
-
-
-def _find_quotes(text: str, separator: str) -> bool | None:
     mark = re.escape(separator.replace(ONE_COLUMN, ","))
-    opening = rf'(?m)(^|{mark})"[^"\n{mark}]'
-    if re.search(rf'{opening}*{mark}[^"\n]*"({mark}|$)', text):
-        return True
-    # A cell that goes on after its closing quote was written without quoting.
-    if separator != SPACES and (odd := re.search(rf'{opening}+(?<!\\)" *[^\s"{mark}]', text)):
-        if re.search(rf'{opening}*"({mark}|$)', text):
-            raise ValueError(f"{odd[0]!r} has text after a quote; give --quotes or --no-quotes")
-        return False
-    return None
+    opening, quotes = rf'(?m)(^|{mark})"[^"\n{mark}]', options.quotes
+    if quotes is None and re.search(rf'{opening}*{mark}[^"\n]*"({mark}|$)', text):
+        quotes = True  # they enclose a separator
+    odd = re.search(rf'{opening}+(?<!\\)" *[^\s"{mark}]', text)
+    if odd and quotes is None and separator != SPACES:
+        raise ValueError(f"{odd[0]!r} has text after a quote; give --quotes or --no-quotes")
+    return replace(options, separator=separator, quotes=quotes)
 
 
 def _find_decimal(records: Sequence[Record], options: ReadOptions) -> str | None:

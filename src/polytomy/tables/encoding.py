@@ -14,11 +14,7 @@ from polytomy._types import Array
 from polytomy.tables.parts import Categories, Numbers, Pairs, Words
 
 Part = Numbers | Categories | Words | Pairs
-_SINGLE_COLUMN_PARTS: dict[str, type[Categories | Words | Pairs]] = {
-    "category": Categories,
-    "text": Words,
-    "sparse": Pairs,
-}
+_SINGLE_COLUMN_PARTS: dict[str, Any] = {"category": Categories, "text": Words, "sparse": Pairs}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +28,7 @@ class Encoding:
     def learn(
         cls, frame: pd.DataFrame, kinds: Mapping[str, str], is_sparse: bool | None = None
     ) -> Self:
-        """Learn from the columns in `kinds`, of which dates must be numbers already."""
+        """Learn from the columns in `kinds`, as `Schema.features` gives them."""
         numeric = [name for name, kind in kinds.items() if kind in ("number", "date")]
         parts: list[Part] = [Numbers.learn(frame[numeric])] if numeric else []
         for name, kind in kinds.items():

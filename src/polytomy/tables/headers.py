@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import multimode
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +56,7 @@ def find_header(
 
 def usual_width(records: Sequence[Record]) -> int:
     """The most common number of cells, the larger on a tie."""
-    counts = Counter(len(record.cells) for record in records)
-    return max(counts, key=lambda width: (counts[width], width), default=0)
+    return max(multimode(len(record.cells) for record in records), default=0)
 
 
 def _shown(record: Record) -> str:

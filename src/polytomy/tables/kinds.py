@@ -51,15 +51,12 @@ def find_kind(column: pd.Series, decimal: str | None = None, given: str | None =
         return "lists"
     if pd.api.types.is_bool_dtype(column.dtype):
         return "category"
-    # A sample saves trying every cell of a long column of words as a number.
-    if len(column) > _SAMPLE:
-        sample = column.sample(_SAMPLE, random_state=0)
-        if not _holds_numbers(sample, cells.read_numbers(sample, decimal)):
+    # A sample first saves trying every cell of a long column of words as a number.
+    samples = [column.sample(_SAMPLE, random_state=0)] if len(column) > _SAMPLE else []
+    for part in (*samples, column):
+        if not _holds_numbers(part, numbers := cells.read_numbers(part, decimal)):
             return _kind_of_words(column)
-    numbers = cells.read_numbers(column, decimal)
-    if _holds_numbers(column, numbers):
-        return _kind_of_numbers(numbers, str(column.name))
-    return _kind_of_words(column)
+    return _kind_of_numbers(numbers, str(column.name))
 
 
 def find_date_format(column: pd.Series) -> str:

@@ -43,10 +43,6 @@ class TableModel(PublicPart):
     def classes_(self) -> Array:
         return self.classifier.classes_
 
-    @property
-    def has_probabilities(self) -> bool:
-        return hasattr(self.classifier, "predict_proba")
-
     def predict(self, frame: pd.DataFrame) -> Array:
         """The class of each row."""
         return self._apply(self.classifier.predict, frame)

@@ -22,11 +22,8 @@ _BATCH_CELLS, _BATCH_ROWS = 1 << 20, 1 << 15
 def open_parquet(path: Path, options: ReadOptions) -> Table:
     if options.skip:
         raise ValueError("--skip counts lines, and a Parquet file has none")
-    try:
-        with open_bytes(path) as file:
-            schema = pyarrow.parquet.read_schema(file)
-    except pa.ArrowInvalid as error:
-        raise ValueError("this Parquet file is damaged or cut off") from error
+    with open_bytes(path) as file:
+        schema = pyarrow.parquet.read_schema(file)
     if nested := [field.name for field in schema if _is_nested(field.type)]:
         note(f"left out {listing(nested)}: a cell there holds several values")
     stored = [name for name in schema.names if name not in nested and "__index_level_" not in name]

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
@@ -23,8 +23,7 @@ from polytomy.tables.notes import note
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Saved vocabularies depend on this. The ranges beside \w are accents and the Indic scripts' vowels.
 _TOKEN = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+"
-_TERMS = {"token_pattern": _TOKEN, "ngram_range": (1, 2), "dtype": np.float64}
-_MOST_TERMS = 50_000
+_TERMS = {"token_pattern": _TOKEN, "ngram_range": (1, 2), "max_features": 50_000}
 
 
 def expect_strings(values: Any, what: str) -> None:
@@ -43,7 +42,7 @@ class Numbers:
 
     @classmethod
     def learn(cls, frame: pd.DataFrame) -> Self:
-        values = np.ma.masked_invalid(_matrix(frame))
+        values = np.ma.masked_invalid(frame.to_numpy(np.float64))
         means, scales = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
         is_constant = scales <= 1e-14 * np.abs(means)  # up to rounding
         return cls(tuple(frame), means, np.where(is_constant, 1.0, scales))
@@ -53,8 +52,7 @@ class Numbers:
         return len(self.names)
 
     def encode(self, frame: pd.DataFrame) -> Array:
-        chosen = frame if tuple(frame) == self.names else frame[list(self.names)]
-        values = np.subtract(_matrix(chosen), self.means, order="C")
+        values = np.subtract(frame[list(self.names)].to_numpy(np.float64), self.means, order="C")
         values /= self.scales
         values[np.isnan(values)] = 0
         return values
@@ -75,7 +73,9 @@ class Categories:
 
     @classmethod
     def learn(cls, column: pd.Series) -> Self:
-        return cls(str(column.name), tuple(sorted(set(cells.as_text(column)))))
+        # A declared value is no missing one, however it is spelled.
+        missing = () if isinstance(column.dtype, pd.CategoricalDtype) else cells.MISSING
+        return cls(str(column.name), tuple(sorted(set(cells.as_text(column, missing)))))
 
     @property
     def width(self) -> int:
@@ -83,22 +83,20 @@ class Categories:
 
     def encode(self, frame: pd.DataFrame) -> sparse.csr_array:
         codes = cells.per_cell(frame[self.name], self._code, np.int32)
-        is_known = codes >= 0
-        starts = np.concatenate([[0], np.cumsum(is_known)]).astype(np.int32)
-        ones = np.ones(starts[-1])
-        return sparse.csr_array((ones, codes[is_known], starts), shape=(len(frame), self.width))
+        return sparse.eye_array(self.width + 1, self.width, format="csr")[codes]  # row -1 is zeros
 
     def _code(self, cell: Any) -> int:
-        text = cells.text_of(cell)
+        text = cells.spell(cell)
         code = self._codes.get(text, self._codes.get(text.casefold(), -1))
-        if code < 0 and text:
+        if code < 0 and text not in cells.MISSING:
             note(f"{self.name!r} has values that weren't in training; they count as none of those")
         return code
 
     @cached_property
     def _codes(self) -> dict[str, int]:
         exact = {value: code for code, value in enumerate(self.values)}
-        return {value.casefold(): code for value, code in exact.items()} | exact
+        missing = dict.fromkeys(cells.MISSING, exact.get("", -1))
+        return {value.casefold(): code for value, code in exact.items()} | missing | exact
 
     def validate(self) -> None:
         expect(isinstance(self.name, str), "category column")
@@ -115,15 +113,13 @@ class Words:
 
     @classmethod
     def learn(cls, column: pd.Series) -> Self:
-        texts = cells.as_text(column)
-        counter = CountVectorizer(max_features=_MOST_TERMS, **_TERMS)
-        if not any(map(counter.build_analyzer(), texts)):
-            return cls(str(column.name), (), np.empty(0))
-        n_texts = np.bincount(counter.fit_transform(texts).indices)
         # In a large collection most terms occur once, and would only make every model bigger.
-        kept = n_texts >= min(n_texts.max(), 2 if len(texts) >= 1000 else 1)
-        idf = np.log((1 + len(texts)) / (1 + n_texts[kept])) + 1
-        return cls(str(column.name), tuple(counter.get_feature_names_out()[kept]), idf)
+        tfidf = TfidfVectorizer(min_df=2 if len(column) >= 1000 else 1, **_TERMS)
+        try:
+            tfidf.fit(cells.as_text(column))
+        except ValueError:  # there are no terms
+            return cls(str(column.name), (), np.empty(0))
+        return cls(str(column.name), tuple(tfidf.get_feature_names_out()), tfidf.idf_)
 
     @property
     def width(self) -> int:
@@ -199,11 +195,3 @@ def parse_pairs(column: pd.Series) -> sparse.csr_matrix:
         parse_pairs(column.iloc[len(column) // 2 :])
         raise
     return matrix
-
-
-def _matrix(frame: pd.DataFrame) -> Array:
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
-        values = frame.to_numpy(np.float64)
-        if not (np.abs(values) > cells.LARGEST).any():
-            return values
-    return np.array([cells.as_numbers(column) for _, column in frame.items()]).T

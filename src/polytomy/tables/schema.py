@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from polytomy._checks import expect, listing
@@ -80,7 +81,8 @@ class Schema:
         """The columns that the model uses, under its names, with numbers and dates as floats."""
         chosen = frame.take([positions[name] for name in self.kinds], axis=1)
         chosen.columns = list(self.kinds)
-        if not self.date_layouts and all(dtype == "float64" for dtype in chosen.dtypes):
+        is_parsed = not self.date_layouts and all(dtype == "float64" for dtype in chosen.dtypes)
+        if is_parsed and not (np.abs(chosen.to_numpy()) > cells.LARGEST).any():
             return chosen
         return pd.DataFrame(
             {name: self._read(name, column, decimal) for name, column in chosen.items()},

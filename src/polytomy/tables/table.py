@@ -52,5 +52,6 @@ class Table:
 
     def read(self) -> pd.DataFrame:
         """All rows at once."""
-        frames = list(self.batches())
-        return pd.concat(frames) if frames else pd.DataFrame(columns=list(self.columns))
+        if not (frames := list(self.batches())):
+            raise ValueError("the file has a header but no rows")
+        return pd.concat(frames)

@@ -1,9 +1,7 @@
 """From an opened file to labelled rows that a model can learn from."""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -97,8 +95,6 @@ def in_natural_order(labels: Iterable[str]) -> list[str]:
 
 def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:
     """Remove the column that a separator at the end of each line makes."""
-    if frame.empty:
-        raise ValueError("the file has a header but no rows")
     while frame.columns[-1] == unnamed(frame.shape[1] - 1) and frame.shape[1] > 1:
         if cells.as_text(frame.iloc[:, -1], ()).any():
             break
@@ -153,25 +149,15 @@ def _check_labels(labels: Array, target: str) -> None:
         )
     if singles:
         note(f"{counted(len(singles), 'class')} with a single row: {listing(singles)}")
-    if alike := _lookalikes(counts.index):
+    plain = [cells.readings(text).get(".", text.casefold().rstrip(".")) for text in counts.index]
+    if alike := sorted(counts.index[pd.Index(plain).duplicated(keep=False)]):
         note(f"labels that look alike are kept as different classes: {listing(alike)}")
-
-
-def _lookalikes(labels: Collection[str]) -> list[str]:
-    groups = defaultdict(list)
-    for label in sorted(set(labels)):
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        groups[cells.readings(label).get(".", " ".join(plain.split()))].append(label)
-    return [label for group in groups.values() if len(group) > 1 for label in group]
 
 
 def _find_kinds(
     frame: pd.DataFrame, given: Mapping[str, str], decimal: str | None
 ) -> dict[str, str]:
     kinds = {name: find_kind(column, decimal, given.get(name)) for name, column in frame.items()}
-    for name, kind in kinds.items():
-        if kind == "category" and (alike := _lookalikes(cells.as_text(frame[name]))):
-            note(f"in {name!r}, values that look alike are kept apart: {listing(alike)}")
     for useless, reason in USELESS.items():
         if names := [name for name, kind in kinds.items() if kind == useless]:
             note(f"left out {listing(names)}: {reason}")

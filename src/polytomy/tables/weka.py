@@ -128,6 +128,8 @@ def _values(column: pd.Series, attribute: _Attribute) -> pd.Series:
         return pd.Series(pd.to_datetime(seconds, unit="s"), column.index)
     if attribute.kind == "category" and (odd := ~column.isin([*attribute.details, None])).any():
         raise ValueError(f"{cells.locate(column, odd.argmax())} is not among its declared values")
+    if attribute.kind == "category":
+        return column.astype(pd.CategoricalDtype(sorted(set(attribute.details))))
     return column
 
 
