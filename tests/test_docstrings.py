@@ -9,7 +9,6 @@ import polytomy
 from polytomy import plot, studies
 
 CLASSIFIERS = [getattr(polytomy, name) for name in polytomy.__all__ if name.endswith("Classifier")]
-PENDING = ("polytomy.codebooks", "polytomy.decoding", "polytomy.probability")
 
 
 def public_callables():
@@ -26,7 +25,6 @@ CALLABLES = {
     value.__qualname__: value
     for value in public_callables()
     if (getattr(value, "__module__", None) or "").startswith("polytomy")
-    and not value.__module__.startswith(PENDING)
 }
 
 

@@ -13,14 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from polytomy import CodebookClassifier
-from polytomy.tables import Encoding, TableModel
+from polytomy.tables import Encoding, Table, TableEncoder, TableModel, TableNote, training_set
 from polytomy.tables.cells import as_days
-from polytomy.tables.encoding import TableEncoder
 from polytomy.tables.kinds import find_date_format, find_kind
 from polytomy.tables.names import match_names
-from polytomy.tables.notes import TableNote
-from polytomy.tables.table import Table
-from polytomy.tables.training import training_set
 
 RNG = np.random.default_rng(0)
 SENTENCES = [" ".join(RNG.choice([f"Word{i}" for i in range(200)], 7)) for _ in range(80)]

@@ -19,14 +19,11 @@ import pytest
 from scipy.io import arff
 
 from polytomy._separators import ONE_COLUMN, SPACES, find_separator
-from polytomy.tables import Encoding
+from polytomy.tables import Encoding, ReadOptions, TableNote, training_set
 from polytomy.tables.files import open_table
 from polytomy.tables.labels import label_lists
-from polytomy.tables.notes import TableNote
-from polytomy.tables.table import ReadOptions
-from polytomy.tables.training import training_set
 
-pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.notes.TableNote")
+pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.TableNote")
 
 X = np.random.default_rng(0).normal(size=(30, 3)).round(3)
 LABELS = ["a", "b", "c"] * 10

@@ -10,14 +10,11 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from polytomy.tables import Encoding, delimited
+from polytomy.tables import Encoding, ReadOptions, TableNote, delimited, training_set
 from polytomy.tables.cells import as_numbers
 from polytomy.tables.files import open_table
-from polytomy.tables.notes import TableNote
-from polytomy.tables.table import ReadOptions
-from polytomy.tables.training import training_set
 
-pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.notes.TableNote")
+pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.TableNote")
 
 HEADER = ["length", "mass", "site", "kind"]
 ROWS = [

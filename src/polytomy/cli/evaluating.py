@@ -17,11 +17,10 @@ from polytomy.cli.messages import say
 from polytomy.cli.predicting import predictions
 from polytomy.cli.printing import print_json, print_records
 from polytomy.studies.measures import SCORES, row_losses
-from polytomy.tables import TableModel
+from polytomy.tables import Table, TableModel
 from polytomy.tables.labels import labels_of
 from polytomy.tables.names import find_column
 from polytomy.tables.notes import counted, note
-from polytomy.tables.table import Table
 from polytomy.tables.training import in_natural_order
 
 _CONFUSION = ["class", "predicted", "rows"]

@@ -12,9 +12,8 @@ from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_output
 from polytomy.estimators import CodebookClassifier
 from polytomy.storage import ModelFileError, load, save
-from polytomy.tables import Encoding, TableModel
+from polytomy.tables import Encoding, TableModel, TrainingSet
 from polytomy.tables.notes import counted
-from polytomy.tables.training import TrainingSet
 
 
 def fit(

@@ -16,11 +16,9 @@ import pandas as pd
 from polytomy._checks import listing
 from polytomy.cli.messages import say
 from polytomy.storage import ModelFileError, load
-from polytomy.tables import TableModel
+from polytomy.tables import ReadOptions, Table, TableModel, TrainingSet, training_set
 from polytomy.tables.files import open_table
 from polytomy.tables.notes import counted
-from polytomy.tables.table import ReadOptions, Table
-from polytomy.tables.training import TrainingSet, training_set
 
 
 @contextmanager

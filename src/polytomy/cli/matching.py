@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from polytomy.cli.inputs import opened
-from polytomy.tables import Pairs, TableModel
+from polytomy.tables import Pairs, ReadOptions, Table, TableModel
 from polytomy.tables.cells import as_text
 from polytomy.tables.parts import parse_pairs
-from polytomy.tables.table import ReadOptions, Table
 
 _ROWS_TO_JUDGE = 1000
 

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,7 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACES, "none": ONE_COLUMN}
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+    return partial(reduce, lambda command, option: option(command), options[::-1])
 
 
 def _assignments(context: Any, option: Any, values: tuple[str, ...]) -> dict[str, str]:

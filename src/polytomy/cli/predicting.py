@@ -14,11 +14,10 @@ from polytomy.cli.matching import opened_for
 from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_output, writing
 from polytomy.cli.writers import Block, write_csv, write_json
-from polytomy.tables import TableModel
+from polytomy.tables import Table, TableModel
 from polytomy.tables.cells import as_text
 from polytomy.tables.names import column_names, find_column
 from polytomy.tables.notes import counted, note
-from polytomy.tables.table import Table
 from polytomy.tables.training import in_natural_order
 
 

@@ -15,7 +15,7 @@ from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_figure, save_figure
 from polytomy.cli.printing import print_json, print_records, print_table
 from polytomy.studies.measures import MEASURES, TIMES
-from polytomy.tables.encoding import TableEncoder
+from polytomy.tables import TableEncoder
 
 
 def compare(

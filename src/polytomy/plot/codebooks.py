@@ -53,7 +53,8 @@ def codebook(
     ax = style.one_axes(ax, (width, min(2 + 0.3 * n_classes, 8) + names / 2))
 
     colours = style.matplotlib("colors").ListedColormap([style.MINUS, style.LEFT_OUT, style.PLUS])
-    ax.imshow(signs, colours, vmin=-1, vmax=1, aspect="auto", interpolation_stage="rgba")
+    image = ax.imshow(signs, colours, vmin=-1, vmax=1, aspect="auto", interpolation_stage="rgba")
+    image.set_interpolation("nearest" if max(signs.shape) <= 300 else "antialiased")
     style.label_ticks(ax, "y", book.classes)
     if is_small:
         style.label_ticks(ax, "x", [book.column_name(column) for column in shown])

@@ -61,8 +61,7 @@ class ArchiveReader:
 
     def read_bytes(self, name: str, limit: float = math.inf) -> bytes:
         entry = self._take(name)
-        if entry.file_size > limit:
-            raise ValueError(f"{name} is larger than {limit:,} bytes")
+        expect(entry.file_size <= limit, f"archive: {name} is larger than {limit:,} bytes")
         return self._archive.read(entry)
 
     def read_array(self, name: str) -> Array:
@@ -74,8 +73,7 @@ class ArchiveReader:
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
     def _take(self, name: str) -> ZipInfo:
-        if name not in self._unread:
-            raise ValueError(f"{name} is missing")
+        expect(name in self._unread, f"archive: {name} is missing")
         return self._unread.pop(name)
 
 

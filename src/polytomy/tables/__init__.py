@@ -1,6 +1,7 @@
 """Data files, the kinds of their columns, and the preprocessing that turns them into features.
 
-The parts of a saved model, named here, need only pandas. Reading files needs the `cli` extra.
+What is named here needs only pandas. Reading files, in `polytomy.tables.files`, needs the `cli`
+extra.
 """
 
 # ruff: noqa: E402
@@ -8,9 +9,26 @@ from polytomy._extras import require
 
 require("pandas", extra="tables", purpose="polytomy.tables, which holds the command's models,")
 
-from polytomy.tables.encoding import Encoding
+from polytomy.tables.encoding import Encoding, TableEncoder
 from polytomy.tables.model import TableModel
+from polytomy.tables.notes import TableNote
 from polytomy.tables.parts import Categories, Numbers, Pairs, Words
 from polytomy.tables.schema import Schema
+from polytomy.tables.table import ReadOptions, Table
+from polytomy.tables.training import TrainingSet, training_set
 
-__all__ = ["Categories", "Encoding", "Numbers", "Pairs", "Schema", "TableModel", "Words"]
+__all__ = [
+    "Categories",
+    "Encoding",
+    "Numbers",
+    "Pairs",
+    "ReadOptions",
+    "Schema",
+    "Table",
+    "TableEncoder",
+    "TableModel",
+    "TableNote",
+    "TrainingSet",
+    "Words",
+    "training_set",
+]

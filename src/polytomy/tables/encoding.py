@@ -93,9 +93,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 def _is_mostly_zeros(parts: Sequence[Part], frame: pd.DataFrame) -> bool:
     width = sum(part.width for part in parts)
-    if width <= 200:
-        return False
     sample = frame.iloc[:: len(frame) // 200 + 1]
     # The size of a sparse matrix is its number of stored values.
     n_stored = sum(part.encode(sample).size for part in parts)
-    return n_stored < len(sample) * width / 10
+    return width > 200 and n_stored < len(sample) * width / 10

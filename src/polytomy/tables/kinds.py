@@ -61,10 +61,7 @@ def find_kind(column: pd.Series, decimal: str | None = None, given: str | None =
 
 def find_date_format(column: pd.Series) -> str:
     """The one way to read a column of dates."""
-    days = cells.read_days(column, cells.ISO_DATES)
-    if not np.isinf(days).any():
-        return cells.ISO_DATES
-    odd = column[np.isinf(days)].drop_duplicates()
+    odd = column[np.isinf(cells.read_days(column, cells.ISO_DATES))].drop_duplicates()
     tried = [way for way in _DATE_FORMATS if np.isfinite(cells.read_days(odd[:3], way)).any()]
     n_unread = {way: np.isinf(cells.read_days(odd, way)).sum() for way in tried}
     if sum(n == 0 and "%m" in way for way, n in n_unread.items()) > 1:

@@ -82,8 +82,8 @@ class Schema:
         chosen = frame.take([positions[name] for name in self.kinds], axis=1)
         chosen.columns = list(self.kinds)
         is_parsed = not self.date_layouts and all(dtype == "float64" for dtype in chosen.dtypes)
-        if is_parsed and not (np.abs(chosen.to_numpy()) > cells.LARGEST).any():
-            return chosen
+        if is_parsed and not (np.abs(values := chosen.to_numpy()) > cells.LARGEST).any():
+            return pd.DataFrame(values, frame.index, chosen.columns, copy=False)
         return pd.DataFrame(
             {name: self._read(name, column, decimal) for name, column in chosen.items()},
             index=frame.index,
