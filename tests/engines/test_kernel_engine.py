@@ -295,3 +295,8 @@ def test_published_error_counts(name, C, gamma, errors):
         X, X_test = scaler.transform(X), scaler.transform(X_test)
     model = OneVsOneClassifier(SVC(C=C, gamma=gamma), decoding="hamming").fit(X, y)
     assert abs(np.sum(model.predict(X_test) != y_test) - errors) <= 2
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_a_plan_reads_as_one_line(name):
+    assert re.fullmatch(r"problems of up to [\d,]+ rows in batches, .* MB each", str(PLANS[name]))

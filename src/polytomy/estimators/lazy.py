@@ -1,8 +1,9 @@
-"""One-vs-one prediction that asks each model only about the rows that need it.
+"""Prediction that asks each model only about the rows that need it.
 
 The answers are those of scoring every column, so the costs here need only be rough.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.decoding import lazy_vote, walk_dag
 from polytomy.engines import BinaryModels
+from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.scoring import checked
 
@@ -21,6 +23,22 @@ _BLOCK_GAMES = 2**27  # rows x columns that the lazy vote keeps track of at once
 # What the lazy vote costs: its calls for each column of a large batch, and its bookkeeping.
 _CALLS_PER_COLUMN = 2.1
 _SECONDS_PER_VOTE, _SECONDS_PER_REQUEST, _SECONDS_PER_GAME = 3e-3, 2e-5, 1.4e-8
+
+
+def clear_winners_first(
+    fitted: Fitted, method: str, X: Any, decode: Callable[[Any], Array], n_jobs: int | None
+) -> Array:
+    """Each row's winner. `decode` gets the rows for which the models can't name one cheaply."""
+    find, code = getattr(fitted.models, "clear_winners", None), fitted.multiclass().code
+    # Under these methods, a class that beats all others in its pairs is the winner.
+    is_clear = code.is_one_vs_one and method in ("vote", "hamming", "dag")
+    is_clear |= code.is_one_vs_rest and method == "argmax"
+    winners = find(X, code, n_jobs) if find and is_clear else None
+    if winners is None:
+        return decode(X)
+    if len(rest := np.flatnonzero(winners < 0)):
+        winners[rest] = decode(take_rows(X, rest))
+    return winners
 
 
 def pays(task: Multiclass, models: BinaryModels, method: str, n_rows: int) -> bool:

@@ -110,9 +110,15 @@ class ClassPredictor:
         models, task = self.fitted.models, self.task
         if models and self.decodes and lazy.pays(task, models, self.decoder.method, count_rows(X)):
             winners = self.winners(lazy.rank(task, models, self.decoder.method, X))
+        elif self.decodes:
+            method = self.decoder.method
+            winners = lazy.clear_winners_first(self.fitted, method, X, self._decode, self.n_jobs)
         else:
-            winners = stack_rows(self._block_winners, self.fitted, X, self.n_jobs)
+            winners = self._decode(X)
         return task.codebook.classes[task.present[winners]]
+
+    def _decode(self, X: Any) -> Array:
+        return stack_rows(self._block_winners, self.fitted, X, self.n_jobs)
 
     def _block_winners(self, X: Any) -> Array:
         scores = self.scores(X)

@@ -1,8 +1,8 @@
 """Fits `SVC`'s dual for every column and variant, from shared kernel values."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache as once
 from functools import partial
 from typing import Any
 
@@ -101,15 +101,14 @@ class KernelEngine(Engine):
             block.solve_batches(gram, data.norms[rows], self.sizes[columns])
             if data.dtype == np.float32 or not block.unfinished.any():
                 return
-        size = self.plan.memory // np.dtype(data.dtype).itemsize
-        new_memory = partial(aligned, (min(size, 2 * (largest + loops.LANES) ** 2),), data.dtype)
+        itemsize = np.dtype(data.dtype).itemsize
+        size = min(self.plan.memory // itemsize, 2 * (largest + loops.LANES) ** 2)
         has_one_gamma = not np.ptp(block.problems.gammas)
 
         def exact() -> KernelCache:
             return KernelCache(self._data(np.float64), rows, form, threads)
 
-        def resources() -> Resources:
-            memory = new_memory()
+        def resources(memory: Array) -> Resources:
             if gram is None:
                 cache = KernelCache(
                     data, rows, form, threads, memory=memory, has_one_gamma=has_one_gamma
@@ -121,9 +120,25 @@ class KernelEngine(Engine):
             return Resources(cache, exact, memory, self.plan.keeps_all_rows)
 
         if is_batched:
-            block.solve_singly(resources, None, lambda share: None)
+            block.solve_singly(
+                lambda: resources(aligned((size,), data.dtype)), None, lambda _: None
+            )
         else:  # one at a time, with the same kernel cache
-            block.solve_singly(once(resources), 1, partial(self.report, columns))
+            with self._memory(size * itemsize) as memory:
+                shared = resources(memory.view(data.dtype))
+                block.solve_singly(lambda: shared, 1, partial(self.report, columns))
+
+    @contextmanager
+    def _memory(self, n_bytes: int) -> Iterator[Array]:
+        """A finished block's memory serves the next, which saves page faults."""
+        spare: list[Array] = self.shared.get("spare memory", list)
+        memory = np.empty(0, np.uint8)
+        with suppress(IndexError):
+            memory = spare.pop()
+        if len(memory) < n_bytes:
+            memory = aligned((n_bytes,), np.uint8)
+        yield memory[:n_bytes]
+        spare.append(memory)
 
     def _suits_float32(self, columns: Array) -> bool:
         """Whether even a small solution would be right in float32."""

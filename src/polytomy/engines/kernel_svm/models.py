@@ -10,16 +10,19 @@ from scipy import sparse
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array, has_finite_sum
-from polytomy._threads import Memo
+from polytomy._threads import Memo, thread_pool
 from polytomy._types import Array
+from polytomy.codebooks import CodeMatrix
 from polytomy.engines.interface import BinaryModels
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.points import PrecomputedPoints, Preprocessor
 from polytomy.engines.kernel_svm.scorer import Scorer
+from polytomy.engines.kernel_svm.winners import WinnerSearch
 from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import Targets
 
 _FLOAT32_ERROR = 2.5e-4  # in a margin, beyond which float32 input is scored in float64
+_FEW_ROWS, _LITTLE_WORK = 16, 2**22  # multiplications
 _PER_COLUMN = ("intercepts", "gammas", "n_iter", "rounding")
 
 
@@ -83,6 +86,11 @@ class KernelModels(BinaryModels):
     def n_columns(self) -> int:
         return len(self.intercepts)
 
+    @cached_property
+    def _width(self) -> float:
+        """The values that a support vector holds, on average."""
+        return 1 if self.vectors is None else self.vectors.size / max(len(self.rows), 1)
+
     def block_rows(self) -> int:
         """Few enough to stay in cache, but enough to pay for reading wide vectors."""
         rows = 256 if len(self.centre) >= 128 else 128
@@ -95,9 +103,12 @@ class KernelModels(BinaryModels):
         return Memo()
 
     @cached_property
+    def _is_in_float32_range(self) -> bool:
+        return bool(np.all((self.gammas > 1e-20) & (self.gammas < 1e20)))
+
+    @cached_property
     def _suits_float32(self) -> bool:
-        is_in_range = np.all((self.gammas > 1e-20) & (self.gammas < 1e20))
-        return bool(is_in_range and self.rounding.max() < _FLOAT32_ERROR)
+        return self._is_in_float32_range and self.rounding.max() < _FLOAT32_ERROR
 
     @cached_property
     def _is_one_product(self) -> bool:
@@ -117,6 +128,21 @@ class KernelModels(BinaryModels):
                 return scores
         return self._scores(X, np.float64)
 
+    def clear_winners(self, X: Any, code: CodeMatrix, n_jobs: int | None) -> Array | None:
+        """Each row's class by one-vs-one or one-vs-rest, or -1 if it takes `scores` to tell.
+
+        None if there is nothing to save.
+        """
+        is_possible = self.kernel.name == "rbf" and self._is_in_float32_range
+        work = X.shape[0] * (self.coef.nnz + len(self.rows) * self._width)
+        if not is_possible or X.shape[0] < _FEW_ROWS or work < _LITTLE_WORK:
+            return None
+        scorer = self._scorer(np.float32)
+        search = self._shared.get(id(code), lambda: WinnerSearch(scorer, self._preprocessor, code))
+        tries_all = not (X.dtype == np.float32 and self._suits_float32)
+        with thread_pool(n_jobs) as threads:
+            return search(X, max(2 * self.block_rows(), 16), tries_all, threads)
+
     def _scores(self, X: Any, dtype: type) -> Array:
         if self._is_one_product:
             points = self._preprocessor.transform(X, dtype).points
@@ -135,8 +161,10 @@ class KernelModels(BinaryModels):
                 points = PrecomputedPoints(np.empty(0), self.rows, dtype)
             else:
                 points = self._preprocessor.transform(self.vectors, dtype)
-            form = self.kernel.form
-            return Scorer(form, points, self.classes, self.coef, self.intercepts, self.gammas)
+            form, width = self.kernel.form, self._width
+            return Scorer(
+                form, points, width, self.classes, self.coef, self.intercepts, self.gammas
+            )
 
         return self._shared.get(dtype, prepare)
 

@@ -36,6 +36,7 @@ class Scorer:
 
     form: loops.Form
     points: Points  # of all the support vectors
+    width: float  # the values in a vector, on average
     classes: Array
     coef: sparse.csr_array
     intercepts: Array
@@ -63,7 +64,7 @@ class Scorer:
         """Columns x rows."""
         if n_rows < _ROWS_TO_VECTORISE:
             return self._few_rows(rows, n_rows)
-        dtype = np.float64 if self._lengths.max() > _LONG_SUM else rows.dtype
+        dtype = np.float64 if self._has_long_sums else rows.dtype
         scores = aligned((len(self.intercepts), n_rows), dtype)
         scores[:] = self.intercepts[:, None]
         work = aligned((_VECTORS_AT_ONCE, n_rows), rows.dtype)
@@ -76,14 +77,18 @@ class Scorer:
         return scores
 
     def _few_rows(self, rows: Points, n_rows: int) -> Array:
-        by_row = np.empty((n_rows, self.coef.shape[0]), rows.dtype)
-        for piece, products in self._products(rows, n_rows):
-            by_row[:, piece.vectors] = products.T
+        products = np.empty((self.coef.shape[0], n_rows), rows.dtype)
+        queries = self._queries if self.used is None else self.points.queries(self.used)
+        rows.products(queries, rows.targets(slice(None)), products)
         scores = np.repeat(self.intercepts[None], n_rows, axis=0)
         work = np.empty((2, max(self.coef.shape)), rows.dtype)
-        for products, total in zip(by_row, scores, strict=True):
-            loops.score_one_row(products, self.terms, work, total)
+        for row, total in zip(np.ascontiguousarray(products.T), scores, strict=True):
+            loops.score_one_row(row, self.terms, work, total)
         return scores.T
+
+    @cached_property
+    def _queries(self) -> Any:
+        return self.points.queries(slice(None))
 
     def _products(self, rows: Points, n_rows: int) -> Iterator[tuple[_Piece, Array]]:
         """Vectors x rows, for each piece in turn."""
@@ -120,5 +125,19 @@ class Scorer:
         return piece._replace(columns=columns, coef=dense)
 
     @cached_property
-    def _lengths(self) -> Array:
-        return np.bincount(self.coef.indices, minlength=len(self.intercepts))
+    def _has_long_sums(self) -> bool:
+        return bool(np.bincount(self.coef.indices, minlength=1).max() > _LONG_SUM)
+
+    @cached_property
+    def errors(self) -> Array:
+        """For the RBF kernel, a generous limit on each column's rounding error.
+
+        It takes the errors of all the terms to have one sign, and every kernel value to be 1.
+        """
+        sizes, norms = abs(self.coef).T, self.points.norms
+        norms = norms if self.used is None else norms[self.used]
+        in_dense_sums = max((len(p.coef.T) for p in self._pieces if p.coef is not None), default=0)
+        n_added = in_dense_sums if self._has_long_sums else _LONG_SUM
+        in_sums = (4 + n_added / 2) * (sizes.sum(axis=1) + np.abs(self.intercepts))
+        in_kernel = np.sqrt(self.width + 2) * (sizes.sum(axis=1) + self.gammas * (sizes @ norms))
+        return np.finfo(self.points.dtype).eps * (in_sums + in_kernel)
