@@ -15,8 +15,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
+from polytomy import (
+    Codebook,
+    CodebookClassifier,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    load,
+    save,
+)
 from polytomy.estimators.copies import find_originals
+from polytomy.probability import Stages
+from polytomy.probability.winners import with_winners_on_top
 
 X, y = load_digits(return_X_y=True)
 X = X / 16
@@ -38,13 +47,14 @@ def calibrated(learner, codebook, **options):
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize("codebook", DESIGNS)
 class TestEveryMethod:
-    @pytest.mark.parametrize("n_rows", [1, 2, 3])
-    def test_few_rows_cost_little_accuracy(self, codebook, options, n_rows):
-        rows = first_rows([n_rows] * 10)
-        model = calibrated(LogisticRegression(), codebook, **options)
-        accuracy = model.fit(X[rows], y[rows]).score(X_test, y_test)
-        model.set_params(probability=False).fit(X[rows], y[rows])
-        assert accuracy > model.score(X_test, y_test) - 0.02
+    @pytest.mark.parametrize("counts", [[1, 1], [2, 2], [3, 3], [1, 6]], ids=str)
+    def test_few_rows_keep_the_decoders_winner(self, codebook, options, counts):
+        rows = first_rows(counts * 5)
+        model = calibrated(LogisticRegression(), codebook, class_weight="balanced", **options)
+        p = model.fit(X[rows], y[rows]).predict_proba(X_test[:200])
+        plain = model.set_params(probability=False).fit(X[rows], y[rows]).predict(X_test[:200])
+        assert_array_equal(p.argmax(axis=1), plain)
+        assert_allclose(p.sum(axis=1), 1)
 
     def test_two_rows_balanced_against_many_beat_a_guess(self, codebook, options):
         rows = first_rows([2, 2] + [40] * 8)
@@ -67,13 +77,39 @@ class TestEveryMethod:
         assert_allclose(thrice.fit(noisy[rows], y[rows]).predict_proba(X[-20:]), expected)
 
 
+def test_a_clear_gain_on_few_rows_overrules_the_decoder():
+    labels = np.repeat(np.arange(30), 6)
+    evidence = 4 * np.eye(30)[labels] - 2
+    evidence[:, 0] += 5  # so the decoder always answers 0
+    calibrator = Stages(Codebook.one_vs_rest(30).splits).fit(
+        lambda reduce, _: [reduce(np.arange(180), evidence)], labels
+    )
+    assert_array_equal(calibrator.log_proba(evidence).argmax(axis=1), labels)
+
+
+def test_a_winner_shares_the_probability_of_only_those_still_above_it():
+    p = np.array([[0.5, 0.25, 0.1, 0.15], [0.4, 0.35, 0.2, 0.05], [0.1, 0.2, 0.6, 0.1]])
+    expected = [[0.3, 0.25, 0.3, 0.15], [0.95 / 3] * 3 + [0.05], p[2]]
+    assert_allclose(np.exp(with_winners_on_top(np.log(p.T), np.array([2, 2, 2]))).T, expected)
+
+
+def test_a_saved_model_still_keeps_the_decoders_winner(tmp_path):
+    rows = first_rows([2] * 10)
+    model = calibrated(RidgeClassifier(), "tree").fit(X[rows], y[rows])
+    save(model, tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict_proba(X_test), model.predict_proba(X_test))
+
+
+@pytest.mark.parametrize("calibration", ["auto", "temperature", None])
 @pytest.mark.parametrize("codebook", DESIGNS)
-def test_classes_of_one_row_get_about_their_share(codebook):
+def test_classes_of_one_row_get_about_their_share(codebook, calibration):
     rows = first_rows([10, 1] * 5)
-    p = calibrated(SVC(), codebook).fit(X[rows], y[rows]).predict_proba(X_test)
+    model = calibrated(SVC(), codebook, calibration=calibration)
+    p = model.fit(X[rows], y[rows]).predict_proba(X_test)
     is_single = y_test % 2 == 1
     assert log_loss(y_test[is_single], p[is_single], labels=range(10)) < 1.1 * np.log(len(rows))
-    assert p[~is_single, 1::2].sum(axis=1).mean() < 2 * 5 / len(rows)
+    # The cap is twice their share on the held-out rows, and these are other rows.
+    assert p[~is_single, 1::2].sum(axis=1).mean() < 1.1 * 2 * 5 / len(rows)
 
 
 def test_one_row_against_one_class_gets_about_its_share():

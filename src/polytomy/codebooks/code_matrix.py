@@ -163,6 +163,13 @@ class CodeMatrix(Record):
         return self.side_totals(np.ones(self.n_classes))
 
     @cached_property
+    def row_sizes(self) -> Array:
+        """The number of signs in each class's row, as (classes, 1)."""
+        has_zeros = np.repeat(self.defaults == 0, self._counts)
+        listed = np.bincount(self.listed.indices, has_zeros, minlength=self.n_classes)
+        return (listed + np.count_nonzero(self.defaults))[:, None].astype(np.float64)
+
+    @cached_property
     def pairs(self) -> tuple[Array, Array] | None:
         """Each column's +1 class and -1 class, if every column is one class against another."""
         classes, signs = self.listed.indices, self.listed.data

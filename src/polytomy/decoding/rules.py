@@ -27,7 +27,7 @@ def argmax(code: CodeMatrix) -> Rule:
 
 def euclidean(code: CodeMatrix) -> Rule:
     """Minus the distance from the scores to each class's row."""
-    total, sizes = tally(code, np.asarray), _row_sizes(code)
+    total, sizes = tally(code, np.asarray), code.row_sizes
 
     def rule(scores: Array) -> Array:
         scores = bounded(scores)
@@ -40,7 +40,7 @@ def euclidean(code: CodeMatrix) -> Rule:
 
 def least_loss(code: CodeMatrix, loss: Loss, *, weighted: bool, labels: bool) -> Rule:
     """Minus the loss: its mean over the signs of a class if `weighted`, or else its sum."""
-    sizes, rounded = _row_sizes(code), _on_a_grid(loss) if labels else loss
+    sizes, rounded = code.row_sizes, _on_a_grid(loss) if labels else loss
     # A class with no sign at all is as undecided as one with a single zero.
     counted = np.maximum(sizes, 1) if weighted else np.full_like(sizes, code.n_columns)
     for_zeros = (counted - sizes) * rounded(np.zeros((1, 1)))
@@ -56,13 +56,6 @@ def least_loss(code: CodeMatrix, loss: Loss, *, weighted: bool, labels: bool) ->
         return totals
 
     return rule
-
-
-def _row_sizes(code: CodeMatrix) -> Array:
-    """The number of signs in each class's row, as (classes, 1)."""
-    has_zeros = np.repeat(code.defaults == 0, np.diff(code.listed.indptr))
-    listed = np.bincount(code.listed.indices, has_zeros, minlength=code.n_classes)
-    return (listed + np.count_nonzero(code.defaults))[:, None].astype(np.float64)
 
 
 def _summed_loss(code: CodeMatrix, loss: Loss, sizes: Array) -> Rule:

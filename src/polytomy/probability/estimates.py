@@ -29,8 +29,7 @@ def default_estimates(log_odds: Array, code: CodeMatrix) -> Array:
 
 def summed_estimate(log_odds: Array, code: CodeMatrix) -> Array:
     """Each class's mean log-odds in its favour, (1, classes, rows): linear in the columns."""
-    n_played = sum(side.sum(axis=1) for side in code.sides)
-    return (code.class_totals(log_odds, -log_odds) / np.maximum(n_played, 1)[:, None])[None]
+    return (code.class_totals(log_odds, -log_odds) / np.maximum(code.row_sizes, 1))[None]
 
 
 def _pairwise_estimates(log_odds: Array, code: CodeMatrix) -> tuple[Array, Array]:

@@ -8,14 +8,16 @@ from scipy import sparse
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.probability.calibrator import BLEND, Calibrator
+from polytomy.probability.calibrator import BLEND, WITH_DECODER, Calibrator
 from polytomy.probability.corrections import fit_corrections
 from polytomy.probability.coupling import resolve_method
 from polytomy.probability.held_out import HeldOut, HeldOutRows
 from polytomy.probability.multinomial import Multinomial, Sample, fit_blend
 from polytomy.probability.rare import among, intercept_for_share, widened
 from polytomy.probability.row_temperature import fit_row_temperature
+from polytomy.probability.shrinkage import as_evidence
 from polytomy.probability.sigmoids import Sigmoids, fit_sigmoids
+from polytomy.probability.winners import decoded_winners, is_clear_gain
 
 CALIBRATIONS = ("auto", "multinomial", "temperature", None)
 MAX_DIRECT_WEIGHTS = 100_000  # columns x classes, for a regression straight on the columns
@@ -57,14 +59,14 @@ class Stages:
             _check_direct(code, self.calibration)
         if code.n_columns == 1:  # the sigmoid is already the regression, and keeps the order
             self.calibration, coupling = None, "auto" if coupling is None else coupling
-        self.coupling = coupling
+        self.coupling, self.is_auto = coupling, coupling == "auto"
         if coupling is not None:
             method = resolve_method(coupling, code)
-            blends = coupling == "auto" and self.calibration == "multinomial"
+            blends = self.is_auto and self.calibration == "multinomial"
             self.coupling = BLEND if blends else method
 
     def fit(self, held_out: HeldOut, labels: Array, weights: Array | None = None) -> Calibrator:
-        """Fit the stages, calling `held_out` once for each, so at most twice.
+        """Fit the stages, calling `held_out` once for each, so at most three times.
 
         `held_out(reduce, wanted)` returns `reduce(rows, evidence)` for each block of the
         out-of-fold rows that the mask `wanted` selects.
@@ -74,16 +76,28 @@ class Stages:
         sizes = np.maximum(np.add(*self.code.side_totals(totals)), 1e-12 * totals.sum())
         identity = Sigmoids.identity(self.code.n_columns)
         calibrator = Calibrator(self.code, identity, self.coupling, sizes)
-        if not self.needs_folds:
-            return calibrator
-        rows = HeldOutRows(held_out, labels, weights, self.code.n_columns, self._max_rows())
-        sigmoids, n_seen = self._fit_sigmoids(rows)
-        calibrator = replace(calibrator, sigmoids=sigmoids)
-        if self.code.n_columns == n_seen == 1:
-            return self._with_unseen_side(calibrator, rows)
-        if self.calibration is None:
-            return calibrator
-        return self._with_second_stage(calibrator, rows)
+        g = self.code.n_classes
+        has_few_rows = g > 2 and as_evidence(weights).sum() < _FEW_ROWS * g
+        if self.needs_folds:
+            rows = HeldOutRows(held_out, labels, weights, self.code.n_columns, self._max_rows())
+            sigmoids, n_seen = self._fit_sigmoids(rows)
+            coupling = self._coupling_for(rows, has_few_rows, n_seen)
+            calibrator = replace(calibrator, sigmoids=sigmoids, coupling=coupling)
+            if self.calibration is not None or 0 < n_seen < g:
+                calibrator = self._with_second_stage(calibrator, rows)
+        if has_few_rows and not (self.needs_folds and _beats_decoder(calibrator, rows)):
+            return replace(calibrator, coupling=f"{calibrator.coupling}{WITH_DECODER}")
+        return calibrator
+
+    def _coupling_for(self, rows: HeldOutRows, has_few_rows: bool, n_seen: int) -> str | None:
+        """The chosen coupling, or the blend where the rows can't support it."""
+        g = self.code.n_classes
+        if self.coupling is None:  # on few rows, the regression would only add up margins
+            is_scarce = has_few_rows or np.count_nonzero(rows.weights) < _FEW_ROWS * g
+            return BLEND if is_scarce else None
+        # Bradley-Terry often gives a rare class no probability, which no intercept can restore.
+        rules_out = self.is_auto and self.coupling == "bradley_terry" and 0 < n_seen < g
+        return BLEND if rules_out else self.coupling
 
     def _max_rows(self) -> int:
         """A row keeps a number for each class and for each column that its class is in."""
@@ -111,18 +125,17 @@ class Stages:
         return sigmoids, len(np.unique(labels))
 
     def _with_second_stage(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
+        """With `calibration=None`, this only gives their share to classes never held out."""
         scarcity = _FEW_ROWS * self.code.n_classes / int(np.count_nonzero(rows.weights))
-        if self.coupling is None and scarcity > 1:  # the regression would only add up margins
-            calibrator = replace(calibrator, coupling=BLEND)
-        # So does coupling with flat sigmoids. With steep ones, a class that wins all its pairs
-        # is the most probable, as in the vote. The temperature takes the factor back.
-        steepness = 1 + scarcity if self.code.is_one_vs_one else 1.0
+        # Coupling with flat sigmoids only adds up margins. With steep ones, a class that wins all
+        # its pairs is the most probable, as in the vote. The temperature takes the factor back.
+        steepness = 1 + scarcity if self.calibration and self.code.is_one_vs_one else 1.0
         calibrator = replace(calibrator, sigmoids=calibrator.sigmoids.steepened(steepness))
         (estimates, inputs, strength), *held = rows.collect(lambda _, x: calibrator.features(x))
         sample, row_temperature = Sample(estimates, inputs, *held), None
         seen = np.bincount(sample.labels, minlength=self.code.n_classes) > 0
         model = Multinomial.plain(np.eye(len(estimates))[0] / steepness, seen.sum(), len(inputs))
-        if seen.sum() > 1:
+        if self.calibration and seen.sum() > 1:
             model = fit_blend(model, among(sample, seen))
             if calibrator.coupling == BLEND:
                 row_temperature = fit_row_temperature(model, among(sample, seen), strength)
@@ -131,22 +144,21 @@ class Stages:
             if self.calibration == "multinomial":
                 model = fit_corrections(model, among(sample, seen), _n_components(calibrator))
         model = widened(model, seen)
-        if self.calibration == "multinomial" and 0 < seen.sum() < len(seen):
+        if 0 < seen.sum() < len(seen):
             log_p, share = model.log_proba(sample.estimates, inputs), rows.class_shares[~seen].sum()
             model.intercepts[~seen] = intercept_for_share(
                 log_p, sample.labels, sample.weights, seen, share
             )
         return replace(calibrator, second_stage=model, row_temperature=row_temperature)
 
-    def _with_unseen_side(self, calibrator: Calibrator, rows: HeldOutRows) -> Calibrator:
-        """With two classes, the sigmoid's intercept gives an unseen one its share."""
-        (log_p,), labels, weights, _ = rows.collect(
-            lambda _, evidence: (calibrator.features(evidence)[0][0],)
-        )
-        seen = np.arange(2) == labels[0]
-        step = intercept_for_share(log_p, labels, weights, seen, rows.class_shares[~seen].sum())
-        intercepts = step * self.code.dense(np.float64)[~seen][0]
-        return replace(calibrator, sigmoids=replace(calibrator.sigmoids, intercepts=intercepts))
+
+def _beats_decoder(calibrator: Calibrator, rows: HeldOutRows) -> bool:
+    def gains(labels: Array, evidence: Array) -> tuple[Array]:
+        is_right = calibrator.log_proba(evidence).argmax(axis=1) == labels
+        return (1.0 * is_right - (decoded_winners(evidence, calibrator.code) == labels),)
+
+    (gained,), _, weights, repeats = rows.collect(gains)
+    return is_clear_gain(gained, weights, repeats)
 
 
 def _n_components(calibrator: Calibrator) -> int:
