@@ -79,9 +79,9 @@ def divide(penalty: Array, mean_squares: Array, masses: Array, vectors: Array, o
 
 @compiled
 def solve_factored(factors: Array, vectors: Array, out: Array) -> None:
-    """Solve L L' out = vectors, for each L in `factors`."""
+    """Solve L L' out = vectors, for each L in `factors`. One L may serve all problems."""
     for p in range(len(vectors)):
-        lower, x = factors[p], out[p]
+        lower, x = factors[p if len(factors) > 1 else 0], out[p]
         for t in range(len(x)):
             x[t] = (vectors[p, t] - _dot(lower[t, :t], x)) / lower[t, t]
         for t in range(len(x) - 1, -1, -1):

@@ -69,7 +69,7 @@ class ConjugateGradients:
         while (count := count + 1) <= most:
             self.threads.check()
             if count == break_even:
-                if len(step) > preconditioner.capacity:
+                if len(step) > preconditioner.capacity():
                     break
                 preconditioner.factorise(matrices, curvatures, self.threads)
                 products[:], most = 0, count + _MOST_WITH_NEW_FACTORS

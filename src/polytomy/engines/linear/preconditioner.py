@@ -1,27 +1,28 @@
 """Approximate inverses of the problems' Hessians, penalty + X' diag(curvatures) X."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from polytomy._threads import ThreadPool
 from polytomy._types import Array
-from polytomy.engines.linear import cg_loops, losses
+from polytomy.engines.linear import cg_loops, losses, small_factors
 from polytomy.engines.linear.batch import Batch
-from polytomy.engines.linear.matrices import Matrices
+from polytomy.engines.linear.matrices import Dense, Matrices
 
 _FACTOR_BYTES = 2**28  # for one batch; more problems than fit take turns
 # The diagonal takes only this share of the data's term. That still evens out unscaled features,
 # without spreading the many eigenvalues that sit at the penalty.
 _DAMPING = 0.01
-_THREADED_FROM = 100  # features. Smaller factors are mostly Python, which holds the GIL
+_SMALL = 100  # features, up to which the factors come from a compiled loop
 _DENSE_FROM = 0.02  # the share of non-zeros from which BLAS forms a Hessian sooner
+_SCRATCH_ROWS = 136  # within the first-level cache, and no power of two, whose lines would collide
 _ROWS_PER_FEATURE = 300  # a sample of so many gives a Hessian to within about a tenth
 # Most rows of a logistic problem are far from the boundary and add next to nothing. Those under
 # this share of the mean curvature are left out, and about `_KEPT_ROWS` of all remain.
 _FLOOR, _KEPT_ROWS = 0.2, 0.3
-_CALL = 1e7  # operations, as long as Python takes to ask LAPACK for one factor
+_FLOOR_FROM = 10**5  # multiplications. A smaller Hessian is cheap enough in full
 
 
 class Preconditioner:
@@ -33,11 +34,20 @@ class Preconditioner:
         """Factors leave out the rows that seem not to matter, unless they are to be exact."""
         loss, self.penalty, self.is_exact = batch.objective.loss, batch.penalty, is_exact
         self.is_logistic = loss == losses.LOGISTIC and not is_exact
+        self.is_shared = (
+            loss == losses.SQUARED
+            and len(batch.matrices.rows) == 1
+            and bool(np.all(curvatures == curvatures[0]))
+        )
         self.height, self.size = curvatures.shape[1], _factor_size(batch)
-        self.is_wide, self.capacity = self.size < len(self.penalty), factor_capacity(batch)
+        self.is_wide, self._capacity = self.size < len(self.penalty), factor_capacity(batch)
         self.factors: Array | None = None
         self.has_expired = False
         self.roots = self.diagonal = np.empty((1, 0), batch.dtype)
+
+    def capacity(self) -> int:
+        """How many problems' factors fit in memory."""
+        return self._capacity * 2**40 if self.is_shared else self._capacity
 
     def expire(self) -> None:
         """The curvatures have changed so much that any factors are of no more use."""
@@ -48,20 +58,34 @@ class Preconditioner:
 
         Costs are for one problem, in operations of a large dense product, overheads included.
         """
-        if not self.capacity:
+        if not self.capacity() or (self.is_shared and self.factors is not None):
             return None
         if self.is_exact and self.factors is not None:
             return 1 if self.has_expired else None
         n_problems, size = len(curvatures), self.size
-        n_used = np.count_nonzero(curvatures[0]) * (_KEPT_ROWS if self.is_logistic else 1)
-        length = len(self.penalty) if self.is_wide else n_used / self._stride(n_used)
-        cost = length * size * (size + 100) + 1.5 * size**3 + _CALL
+        length = len(self.penalty) if self.is_wide else self._n_used(curvatures)
+        if self._is_small(matrices):
+            length /= self._stride(length)
+            cost = length * size * (4 * size + 100) + 4 * size**3
+        else:
+            cost = length * size**2 + 1.5 * size**3 + 1e7
+        cost /= n_problems if self.is_shared else 1
         iterations = int(0.8 * cost / (2 * matrices.cost(n_problems) + 8e6 / n_problems))
-        return iterations + (3 if iterations else 1)
+        return iterations + (3 if iterations and not self.is_shared else 1)
+
+    def _n_used(self, curvatures: Array) -> float:
+        """About how many rows count in a Hessian."""
+        if self.is_logistic:
+            return _KEPT_ROWS * self.height
+        sample = curvatures[:: len(curvatures) // 4 + 1]
+        return np.count_nonzero(sample > 0) / len(sample)
 
     def _stride(self, n_used: float) -> int:
         """Of very many rows, a sample gives nearly the same Hessian."""
         return 1 if self.is_exact else int(n_used) // (_ROWS_PER_FEATURE * self.size) + 1
+
+    def _is_small(self, matrices: Matrices) -> TypeGuard[Dense]:
+        return isinstance(matrices, Dense) and not self.is_wide and self.size <= _SMALL
 
     def apply(self, matrices: Matrices, masses: Array, residual: Array, out: Array) -> None:
         if self.factors is None:
@@ -74,14 +98,23 @@ class Preconditioner:
             np.divide(residual - matrices.backward(self.roots * image), self.diagonal, out=out)
 
     def factorise(self, matrices: Matrices, curvatures: Array, threads: ThreadPool) -> None:
-        self.has_expired = False
+        curvatures, self.has_expired = curvatures[: 1 if self.is_shared else None], False
         self.factors = factors = np.zeros((len(curvatures), self.size, self.size), curvatures.dtype)
         if self.is_wide:  # the identity needs some penalty on a free intercept too
             self.roots = np.sqrt(curvatures)
             self.diagonal = np.tile(self.penalty, (len(curvatures), 1))
             if not self.penalty[0]:
                 self.diagonal[:, 0] = _DAMPING * curvatures.sum(axis=1) + 1e-20
-        floors = _FLOOR * self.is_logistic * curvatures.mean(axis=1)
+        share = _FLOOR if self.is_logistic and self.height * self.size**2 > _FLOOR_FROM else 0.0
+        floors = share * curvatures.mean(axis=1)
+        if self._is_small(matrices):
+            stride = self._stride(self._n_used(curvatures))
+            sample = small_factors.Sample(
+                matrices.X, matrices.rows_of_X, curvatures, floors, stride
+            )
+            scratch = np.empty((self.size, _SCRATCH_ROWS), factors.dtype)
+            small_factors.factorise(sample, self.penalty, scratch, factors)
+            return
 
         def factor(problem: int) -> None:
             if self.is_wide:
@@ -89,14 +122,13 @@ class Preconditioner:
                 factors[problem] = _cholesky((rows / self.diagonal[problem]) @ rows.T, 1)
             else:
                 used = np.flatnonzero(curvatures[problem] > floors[problem])
-                stride = self._stride(len(used))
-                rows = _scaled_rows(matrices, problem, used[::stride], curvatures)
-                factors[problem] = _cholesky(stride * (rows.T @ rows), self.penalty)
+                rows = _scaled_rows(matrices, problem, used, curvatures)
+                factors[problem] = _cholesky(rows.T @ rows, self.penalty)
 
-        threads.map(factor, range(len(factors)), limit=1 if self.size < _THREADED_FROM else None)
+        threads.map(factor, range(len(factors)), limit=1 if self.size < _SMALL else None)
 
     def keep(self, problems: Array) -> None:
-        if self.factors is not None:
+        if self.factors is not None and not self.is_shared:
             self.factors = self.factors[problems]
             if self.is_wide:
                 self.roots, self.diagonal = self.roots[problems], self.diagonal[problems]
