@@ -100,3 +100,21 @@ def test_values_too_large_to_square_are_refused(name):
     X, y = blobs()
     with pytest.raises(ValueError, match="too large"):
         OneVsRestClassifier(LEARNERS[name][0](1.0)).fit(X * 1e200, y)
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_noisy_word_counts_are_finished_by_coordinate_descent(loss, monkeypatch):
+    """Any solver that factors a matrix of this size takes a hundred times as long."""
+    rng, (n_rows, n_words) = np.random.default_rng(0), (1800, 1500)
+    places = np.arange(n_rows).repeat(30), (n_words * rng.random(30 * n_rows) ** 3).astype(int)
+    X = sparse.csr_matrix((rng.geometric(0.5, 30 * n_rows) * 1.0, places), (n_rows, n_words))
+    scores = X @ rng.normal(size=n_words)
+    y = scores + scores.std() * rng.normal(size=n_rows) > np.median(scores)
+    monkeypatch.setattr("polytomy.engines.linear.preconditioner.Preconditioner.factorise", None)
+    learner = LinearSVC(loss=loss, C=10)
+    found = OneVsRestClassifier(learner).fit(X, y).decision_function(X)
+    expected = (
+        learner.set_params(tol=1e-7, max_iter=10**6, dual=True).fit(X, y).decision_function(X)
+    )
+    np.testing.assert_allclose(found, expected, atol=0.05)

@@ -247,3 +247,17 @@ def test_a_multilabel_report_needs_every_label():
     for wrong in (y, indicator[:, :3]):
         with pytest.raises(ValueError, match="indicator matrix with 4 columns"):
             model.column_report(X, wrong)
+
+
+def test_coefficients_are_zero_until_a_second_class_is_seen():
+    X, y = blobs()
+    model = OneVsRestClassifier(SGDClassifier()).partial_fit(X[y == 0], y[y == 0], np.unique(y))
+    np.testing.assert_array_equal(model.coef_, np.zeros((4, X.shape[1])))
+    np.testing.assert_array_equal(model.intercept_, np.zeros(4))
+
+
+def test_a_binary_svm_shows_its_balanced_class_weights():
+    X, y = blobs()
+    model = OneVsRestClassifier(SVC(class_weight="balanced")).fit(X, y)
+    alone = SVC(class_weight="balanced").fit(X, y == 1)
+    np.testing.assert_allclose(model.estimators_[1].class_weight_, alone.class_weight_)

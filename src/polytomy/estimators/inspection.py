@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.dummy import DummyClassifier
+from sklearn.utils.class_weight import compute_class_weight
 
 from polytomy._extras import require
 from polytomy._rows import count_rows
@@ -35,8 +36,13 @@ class Estimators(Sequence[Any]):
         place = int(np.searchsorted(task.columns, chosen))
         if fitted.models is None or chosen not in task.columns[place : place + 1]:
             return fitted.pending.get(chosen, _constant_model(task.constant_scores()[chosen]))
-        rows = Targets(fitted.row_classes, task.codebook.splits).rows(chosen)[0]
+        rows, signs = Targets(fitted.row_classes, task.codebook.splits).rows(chosen)
         model = fitted.models.estimator(place, fitted.learner, rows)
+        if fitted.models.is_stacked and hasattr(model, "class_weight_") and len(rows):
+            sides = (signs > 0).astype(int)
+            model.class_weight_ = compute_class_weight(
+                model.class_weight, classes=np.arange(2), y=sides
+            )
         if fitted.models.is_stacked and fitted.feature_names is not None:
             model.feature_names_in_ = fitted.feature_names
         return model
@@ -54,6 +60,10 @@ def _constant_model(score: int) -> Any:
 def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
     """The coefficients and intercepts of all columns. An unfitted one has only a constant."""
     linear, task = fitted.models.as_linear() if fitted.models else None, fitted.task
+    if fitted.models is None and any(hasattr(item, "coef_") for item in fitted.pending.values()):
+        return np.zeros(
+            (task.codebook.shape[1], fitted.n_features or 0)
+        ), 0.0 * task.constant_scores()
     if linear is None:
         raise AttributeError("coef_ and intercept_ exist only for a linear learner.")
     if len(task.columns) == task.codebook.shape[1]:

@@ -10,49 +10,59 @@ from polytomy.engines.linear.matrices import CommonSparse, Dense, SparsePairs
 from polytomy.engines.sparse_product import compressed
 
 # Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
-_SVM_SWEEPS, _LOGISTIC_SWEEPS = 100, 10
+_SVM_SWEEPS, _LOGISTIC_SWEEPS = 40, 10
 _ROUNDS = 12  # each cuts the largest violation tenfold
 _CHANCES = 2  # rounds that a problem may end by running out of visits
 _EXTRA_VISITS = 20_000  # about what starting another solver costs
+_VISIT = 100  # what reaching a row costs, in entries
 _WORK_PER_CALL = 2 * 10**9  # visits x features, a fraction of a second: Ctrl-C waits for a call
 
 
 def descend(batch: Batch, progress: Progress, threads: ThreadPool) -> Array:
     """Solve what it can. Returns w, as a guess for Newton's method."""
+    w, slopes = np.zeros_like(progress.w), np.zeros_like(batch.costs)
     if isinstance(batch.matrices, CommonSparse):
-        return _on_all_rows(batch, batch.matrices, progress, threads)
-    return _on_active_rows(batch, progress, threads)
+        w, slopes = _on_all_rows(batch, batch.matrices, progress, threads)
+    if batch.objective.is_svm and not progress.converged.all():
+        _on_active_rows(batch, progress, threads, w, slopes)
+    return w
 
 
-def _on_active_rows(batch: Batch, progress: Progress, threads: ThreadPool) -> Array:
+def _on_active_rows(
+    batch: Batch, progress: Progress, threads: ThreadPool, w: Array, slopes: Array
+) -> None:
+    """Go on from `w` and `slopes`, in place."""
     costs, matrices, (n_problems, height) = batch.costs, batch.matrices, batch.costs.shape
     X, entries = _rows_of(batch)
-    w, slopes, z = np.zeros_like(progress.w), np.zeros_like(costs), np.zeros_like(costs)
+    z = matrices.forward(w) if w.any() else np.zeros_like(costs)
     squared = batch.objective.loss == losses.SQUARED_HINGE
-    # Newton's method is good at the squared hinge, so there it takes over soon. The plain hinge
-    # gets about as long as the interior-point method would need.
+    # It gets about as long as the next solver would need: on dense rows Newton's method is good at
+    # the squared hinge. A visit to a sparse row is cheap beside any factorisation.
     extra = min(50 * height, _EXTRA_VISITS) if squared else _EXTRA_VISITS + height * entries // 2
-    most_visits = 10 * height + min(extra, _WORK_PER_CALL // entries)
-    per_call = min(_WORK_PER_CALL // (most_visits * entries), n_problems // 4)  # for idle threads
+    if isinstance(matrices, CommonSparse):
+        extra += height * min(height, w.shape[1]) // 2
+    work = entries + _VISIT
+    most_visits = 10 * height + min(extra, _WORK_PER_CALL // work)
+    per_call = min(_WORK_PER_CALL // (most_visits * work), n_problems // 4)  # for idle threads
     chances, rounds = np.full(n_problems, _CHANCES), np.zeros(n_problems, dtype=np.int64)
     state = hinge_loops.State(costs, z, slopes, w, chances, squared)
 
     def advance(problems: Array) -> None:
         hinge_loops.descend(X, state, problems, most_visits, np.empty(height, np.uint64))
 
-    problems = np.arange(n_problems)
+    problems = np.flatnonzero(~progress.converged)
     for _ in range(min(_ROUNDS, batch.objective.max_steps)):
         rounds[problems] += 1
         threads.map(advance, [problems[span] for span in spans(len(problems), per_call)])
         z[:] = matrices.forward(w)
         values = batch.evaluate(w, z)[0]
         allowed = batch.tolerance(values, batch.gains(w, values))
-        problems = np.flatnonzero((batch.loss_gaps(z, slopes) > 0.7 * allowed) & (chances > 0))
+        is_open = batch.loss_gaps(z, slopes) > 0.7 * allowed
+        problems = problems[is_open[problems] & (chances[problems] > 0)]
         if not len(problems):
             break
     progress.offer(batch, np.arange(n_problems), w, slopes)
-    progress.steps[:] = rounds * progress.converged  # the next solver gets the whole of max_iter
-    return w
+    progress.steps += rounds * progress.converged  # the next solver gets the whole of max_iter
 
 
 def _rows_of(batch: Batch) -> tuple[hinge_loops.Rows, int]:
@@ -61,6 +71,9 @@ def _rows_of(batch: Batch) -> tuple[hinge_loops.Rows, int]:
     if isinstance(matrices, SparsePairs):
         rows, stacked = np.arange(batch.costs.size).reshape(batch.costs.shape), matrices.stacked
         return hinge_loops.Rows(rows, none[None], compressed(stacked)), stacked.nnz // rows.size + 1
+    if isinstance(matrices, CommonSparse):
+        rows = np.arange(batch.costs.shape[1])[None]
+        return hinge_loops.Rows(rows, none[None], matrices.by_row), matrices.X.nnz // rows.size + 1
     assert isinstance(matrices, Dense)
     unused = np.empty(0, np.uint64), np.empty(0, np.uint32), none
     return hinge_loops.Rows(matrices.rows_of_X, matrices.X, unused), matrices.X.shape[1]
@@ -68,31 +81,30 @@ def _rows_of(batch: Batch) -> tuple[hinge_loops.Rows, int]:
 
 def _on_all_rows(
     batch: Batch, matrices: CommonSparse, progress: Progress, threads: ThreadPool
-) -> Array:
+) -> tuple[Array, Array]:
     """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
     logistic regression.
     """
     objective, (n_problems, n_rows) = batch.objective, batch.costs.shape
-    is_wide = n_rows < matrices.X.shape[1]  # Newton's method would then be slower still
-    n_sweeps = _SVM_SWEEPS * (3 if is_wide else 1) if objective.is_svm else _LOGISTIC_SWEEPS
+    n_sweeps = _SVM_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
     n_sweeps, sizes = min(n_sweeps, objective.max_steps), (n_rows, n_rows, matrices.X.shape[1], 4)
     by_row, alphas, w, work = state = simd.State(*(simd.zeros(n, batch.dtype) for n in sizes))
     by_row[:, :n_problems] = batch.costs.T
     w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
     rng, (gaps, values) = np.random.default_rng(0), work[2:, :n_problems]
+
+    def point() -> tuple[Array, Array]:
+        return w.T[:n_problems].copy(), np.copysign(alphas.T[:n_problems], -batch.costs, order="C")
+
     for sweep in range(1, n_sweeps + 1):
         threads.check()
         work[:] = 0
-        simd.descend(
-            matrices.by_row, matrices.norms, rng.permutation(n_rows), objective.loss, state
-        )
+        order = rng.permutation(n_rows)
+        simd.descend(matrices.by_row, matrices.norms, order, objective.loss, state)
         gains = np.maximum(batch.constant_values - values, 1e-3 * values)
-        if objective.is_svm and (
-            sweep == n_sweeps or np.all(gaps <= batch.tolerance(values, gains))
-        ):
-            slopes = np.copysign(alphas.T[:n_problems], -batch.costs, order="C")
-            progress.offer(batch, np.arange(n_problems), w.T[:n_problems].copy(), slopes)
+        if objective.is_svm and np.all(gaps <= batch.tolerance(values, gains)):
+            progress.offer(batch, np.arange(n_problems), *(found := point()))
             progress.steps[progress.converged & (progress.steps == 0)] = sweep
             if progress.converged.all():
-                break
-    return w.T[:n_problems].copy()
+                return found
+    return point()

@@ -19,7 +19,9 @@ _OVERSHOOT = 1.3  # as in successive over-relaxation
 
 
 class Rows(NamedTuple):
-    """X is dense, or block-diagonal with a block for each problem. The unused form is empty."""
+    """X is dense or sparse, and the unused form is empty. Where sparse problems have rows of their
+    own, X is block-diagonal.
+    """
 
     rows: Array  # problem p has X[rows[p]], or one line serves all
     dense: Array
@@ -61,9 +63,10 @@ def _sweep(X: Rows, state: State, p: int, slack: float, active: Array) -> tuple[
 
     Returns their number and the largest violation.
     """
-    dense, (starts, columns, values), rows = X.dense, X.blocks, X.rows[p if len(X.rows) > 1 else 0]
+    line = p if len(X.rows) > 1 else 0
+    dense, (starts, columns, values), rows = X.dense, X.blocks, X.rows[line]
     costs, slopes, w, squared = state.costs[p], state.slopes[p], state.w[p], state.squared
-    n_kept, worst, is_sparse, first = 0, 0.0, len(starts) > 0, np.uint64(p * len(w))
+    n_kept, worst, is_sparse, first = 0, 0.0, len(starts) > 0, np.uint64(line * len(w))
     for t in active:
         row, size, sign = rows[t], abs(costs[t]), 1.0 if costs[t] > 0 else -1.0
         x = values[starts[row] : starts[row + 1]] if is_sparse else dense[row]

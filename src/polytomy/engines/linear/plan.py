@@ -91,8 +91,8 @@ def _has_one_gram_matrix(facts: Facts) -> bool:
 
 
 def _suits_sweeps(facts: Facts) -> bool:
-    """With fewer rows than features, an SVM's dual is the better conditioned however stiff."""
-    if facts.objective.is_svm and facts.shape[0] <= facts.shape[1]:
+    """With few rows for each feature, an SVM's dual is the easier however stiff it is."""
+    if facts.objective.is_svm and facts.shape[0] <= 4 * facts.shape[1]:
         return True
     return facts.objective.loss != losses.SQUARED and facts.stiffness <= _STIFFEST_SWEEP
 
