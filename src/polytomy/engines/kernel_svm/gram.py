@@ -9,7 +9,7 @@ import numpy as np
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
-from polytomy.engines.kernel_svm.points import Points, Rows
+from polytomy.engines.kernel_svm.points import Points
 
 _HEIGHT, _WIDTH = 256, 4096  # of a tile, which is used while it is in the processor's cache
 
@@ -69,7 +69,7 @@ class KernelCache:
         def fill(strip: slice) -> None:
             places, slots = np.arange(strip.start, strip.stop), self.slots[points[strip]]
             hits, misses, slots = places[slots >= 0], places[slots < 0], slots[slots >= 0]
-            queries: Any = data.queries(self._rows_of(points[misses])) if len(misses) else None
+            queries: Any = data.queries(self.rows[points[misses]]) if len(misses) else None
             for tile, others in tiles:
                 if tile.stop <= strip.start:  # below the diagonal
                     continue
@@ -136,17 +136,11 @@ class KernelCache:
 
     def _tiles(self, points: Array, start: int = 0) -> list[Tile]:
         tiles = _spans_from(start, len(points), _WIDTH)
-        return [(tile, self.data.targets(self._rows_of(points[tile]))) for tile in tiles]
+        return [(tile, self.data.targets(self.rows[points[tile]])) for tile in tiles]
 
     @cached_property
     def _all_tiles(self) -> list[Tile]:
         return self._tiles(np.arange(len(self.rows)))
-
-    def _rows_of(self, points: Array) -> Rows:
-        """Consecutive rows come as a slice, which saves copying them."""
-        rows = self.rows[points]
-        is_run = rows[-1] - rows[0] + 1 == len(rows) and np.all(np.diff(rows) == 1)
-        return slice(rows[0], rows[-1] + 1) if is_run else rows
 
     def _make_room(self, points: Array) -> Array:
         """Slots for as many of the points as fit without evicting a row that was just used."""

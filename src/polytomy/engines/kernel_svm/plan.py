@@ -95,7 +95,8 @@ class Blocks:
                 return [columns[span] for span in spans(len(columns), 2**14 // self.n_rows)]
             is_full = self.code.defaults[columns] != 0  # these have the same rows to cache
             full = columns[is_full]
-            length = 1 if self.plan.stores_all else min(-(-len(full) // 8), 16)
+            n_blocks = min(self.plan.concurrency, 8)
+            length = 1 if self.plan.stores_all else min(-(-len(full) // n_blocks), 16)
             return [full[span] for span in spans(len(full), length)] + list(columns[~is_full, None])
         if self.n_rows <= self.plan.small:
             return [columns]

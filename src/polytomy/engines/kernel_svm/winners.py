@@ -34,7 +34,7 @@ class WinnerSearch:
     def __call__(self, X: Any, block_rows: int, tries_all: bool, threads: ThreadPool) -> Array:
         """`tries_all` says whether float32 scores of all the columns would save anything."""
         winners = np.full(X.shape[0], -1)
-        if not np.median(self.scorer.errors) < _LARGEST_ERROR:
+        if not self.scorer.errors.max() < _LARGEST_ERROR:
             return winners
         if self._guessing_pays(len(winners)):
             self._try_candidates(X, winners, threads)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._compiled import compiled
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import Dual
 
@@ -45,37 +44,13 @@ def _choose(dual: Dual, violation: Violation, capacity: int, growth: int) -> Arr
 
 
 def _with_violators(dual: Dual, violation: Violation, chosen: Array, count: int) -> Array:
-    _mark_violators(dual, violation, np.empty(count), np.empty(count, np.int64), chosen)
+    """Choose up to `count` more from either end, among those that could soon be violators."""
+    # The jitter spreads a choice among ties over all the classes.
+    scrambled = np.arange(len(chosen), dtype=np.uint32) * np.uint32(2654435769)
+    excess = dual.gradient - violation.level + 1e-9 * violation.gap * 2.0**-32 * scrambled
+    for key, bound in ((excess, dual.upper), (-excess, dual.lower)):
+        points = np.flatnonzero((key > -violation.gap / 2) & (dual.beta != bound) & ~chosen)
+        if len(points) > count:
+            points = points[np.argpartition(-key[points], count)[:count]]
+        chosen[points] = True
     return chosen
-
-
-@compiled
-def _replace_least(keys: Array, points: Array, key: float, point: int) -> None:
-    """Put a point in place of the root of a heap that has its least key there."""
-    place = 0
-    while 2 * place + 1 < len(keys):
-        left, right = 2 * place + 1, min(2 * place + 2, len(keys) - 1)
-        child = left + (keys[right] < keys[left])
-        if keys[child] >= key:
-            break
-        keys[place], points[place], place = keys[child], points[child], child
-    keys[place], points[place] = key, point
-
-
-@compiled
-def _mark_violators(
-    dual: Dual, violation: Violation, keys: Array, points: Array, chosen: Array
-) -> None:
-    """Choose up to len(keys) more from either end, among those that could soon be violators."""
-    gradient, beta = dual.gradient, dual.beta
-    jitter = 1e-9 * violation.gap * 2.0**-32  # spreads a choice among ties over all the classes
-    for direction, bound in ((1.0, dual.upper), (-1.0, dual.lower)):
-        for k in range(len(keys)):
-            keys[k], points[k] = direction * violation.level - violation.gap / 2, -1
-        for t in range(len(beta)):
-            key = direction * gradient[t] + jitter * ((t * 2654435769) & 0xFFFFFFFF)
-            if key > keys[0] and beta[t] != bound[t] and not chosen[t]:
-                _replace_least(keys, points, key, t)
-        for point in points:
-            if point >= 0:
-                chosen[point] = True
