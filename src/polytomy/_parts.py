@@ -38,7 +38,8 @@ PARTS = {
     "row_temperature": ("probability.row_temperature:RowTemperature", "sigmoid temperatures"),
     "calibrator": (
         "probability:Calibrator",
-        "code_matrix=code sigmoids coupling column_weights second_stage row_temperature",
+        "code_matrix=code sigmoids coupling column_weights second_stage row_temperature "
+        "keeps_winner",
     ),
     "multiclass": (
         "estimators.multiclass:Multiclass",

@@ -166,6 +166,18 @@ def test_natural_repeats_are_observations_of_their_own(sharpness):
     assert np.abs(model.predict_proba(np.eye(12)) - truth).mean() < 0.04
 
 
+@pytest.mark.parametrize(("n_rows", "copies", "relabelled"), [(25, 20, 0.0), (300, 3, 0.05)])
+def test_a_table_that_was_stacked_on_itself_beats_guessing(n_rows, copies, relabelled):
+    random = np.random.default_rng(2)
+    labels = np.arange(1300) % 5
+    points = 0.7 * random.normal(size=(5, 8))[labels] + random.normal(size=(1300, 8))
+    rows = np.tile(np.arange(n_rows), copies)
+    noise = random.integers(5, size=len(rows))
+    given = np.where(random.random(len(rows)) < relabelled, noise, labels[rows])
+    model = OneVsOneClassifier(SVC(C=10), probability=True).fit(points[rows], given)
+    assert log_loss(labels[300:], model.predict_proba(points[300:])) < np.log(5)
+
+
 @pytest.mark.parametrize("options", [{}, {"probability": True, "calibration": None}], ids=str)
 def test_among_equal_probabilities_the_larger_margin_wins(options):
     learner = SGDClassifier(loss="modified_huber", random_state=0)

@@ -97,9 +97,10 @@ def _repeats_are_natural(X: Any, rows: Array, labels: Array, equals: Array, alik
         return False
     are_few = n_rows > n_distinct * max(n_distinct, _MANY_REPEATS)
     # Copying a row never changes its class.
-    repeated = np.bincount(equals)[equals] > 1
+    repeats = np.bincount(equals)[equals]
     disputed = np.isin(equals, equals[alike != equals])
-    if are_few or disputed.sum() > _COMMON * repeated.sum():
+    is_tiled = np.ptp(repeats) == 0  # chance would repeat some rows more than others
+    if not is_tiled and (are_few or disputed.sum() > _COMMON * np.sum(repeats > 1)):
         return True
     # Rows must meet if the entropy is near the log of their number. One-hot columns count it twice.
     return _entropy(X, distinct) <= 2 * np.log(len(distinct)) + 1e-9

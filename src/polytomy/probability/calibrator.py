@@ -16,7 +16,6 @@ from polytomy.probability.sigmoids import Sigmoids
 from polytomy.probability.winners import decoded_winners, with_winners_on_top
 
 BLEND = "blend"
-WITH_DECODER = "+decoder"
 _LEAST_LOG_PROBABILITY = -700.0  # its exponential is still above zero
 
 
@@ -25,8 +24,7 @@ class Calibrator:
     """Sigmoids, then coupling, then an optional second stage.
 
     `coupling` is a method of `couple`, BLEND for the default estimates, or None for the columns
-    themselves. The last two need a second stage, and only BLEND has a row temperature. A name
-    that ends in WITH_DECODER also keeps the decoder's winner on top.
+    themselves. The last two need a second stage, and only BLEND has a row temperature.
     """
 
     code: CodeMatrix
@@ -35,10 +33,7 @@ class Calibrator:
     column_weights: Array
     second_stage: Multinomial | None = None
     row_temperature: RowTemperature | None = None
-
-    @property
-    def method(self) -> str | None:
-        return self.coupling and self.coupling.removesuffix(WITH_DECODER)
+    keeps_winner: bool = False  # whether the default decoder's winner stays on top
 
     def log_proba(self, evidence: Array) -> Array:
         """Log-probabilities (rows, classes) in float64, from evidence (rows, columns)."""
@@ -48,7 +43,7 @@ class Calibrator:
         log_p = (
             self.second_stage.log_proba(estimates, inputs) if self.second_stage else estimates[0]
         )
-        if self.coupling != self.method:
+        if self.keeps_winner:
             log_p = with_winners_on_top(log_p, decoded_winners(evidence, self.code))
         return np.maximum(log_p.T, _LEAST_LOG_PROBABILITY, order="C")
 
@@ -60,12 +55,12 @@ class Calibrator:
         return tuple(np.concatenate(part, -1) for part in zip(*parts, strict=True))
 
     def _features(self, log_odds: Array) -> tuple[Array, Array, Array]:
-        if self.method is None:
+        if self.coupling is None:
             return summed_estimate(log_odds, self.code), log_odds, row_strength(log_odds)
-        if self.method == BLEND:
+        if self.coupling == BLEND:
             estimates = default_estimates(log_odds, self.code)
         else:
-            estimates = log_couple(log_odds, self.code, self.method, self.column_weights)[None]
+            estimates = log_couple(log_odds, self.code, self.coupling, self.column_weights)[None]
         return estimates, estimates[0], row_strength(log_odds)
 
     def validate(self) -> None:
@@ -81,13 +76,14 @@ class Calibrator:
             expect(isinstance(self.row_temperature, RowTemperature), "row temperature")
             self.row_temperature.validate()
         expect(isinstance(self.coupling, str | None), "coupling")
-        is_method = self.method in suitable_methods(self.code)
+        expect(isinstance(self.keeps_winner, bool), "calibrator")
+        is_method = self.coupling in suitable_methods(self.code)
         if is_method and self.second_stage is None:
             return
-        expect(is_method or self.method in (BLEND, None), "coupling")
+        expect(is_method or self.coupling in (BLEND, None), "coupling")
         expect(isinstance(self.second_stage, Multinomial), "second stage")
         assert self.second_stage is not None
-        n_estimates = 2 if self.method == BLEND else 1
+        n_estimates = 2 if self.coupling == BLEND else 1
         self.second_stage.validate(
             n_estimates, n_classes, n_classes if self.coupling else n_columns
         )

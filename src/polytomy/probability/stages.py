@@ -8,7 +8,7 @@ from scipy import sparse
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.probability.calibrator import BLEND, WITH_DECODER, Calibrator
+from polytomy.probability.calibrator import BLEND, Calibrator
 from polytomy.probability.corrections import fit_corrections
 from polytomy.probability.coupling import resolve_method
 from polytomy.probability.held_out import HeldOut, HeldOutRows
@@ -86,7 +86,7 @@ class Stages:
             if self.calibration is not None or 0 < n_seen < g:
                 calibrator = self._with_second_stage(calibrator, rows)
         if has_few_rows and not (self.needs_folds and _beats_decoder(calibrator, rows)):
-            return replace(calibrator, coupling=f"{calibrator.coupling}{WITH_DECODER}")
+            return replace(calibrator, keeps_winner=True)
         return calibrator
 
     def _coupling_for(self, rows: HeldOutRows, has_few_rows: bool, n_seen: int) -> str | None:

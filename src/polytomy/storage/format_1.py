@@ -43,8 +43,9 @@ def upgrade(name: str, fields: State) -> tuple[str, State]:
         return "dict", {"keys": list(fields), "values": list(fields.values())}
     tag, keys = _RENAMED.get(name, (name, {}))
     state = {keys.get(key, key): value for key, value in fields.items()}
-    if tag == "calibrator" and state["coupling"] == "auto":
-        state["coupling"] = "blend"
+    if tag == "calibrator":
+        coupling = "blend" if state["coupling"] == "auto" else state["coupling"]
+        state |= {"coupling": coupling, "keeps_winner": False}
     return tag, state
 
 
