@@ -34,12 +34,10 @@ class WinnerSearch:
     def __call__(self, X: Any, block_rows: int, tries_all: bool, threads: ThreadPool) -> Array:
         """`tries_all` says whether float32 scores of all the columns would save anything."""
         winners = np.full(X.shape[0], -1)
-        if not self.scorer.errors.max() < _LARGEST_ERROR:
-            return winners
         if self._guessing_pays(len(winners)):
             self._try_candidates(X, winners, threads)
         rest = np.flatnonzero(winners < 0)
-        if tries_all and len(rest):
+        if tries_all and len(rest) and _is_precise(self.scorer):
             blocks = _in_blocks(rest, block_rows)
             winners[rest] = np.concatenate(threads.map(lambda b: self._from_all(X, b), blocks))
         return winners
@@ -98,7 +96,7 @@ class WinnerSearch:
         scorer = self._pairs_of(candidate)[0]
         gathering = _GATHERING_ROWS * _PER_FEATURE * scorer.coef.shape[0] * scorer.width
         cost = _PER_CALL + gathering + n_rows * _cost(scorer)
-        return cost < _WORTH_TRYING * n_rows * _cost(self.scorer)
+        return cost < _WORTH_TRYING * n_rows * _cost(self.scorer) and _is_precise(scorer)
 
     def _pairs_of(self, candidate: int) -> tuple[Scorer, Array, Array]:
         """A class's columns, its sign in each, and the classes that it meets there."""
@@ -144,6 +142,10 @@ def _count_doubts(scores: Array, errors: Array, sides: Array, doubts: Array) -> 
 def _in_blocks(rows: Array, most: int) -> list[Array]:
     """All but the last are a multiple of 16 rows, which suits vector loops."""
     return [rows[16 * s.start : 16 * s.stop] for s in spans(-(-len(rows) // 16), most // 16)]
+
+
+def _is_precise(scorer: Scorer) -> bool:
+    return bool(scorer.errors.max() < _LARGEST_ERROR)
 
 
 def _cost(scorer: Scorer) -> float:
