@@ -35,7 +35,7 @@ class Search:
         best, lowest = self.matrix, np.inf
         for step, pause in enumerate(rng.integers(3, 10, n_steps).tolist()):
             nearest = self.products.max(axis=1)
-            highest = nearest.max()
+            highest = float(nearest.max())
             if highest < lowest:
                 best, lowest = self.matrix.copy(), highest
             rows = (nearest == highest).nonzero()[0][:16]

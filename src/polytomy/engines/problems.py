@@ -7,7 +7,7 @@ learner's parameters. A subset with its setting is a *variant*, such as one fold
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, SupportsInt
 
 import numpy as np
 from sklearn.base import clone
@@ -104,7 +104,7 @@ class Problems(Record):
     def name(self, column: int) -> str:
         return self.codebook.column_name(int(self.columns[column]))
 
-    def check_size(self, size: float, limit: int, what: str) -> None:
+    def check_size(self, size: SupportsInt, limit: int, what: str) -> None:
         """Refuse a job that would hold over `limit` of something, given its size on all rows."""
         total, (n_classes, n_columns) = int(size) * len(self.subsets), self.codebook.shape
         if total <= limit:

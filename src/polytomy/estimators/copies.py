@@ -92,7 +92,7 @@ def _repeats_are_natural(X: Any, rows: Array, labels: Array, equals: Array, alik
         return _entropy(X, distinct) < np.inf
     # Oversampling leaves the class with the most distinct rows alone, so that class is the witness.
     counts = np.bincount(labels[is_first])
-    n_distinct, n_rows = counts.max(), np.bincount(labels)[counts.argmax()]
+    n_distinct, n_rows = int(counts.max()), np.bincount(labels)[counts.argmax()]
     if n_distinct > (1 - _COMMON) * n_rows:
         return False
     are_few = n_rows > n_distinct * max(n_distinct, _MANY_REPEATS)

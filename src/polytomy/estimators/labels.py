@@ -108,7 +108,7 @@ def apply_class_weight(class_weight: Any, labels: Labels, weights: Array | None)
         factors = _listed_factors(class_weight, labels.classes)
     elif isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(labels.numbers, weights, minlength=len(labels.classes))
-        share = totals.sum() / max(np.count_nonzero(totals), 1)
+        share = totals.sum() / max(int(np.count_nonzero(totals)), 1)
         factors = np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
     else:
         raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")

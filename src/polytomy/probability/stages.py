@@ -134,7 +134,9 @@ class Stages:
         (estimates, inputs, strength), *held = rows.collect(lambda _, x: calibrator.features(x))
         sample, row_temperature = Sample(estimates, inputs, *held), None
         seen = np.bincount(sample.labels, minlength=self.code.n_classes) > 0
-        model = Multinomial.plain(np.eye(len(estimates))[0] / steepness, seen.sum(), len(inputs))
+        model = Multinomial.plain(
+            np.eye(len(estimates))[0] / steepness, int(seen.sum()), len(inputs)
+        )
         if self.calibration and seen.sum() > 1:
             model = fit_blend(model, among(sample, seen))
             if calibrator.coupling == BLEND:
