@@ -133,3 +133,13 @@ def test_hashed_features_cost_only_their_non_zeros(kernel):
     tracemalloc.stop()
     assert peak < 2**24
     np.testing.assert_allclose(scores, generic.column_scores(narrow[90:].toarray()), atol=1e-5)
+
+
+def test_predicting_leaves_the_scores_alone(search):
+    """Columns from several blocks leave the coefficients unsorted, and each has its own gamma."""
+    X, y = blobs(7, spread=3)
+    model = OneVsOneClassifier(cache_size=0.5).fit(X, y)
+    assert not model._fit.models.coef.has_sorted_indices
+    before = model.column_scores(X)
+    assert_decoded(model, X)
+    np.testing.assert_array_equal(model.column_scores(X), before)

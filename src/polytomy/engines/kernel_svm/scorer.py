@@ -134,7 +134,8 @@ class Scorer:
 
         It takes the errors of all the terms to have one sign, and every kernel value to be 1.
         """
-        sizes, norms = abs(self.coef).T, self.points.norms
+        # `abs` sorts a matrix in place, and `terms` depends on its order.
+        sizes, norms = abs(self.coef.copy()).T, self.points.norms
         norms = norms if self.used is None else norms[self.used]
         in_dense_sums = max((len(p.coef.T) for p in self._pieces if p.coef is not None), default=0)
         n_added = in_dense_sums if self._has_long_sums else _LONG_SUM
