@@ -17,7 +17,7 @@ def public_callables():
             value = getattr(module, name)
             yield value
             if inspect.isclass(value):
-                members = inspect.getmembers(value, inspect.isroutine)
+                members = inspect.getmembers(value, lambda m: inspect.isroutine(m) and callable(m))
                 yield from (member for name, member in members if not name.startswith("_"))
 
 

@@ -143,3 +143,13 @@ def test_predicting_leaves_the_scores_alone(search):
     before = model.column_scores(X)
     assert_decoded(model, X)
     np.testing.assert_array_equal(model.column_scores(X), before)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_where_rounding_decides_predict_still_follows_decision_function(dtype):
+    rng = np.random.default_rng(0)
+    centres, y = 0.6 * rng.normal(size=(8, 100)), np.arange(2400) % 8
+    X = centres[y] + rng.normal(size=(2400, 100))
+    model = OneVsOneClassifier(SVC()).fit(np.r_[X, X[y < 3]], np.r_[y, y[y < 3] + 8])  # twins
+    X = (centres[rng.integers(8, size=4000)] + rng.normal(size=(4000, 100))).astype(dtype)
+    np.testing.assert_array_equal(model.predict(X), model.decision_function(X).argmax(axis=1))

@@ -13,6 +13,7 @@ from polytomy._parts import Record
 from polytomy._rows import take_rows
 from polytomy._threads import ThreadPool
 from polytomy._types import Array, Ask, ScoreKind
+from polytomy.codebooks import CodeMatrix
 from polytomy.engines.problems import Problems
 
 
@@ -58,6 +59,17 @@ class BinaryModels(Record, ABC):
             self.take(np.array([column])).scores(take_rows(X, rows))[:, 0]
             for column, rows in requests
         ]
+
+    def clear_winners(self, X: Any, code: CodeMatrix, n_jobs: int | None) -> Array | None:
+        """Each row's class by one-vs-one or one-vs-rest, or -1 if it takes `scores` to tell.
+
+        None if there is nothing to save.
+        """
+        return None
+
+    def score_errors(self, X: Any) -> Array:
+        """For models with `clear_winners`: how far rounding may move each column's scores."""
+        raise NotImplementedError
 
     def rough_scores(self, X: Any) -> Array:
         """Scores that need be no more accurate than the solver's tolerance, for calibration."""

@@ -3,7 +3,6 @@
 The answers are those of scoring every column, so the costs here need only be rough.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from polytomy._rows import count_rows, take_rows
 from polytomy._threads import spans
 from polytomy._types import Array
+from polytomy.codebooks import CodeMatrix
 from polytomy.decoding import lazy_vote, walk_dag
 from polytomy.engines import BinaryModels
 from polytomy.estimators.fitted import Fitted
@@ -25,20 +25,25 @@ _CALLS_PER_COLUMN = 2.1
 _SECONDS_PER_VOTE, _SECONDS_PER_REQUEST, _SECONDS_PER_GAME = 3e-3, 2e-5, 1.4e-8
 
 
-def clear_winners_first(
-    fitted: Fitted, method: str, X: Any, decode: Callable[[Any], Array], n_jobs: int | None
-) -> Array:
-    """Each row's winner. `decode` gets the rows for which the models can't name one cheaply."""
-    find, code = getattr(fitted.models, "clear_winners", None), fitted.multiclass().code
+def clear_winners(fitted: Fitted, method: str, X: Any, n_jobs: int | None) -> Array | None:
+    """Each row's winner where the models can name it cheaply, and else -1. None if they can't."""
+    code = fitted.multiclass().code
     # Under these methods, a class that beats all others in its pairs is the winner.
     is_clear = code.is_one_vs_one and method in ("vote", "hamming", "dag")
     is_clear |= code.is_one_vs_rest and method == "argmax"
-    winners = find(X, code, n_jobs) if find and is_clear else None
-    if winners is None:
-        return decode(X)
-    if len(rest := np.flatnonzero(winners < 0)):
-        winners[rest] = decode(take_rows(X, rest))
-    return winners
+    return fitted.models.clear_winners(X, code, n_jobs) if fitted.models and is_clear else None
+
+
+def is_close_call(code: CodeMatrix, scores: Array, errors: Array, contenders: Array) -> Array:
+    """The rows in which errors of this size could flip a contender's column, or a tie-break.
+
+    `contenders` is rows x classes.
+    """
+    is_unsure = (np.abs(scores) < errors).T.astype(np.float64)
+    has_unsure = code.class_totals(is_unsure, is_unsure).T > 0
+    totals = np.where(contenders, code.class_totals(scores.T, -scores.T).T, np.nan)
+    are_level = np.diff(np.sort(totals)) < errors.max() * np.sqrt(code.n_classes)
+    return (has_unsure & contenders).any(axis=1) | are_level.any(axis=1)
 
 
 def pays(task: Multiclass, models: BinaryModels, method: str, n_rows: int) -> bool:

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_expit
 
-from polytomy._rows import count_rows
+from polytomy._rows import count_rows, take_rows
 from polytomy._types import Array
 from polytomy.decoding import Decoder
 from polytomy.estimators import lazy
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.multilabel import Multilabel
-from polytomy.estimators.scoring import all_scores, fitted_scores, stack_rows
+from polytomy.estimators.scoring import all_scores, fitted_scores, map_rows, stack_rows
 from polytomy.probability import cost_matrix, normalize_log_odds
 
 _ROUNDING = 1e-13  # log-probabilities this close are equal
@@ -111,14 +111,38 @@ class ClassPredictor:
         if models and self.decodes and lazy.pays(task, models, self.decoder.method, count_rows(X)):
             winners = self.winners(lazy.rank(task, models, self.decoder.method, X))
         elif self.decodes:
-            method = self.decoder.method
-            winners = lazy.clear_winners_first(self.fitted, method, X, self._decode, self.n_jobs)
+            winners = self._complete(
+                X, lazy.clear_winners(self.fitted, self.decoder.method, X, self.n_jobs)
+            )
         else:
-            winners = self._decode(X)
+            winners = self._complete(X, None)
         return task.codebook.classes[task.present[winners]]
 
-    def _decode(self, X: Any) -> Array:
-        return stack_rows(self._block_winners, self.fitted, X, self.n_jobs)
+    def _complete(self, X: Any, winners: Array | None) -> Array:
+        """Decode the rows whose winner is -1, or all of them."""
+        fitted, n_jobs = self.fitted, self.n_jobs
+        if winners is None:
+            return stack_rows(self._block_winners, fitted, X, n_jobs)
+        if len(rest := np.flatnonzero(winners < 0)):
+            winners[rest] = stack_rows(self._sure_winners, fitted, take_rows(X, rest), n_jobs)
+        if winners.min() >= 0:
+            return winners
+
+        # Rounding depends on the block, so close calls are scored as `decision_function` would.
+        def settle(block: Any, rows: slice) -> Array:
+            return winners[rows] if winners[rows].min() >= 0 else self._block_winners(block)
+
+        return np.concatenate(map_rows(settle, fitted, X, n_jobs))
+
+    def _sure_winners(self, X: Any) -> Array:
+        """-1 where rounding could change the winner."""
+        assert self.fitted.models is not None
+        ranking = self.rank(scores := self.scores(X))
+        reach = 2.5 if self.decoder.method == "vote" else np.inf  # a flip moves a lead by 2 votes
+        contenders = ranking >= ranking.max(axis=1, keepdims=True) - reach
+        errors = self.fitted.models.score_errors(X)
+        is_close = lazy.is_close_call(self.task.code, scores, errors, contenders)
+        return np.where(is_close, -1, self.winners(ranking))
 
     def _block_winners(self, X: Any) -> Array:
         scores = self.scores(X)

@@ -128,11 +128,11 @@ class KernelModels(BinaryModels):
                 return scores
         return self._scores(X, np.float64)
 
-    def clear_winners(self, X: Any, code: CodeMatrix, n_jobs: int | None) -> Array | None:
-        """Each row's class by one-vs-one or one-vs-rest, or -1 if it takes `scores` to tell.
+    def score_errors(self, X: Any) -> Array:
+        is_single = X.dtype == np.float32 and self._suits_float32
+        return 4 * self.rounding * (1 if is_single else 2.0**-29)  # the ratio of the two epsilons
 
-        None if there is nothing to save.
-        """
+    def clear_winners(self, X: Any, code: CodeMatrix, n_jobs: int | None) -> Array | None:
         is_possible = self.kernel.name == "rbf" and self._is_in_float32_range
         work = X.shape[0] * (self.coef.nnz + len(self.rows) * self._width)
         if not is_possible or X.shape[0] < _FEW_ROWS or work < _LITTLE_WORK:
