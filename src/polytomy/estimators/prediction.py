@@ -121,7 +121,7 @@ class ClassPredictor:
     def _complete(self, X: Any, winners: Array | None) -> Array:
         """Decode the rows whose winner is -1, or all of them."""
         fitted, n_jobs = self.fitted, self.n_jobs
-        if winners is None:
+        if winners is None or winners.max() < 0:
             return stack_rows(self._block_winners, fitted, X, n_jobs)
         if len(rest := np.flatnonzero(winners < 0)):
             winners[rest] = stack_rows(self._sure_winners, fitted, take_rows(X, rest), n_jobs)

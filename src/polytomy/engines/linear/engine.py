@@ -68,7 +68,9 @@ class LinearEngine(Engine):
         X, code = self.problems.X, self.problems.targets.code
         side_rows = np.array(code.side_totals(class_sizes))
         with np.errstate(over="ignore", invalid="ignore"):
-            norm = np.linalg.norm(X.data if sparse.issparse(X) else X) ** 2 / X.shape[0]
+            # Not by BLAS, whose threads would go on spinning while ours work.
+            values = X.data[None] if sparse.issparse(X) else X
+            norm = np.einsum("ij,ij->", values, values) / X.shape[0]
             costs = self.totals.sum(axis=2) / side_rows.sum(axis=0)
             stiffness = float(costs.mean() * (norm + self.objective.constant**2))
         return Facts(
