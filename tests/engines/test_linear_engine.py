@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from samples import blobs
+from samples import blobs, logistic
 from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
@@ -14,7 +14,7 @@ from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
 from polytomy.engines.linear import few_products, preconditioner
 
 LEARNERS = {
-    "lbfgs": LogisticRegression(C=10),
+    "lbfgs": logistic(10),
     "liblinear": LogisticRegression(solver="liblinear", intercept_scaling=3),
     "no intercept": LogisticRegression(fit_intercept=False),
     "squared hinge": LinearSVC(random_state=0),
@@ -32,7 +32,9 @@ def objectives(model, X, y):
     elif isinstance(learner, LinearSVC):
         losses = learner.C * np.maximum(1 - margins, 0) ** (1 if learner.loss == "hinge" else 2)
     else:
-        losses = learner.C * np.logaddexp(0, -margins)
+        losses = (1 / learner.alpha if learner.C == "deprecated" else learner.C) * np.logaddexp(
+            0, -margins
+        )
     penalty = (coef**2).sum(axis=1)
     if getattr(learner, "solver", "liblinear") == "liblinear":
         penalty += (model.intercept_ / learner.intercept_scaling) ** 2
@@ -173,7 +175,7 @@ def test_problems_whose_factors_do_not_fit_together_take_turns(monkeypatch):
 def test_columns_that_do_not_converge_are_named_in_one_warning():
     X, y = blobs()
     with pytest.warns(ConvergenceWarning, match="4 of 4 binary problems: '0 vs rest'") as caught:
-        OneVsRestClassifier(LogisticRegression(max_iter=1, C=100)).fit(X, y)
+        OneVsRestClassifier(logistic(100, max_iter=1)).fit(X, y)
     assert len(caught) == 1
 
 

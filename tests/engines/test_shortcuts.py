@@ -87,7 +87,9 @@ def test_an_unknown_attribute_stops_the_walking_of_trees(monkeypatch, kind, meth
 def test_callbacks_see_every_binary_fit():
     fits = []
 
-    class Callback:
+    from sklearn.callback import FitCallback
+
+    class Callback(FitCallback):
         def setup(self, estimator, context):
             fits.append(estimator)
 

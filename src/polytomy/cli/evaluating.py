@@ -61,7 +61,7 @@ def _report(counts: pd.DataFrame, log_loss: float | None) -> dict[str, Any]:
     truth, guess, rows = (counts[name] for name in _CONFUSION)
     labels = in_natural_order({*truth, *guess})
     precision, recall, f1, support = precision_recall_fscore_support(
-        truth, guess, labels=labels, sample_weight=rows, zero_division=np.nan
+        truth, guess, labels=labels, sample_weight=rows, average=None, zero_division=np.nan
     )
     scores = {"rows": support.astype(int), "precision": precision, "recall": recall, "f1": f1}
     return {
