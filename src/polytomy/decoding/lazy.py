@@ -26,7 +26,7 @@ _FAR_BEHIND = 4
 
 
 def lazy_vote(ask: Ask, n_rows: int, code: CodeMatrix) -> Array:
-    """Class scores with exactly the top classes of `Decoder(splits, "vote")`.
+    """Class scores with exactly the top classes of `Decoder(code, "vote")`.
 
     Parameters
     ----------
