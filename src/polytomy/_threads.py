@@ -126,10 +126,8 @@ class Memo:
         """If `compute` works with a pool, naming it lets the waiting threads' cores help."""
         lock = self._locks.setdefault(key, threading.Lock())
         if threads and lock.locked():
-            with (
-                threads.resting(),
-                lock,
-            ):  # holding the lock while waiting for a core could deadlock
+            # Holding the lock while waiting for a core could deadlock.
+            with threads.resting(), lock:
                 pass
         with lock:
             if key not in self._values:

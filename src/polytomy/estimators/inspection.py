@@ -60,15 +60,14 @@ def _constant_model(score: int) -> Any:
 def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
     """The coefficients and intercepts of all columns. An unfitted one has only a constant."""
     linear, task = fitted.models.as_linear() if fitted.models else None, fitted.task
+    n_columns = task.codebook.shape[1]
     if fitted.models is None and any(hasattr(item, "coef_") for item in fitted.pending.values()):
-        return np.zeros(
-            (task.codebook.shape[1], fitted.n_features or 0)
-        ), 0.0 * task.constant_scores()
+        return np.zeros((n_columns, fitted.n_features or 0)), np.zeros(n_columns)
     if linear is None:
         raise AttributeError("coef_ and intercept_ exist only for a linear learner.")
-    if len(task.columns) == task.codebook.shape[1]:
+    if len(task.columns) == n_columns:
         return linear.coef, linear.intercept
-    identity = sparse.eye_array(task.codebook.shape[1], dtype=linear.coef.dtype, format="csr")
+    identity = sparse.eye_array(n_columns, dtype=linear.coef.dtype, format="csr")
     spread = identity[:, task.columns]
     return spread @ linear.coef, spread @ linear.intercept + task.constant_scores()
 

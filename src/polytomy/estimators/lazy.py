@@ -13,7 +13,6 @@ from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.decoding import lazy_vote, walk_dag
 from polytomy.engines import BinaryModels
-from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.scoring import checked
 
@@ -25,13 +24,15 @@ _CALLS_PER_COLUMN = 2.1
 _SECONDS_PER_VOTE, _SECONDS_PER_REQUEST, _SECONDS_PER_GAME = 3e-3, 2e-5, 1.4e-8
 
 
-def clear_winners(fitted: Fitted, method: str, X: Any, n_jobs: int | None) -> Array | None:
+def clear_winners(
+    task: Multiclass, models: BinaryModels, method: str, X: Any, n_jobs: int | None
+) -> Array | None:
     """Each row's winner where the models can name it cheaply, and else -1. None if they can't."""
-    code = fitted.multiclass().code
+    code = task.code
     # Under these methods, a class that beats all others in its pairs is the winner.
     is_clear = code.is_one_vs_one and method in ("vote", "hamming", "dag")
     is_clear |= code.is_one_vs_rest and method == "argmax"
-    return fitted.models.clear_winners(X, code, n_jobs) if fitted.models and is_clear else None
+    return models.clear_winners(X, code, n_jobs) if is_clear else None
 
 
 def is_close_call(code: CodeMatrix, scores: Array, errors: Array, contenders: Array) -> Array:

@@ -107,22 +107,22 @@ class ClassPredictor:
 
     def predict(self, X: Any) -> Array:
         """For all of X, where the other methods take a block."""
-        models, task = self.fitted.models, self.task
-        if models and self.decodes and lazy.pays(task, models, self.decoder.method, count_rows(X)):
-            winners = self.winners(lazy.rank(task, models, self.decoder.method, X))
-        elif self.decodes:
-            winners = self._complete(
-                X, lazy.clear_winners(self.fitted, self.decoder.method, X, self.n_jobs)
-            )
-        else:
-            winners = self._complete(X, None)
-        return task.codebook.classes[task.present[winners]]
+        return self.task.codebook.classes[self.task.present[self._all_winners(X)]]
 
-    def _complete(self, X: Any, winners: Array | None) -> Array:
-        """Decode the rows whose winner is -1, or all of them."""
+    def _all_winners(self, X: Any) -> Array:
+        fitted, task = self.fitted, self.task
+        if fitted.models and self.decodes:
+            method = self.decoder.method
+            if lazy.pays(task, fitted.models, method, count_rows(X)):
+                return self.winners(lazy.rank(task, fitted.models, method, X))
+            clear = lazy.clear_winners(task, fitted.models, method, X, self.n_jobs)
+            if clear is not None and clear.max() >= 0:
+                return self._complete(X, clear)
+        return stack_rows(self._block_winners, fitted, X, self.n_jobs)
+
+    def _complete(self, X: Any, winners: Array) -> Array:
+        """Decode the rows whose winner is -1."""
         fitted, n_jobs = self.fitted, self.n_jobs
-        if winners is None or winners.max() < 0:
-            return stack_rows(self._block_winners, fitted, X, n_jobs)
         if len(rest := np.flatnonzero(winners < 0)):
             winners[rest] = stack_rows(self._sure_winners, fitted, take_rows(X, rest), n_jobs)
         if winners.min() >= 0:

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from polytomy._compiled import aligned
 from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
+from polytomy.engines.column_warnings import name_in_error
 from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.block import Block
@@ -222,11 +223,12 @@ class KernelEngine(Engine):
             outcome, column = outcomes[variant, place], int(columns[place])
             error = outcome["rounding"] * _EPS64 / _EPS32
             if not (error < 0.25 and outcome["violation"] < np.inf):
-                raise ValueError(
+                too_large = ValueError(
                     "The kernel's values, or C, are too large to compute with: the margins are not "
-                    f"finite, or are lost in rounding. {_ADVICE} (in the binary problem "
-                    f"{self.problems.name(column)!r})"
+                    f"finite, or are lost in rounding. {_ADVICE}"
                 )
+                name_in_error(too_large, self.problems.name(column))
+                raise too_large
             cause = "rounding errors exceed tol" if 20 * error > self.stop.tol else "no progress"
             if outcome["steps"] >= self.stop.max_steps:
                 cause = f"max_iter={self.stop.max_steps}"

@@ -117,8 +117,11 @@ class KernelModels(BinaryModels):
             return False
         return (self.n_columns - len(self.rows)) * len(self.centre) < 4 * self.coef.nnz
 
+    def _scores_in_float32(self, X: Any) -> bool:
+        return X.dtype == np.float32 and self._suits_float32
+
     def scores(self, X: Any) -> Array:
-        return self.rough_scores(X) if X.dtype == np.float32 else self._scores(X, np.float64)
+        return self.rough_scores(X) if self._scores_in_float32(X) else self._scores(X, np.float64)
 
     def rough_scores(self, X: Any) -> Array:
         if self._suits_float32:
@@ -129,7 +132,7 @@ class KernelModels(BinaryModels):
         return self._scores(X, np.float64)
 
     def score_errors(self, X: Any) -> Array:
-        is_single = X.dtype == np.float32 and self._suits_float32
+        is_single = self._scores_in_float32(X)
         return 4 * self.rounding * (1 if is_single else 2.0**-29)  # the ratio of the two epsilons
 
     def clear_winners(self, X: Any, code: CodeMatrix, n_jobs: int | None) -> Array | None:
@@ -139,7 +142,7 @@ class KernelModels(BinaryModels):
             return None
         scorer = self._scorer(np.float32)
         search = self._shared.get(id(code), lambda: WinnerSearch(scorer, self._preprocessor, code))
-        tries_all = not (X.dtype == np.float32 and self._suits_float32)
+        tries_all = not self._scores_in_float32(X)
         with thread_pool(n_jobs) as threads:
             return search(X, max(2 * self.block_rows(), 16), tries_all, threads)
 

@@ -20,9 +20,10 @@ _WORK_PER_CALL = 2 * 10**9  # visits x features, a fraction of a second: Ctrl-C 
 
 def descend(batch: Batch, progress: Progress, threads: ThreadPool) -> Array:
     """Solve what it can. Returns w, as a guess for Newton's method."""
-    w, slopes = np.zeros_like(progress.w), np.zeros_like(batch.costs)
     if isinstance(batch.matrices, CommonSparse):
         w, slopes = _on_all_rows(batch, batch.matrices, progress, threads)
+    else:
+        w, slopes = np.zeros_like(progress.w), np.zeros_like(batch.costs)
     if batch.objective.is_svm and not progress.converged.all():
         _on_active_rows(batch, progress, threads, w, slopes)
     return w

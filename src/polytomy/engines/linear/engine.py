@@ -144,9 +144,8 @@ class LinearEngine(Engine):
         """float32 is twice as fast. Problems that it can't finish go on in float64."""
         intercepts, constant_values = self.objective.constant_models(self.totals[variants, columns])
         progress: Progress | None = None
-        for dtype in (np.float32, np.float64)[
-            not self._suits_float32(variants, columns, threads) :
-        ]:
+        starts_single = self._suits_float32(variants, columns, threads)
+        for dtype in (np.float32, np.float64) if starts_single else (np.float64,):
             matrices = self._matrices(columns, dtype, threads)
             costs = self._signed_costs(matrices, variants, columns, dtype)
             stiffness = self._features(dtype, threads).stiffness[variants, columns]
