@@ -45,7 +45,7 @@ PARTS = {
         "estimators.multiclass:Multiclass",
         "codebook columns class_totals=totals first_rows",
     ),
-    "multilabel": ("estimators.multilabel:Multilabel", "codebook columns constants sparse_output"),
+    "multilabel": ("estimators.multilabel:Multilabel", "codebook columns constants form"),
     "fit": (
         "estimators.fitted:Fitted",
         "task learner engine engine_reason models auto_decoding auto_loss n_features feature_names "

@@ -4,5 +4,17 @@ from polytomy.decoding.dag import walk_dag
 from polytomy.decoding.decoder import AUTO_LOSS, METHODS, Decoder, decode
 from polytomy.decoding.lazy import lazy_vote
 from polytomy.decoding.losses import LOSSES
+from polytomy.decoding.selection import above, top_k, with_at_least
 
-__all__ = ["AUTO_LOSS", "LOSSES", "METHODS", "Decoder", "decode", "lazy_vote", "walk_dag"]
+__all__ = [
+    "AUTO_LOSS",
+    "LOSSES",
+    "METHODS",
+    "Decoder",
+    "above",
+    "decode",
+    "lazy_vote",
+    "top_k",
+    "walk_dag",
+    "with_at_least",
+]

@@ -50,7 +50,7 @@ _SHARED = {
             prints a shared engine's plan.""",
     "attributes": """
         classes_ : ndarray of shape (n_classes,)
-            The labels, sorted.
+            The labels, sorted; or the names of a multilabel DataFrame's columns.
         n_classes_ : int
             The number of classes.
         codebook_ : Codebook
@@ -77,7 +77,8 @@ _SHARED = {
             Rows, in any form that the learner takes.""",
     "y": """
         y : array-like of shape (n_rows,)
-            Labels. One-vs-rest also takes a multilabel indicator matrix.""",
+            Labels. One-vs-rest also takes several in a row: a list or set of tags for each row, an
+            indicator matrix, or a DataFrame of 0 and 1 with a column for each label.""",
     "sample_weight": """
         sample_weight : array-like of shape (n_rows,), optional
             Each row's weight. By default they are equal.""",

@@ -13,7 +13,7 @@ from polytomy._sklearn import is_pairwise
 from polytomy.decoding import AUTO_LOSS, Decoder
 from polytomy.engines import BinaryModels, Choice, Problems, choose_engine, fit_models
 from polytomy.engines.generic.arguments import mark_validation_sets
-from polytomy.estimators import cross_fitting, multiclass, multilabel, reuse
+from polytomy.estimators import cross_fitting, multiclass, multilabel, reuse, tags
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.learner import prepare
 from polytomy.estimators.options import Options
@@ -26,7 +26,7 @@ DEFAULT_CACHE_MB = 1024
 
 def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None) -> Fitted:
     """Fit every column, or with `earlier` only those that differ from its columns."""
-    kind = multilabel if options.is_one_vs_rest and multilabel.is_indicator(y) else multiclass
+    kind = multilabel if options.is_one_vs_rest and tags.is_multilabel(y) else multiclass
     supervision: Supervision = kind.read(options, data, y)
     learner = prepare_learner(options, supervision.task)
     stages, folds = cross_fitting.plan_calibration(options, learner, data, supervision)

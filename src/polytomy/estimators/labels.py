@@ -1,15 +1,19 @@
 """Reading y and the weights."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
 from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.codebooks.labels import is_missing
+
+COLLECTIONS = list, tuple, set, frozenset, np.ndarray  # what may hold one row's tags
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,43 @@ def read_labels(y: Any) -> Labels:
     return Labels(classes, numbers, category_order(y, classes))
 
 
+def holds_tags(y: Any) -> bool:
+    """Whether y gives each row a list or a set of labels.
+
+    Plain lists of one length keep scikit-learn's meanings: a column of labels if the length is 1,
+    and an indicator matrix if they hold only 0, 1 and -1.
+    """
+    if isinstance(y, list | tuple):
+        return _has_collections(y) and not _is_matrix(y)
+    shape = getattr(y, "shape", ())
+    if sparse.issparse(y) or not (len(shape) == 1 or shape[1:] == (1,)):
+        return False
+    values = np.asarray(y[:, 0] if hasattr(y, "iter_columns") else y).ravel()
+    return values.dtype == object and _has_collections(values)
+
+
+def _has_collections(cells: Any) -> bool:
+    return any(issubclass(kind, COLLECTIONS) for kind in set(map(type, cells)))
+
+
+def _is_matrix(rows: Any) -> bool:
+    if not all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        return False
+    width = len(rows[0])
+    if not width or any(len(row) != width for row in rows):
+        return False
+    values = chain.from_iterable(rows)
+    return width == 1 or all(np.isscalar(value) and value in (0, 1, -1) for value in values)
+
+
 def _as_vector(y: Any) -> Array:
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    if holds_tags(y):
+        raise ValueError(
+            "y should be a 1d array of labels, but it is multilabel, with a list or set of tags "
+            "for each row. Use OneVsRestClassifier."
+        )
     if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuUOT":
         return y.astype(object) if y.dtype.kind == "T" else y
     if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.multiclass import is_multilabel
 
-from polytomy._checks import expect, expect_array
+from polytomy._checks import expect, expect_array, listing
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.engines import Targets
+from polytomy.estimators.forms import FORMS
 from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.options import Options
+from polytomy.estimators.tags import read_for_model, read_tagging
 from polytomy.estimators.task import Supervision, Task
 from polytomy.estimators.training import Training
 
@@ -21,18 +22,27 @@ from polytomy.estimators.training import Training
 @dataclass(frozen=True, eq=False)
 class Multilabel(Task):
     constants: Array  # +1 or -1 for a label that every row has or lacks, else 0
-    sparse_output: bool
+    form: str  # of y, and so of the predictions
+
+    def indicator(self, y: Any) -> sparse.csr_array:
+        """y in any form as rows x classes, without the tags that the model doesn't know."""
+        classes = self.codebook.classes
+        return read_for_model(y, classes, self.form).among(classes)
+
+    def exact_matches(self, y: Any, predicted: sparse.csr_array) -> Array:
+        """Whether each row of an indicator has exactly the labels that y gives it."""
+        truth = read_for_model(y, self.codebook.classes, self.form)
+        known = truth.among(self.codebook.classes)
+        if known.shape != predicted.shape:
+            raise ValueError(f"X has {predicted.shape[0]} rows and y has {known.shape[0]}.")
+        has_unknown = np.diff(known.indptr) < np.diff(truth.indicator.indptr)
+        return ((known != predicted).sum(axis=1) == 0) & ~has_unknown
 
     def targets(self, y: Any, removed: Array | None = None) -> Targets:
-        return _row_by_row(sparse.csc_array(y)[:, self.columns] > 0)
+        return _row_by_row(self.indicator(y)[:, self.columns])
 
     def all_targets(self, y: Any) -> Targets:
-        if not is_indicator(y) or np.shape(y)[1] != len(self.constants):
-            raise ValueError(
-                "This model is multilabel, so y must be an indicator matrix with "
-                f"{len(self.constants)} columns; its shape is {np.shape(y)}."
-            )
-        return _row_by_row(_indicator(y))
+        return _row_by_row(self.indicator(y))
 
     def constant_scores(self) -> Array:
         return self.constants
@@ -44,15 +54,15 @@ class Multilabel(Task):
         super().validate()
         expect_array(self.constants, "constant labels", self.codebook.shape[:1], "i")
         expect(len(self.constants) == self.codebook.shape[1], "constant labels")
-        expect(isinstance(self.sparse_output, bool), "output form")
-
-
-def is_indicator(y: Any) -> bool:
-    return y is not None and len(getattr(y, "shape", ())) != 1 and is_multilabel(y)
+        expect(isinstance(self.form, str) and self.form in FORMS, "output form")
 
 
 def read(options: Options, data: Training, y: Any) -> Supervision:
-    indicator = _indicator(y)
+    tagging = read_tagging(y)
+    indicator, classes = tagging.indicator, tagging.classes
+    if len(classes) < 2:
+        found = listing(classes) or "none"
+        raise ValueError(f"A multilabel y needs at least two different tags; it has {found}.")
     for name in ("probability", "costs", "class_weight"):
         if getattr(options, name) is not None and getattr(options, name) is not False:
             raise ValueError(f"{name} is for one class per row, but y is multilabel.")
@@ -64,27 +74,21 @@ def read(options: Options, data: Training, y: Any) -> Supervision:
     holders = indicator.T @ counted.astype(np.float64)
     constants = (holders == counted.sum()).astype(np.int8) - (holders == 0)
     if constants.any():
-        warnings.warn(_constant_labels(constants), stacklevel=4)
+        warnings.warn(_constant_labels(constants, classes), stacklevel=4)
     code = CodeMatrix.against_rest(sparse.eye_array(n_labels, format="csc"))
-    codebook = Codebook.from_code_matrix(code, np.arange(n_labels))
-    task = Multilabel(codebook, np.flatnonzero(constants == 0), constants, sparse.issparse(y))
+    codebook = Codebook.from_code_matrix(code, classes)
+    task = Multilabel(codebook, np.flatnonzero(constants == 0), constants, tagging.form)
     # Any one class of the codebook is in every column, as every row is.
-    return Supervision(task, task.targets(indicator), data.weights, np.zeros(n_rows, np.int8))
+    targets = _row_by_row(indicator[:, task.columns])
+    return Supervision(task, targets, data.weights, np.zeros(n_rows, np.int8))
 
 
-def _indicator(y: Any) -> sparse.csc_array:
-    indicator = sparse.csc_array(y if sparse.issparse(y) else np.asarray(y, dtype=np.float64))
-    if not np.isin(indicator.data, (-1, 0, 1)).all():
-        raise ValueError("A multilabel y must hold 1 where a row has a label, and else 0 or -1.")
-    return indicator > 0
-
-
-def _row_by_row(indicator: sparse.csc_array) -> Targets:
+def _row_by_row(indicator: sparse.csr_array) -> Targets:
     return Targets(np.arange(indicator.shape[0]), CodeMatrix.against_rest(indicator))
 
 
-def _constant_labels(constants: Array) -> str:
+def _constant_labels(constants: Array, classes: Array) -> str:
     """In scikit-learn's words, which programs filter by: "not 3" is the absence of label 3."""
-    names = [f"{'not ' if constants[k] < 0 else ''}{k}" for k in np.flatnonzero(constants).tolist()]
+    names = [f"{'not ' if constants[k] < 0 else ''}{classes[k]}" for k in np.flatnonzero(constants)]
     shown = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
     return f"Label {shown} is present in all training examples, and so in every prediction."

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 from polytomy._rows import count_rows, take_rows
 from polytomy._types import Array
-from polytomy.decoding import Decoder
+from polytomy.decoding import Decoder, above, top_k
 from polytomy.estimators import lazy
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
@@ -160,6 +160,20 @@ class ClassPredictor:
         values = log_proba if log else np.exp(log_proba)
         return self._widen(_let_win(values, self.winners(evidence)), -np.inf if log else 0.0)
 
+    def top(self, X: Any, k: int) -> tuple[Array, Array]:
+        """The numbers of each row's k best classes, and their scores."""
+        ranking, task = self.rank(self.scores(X)), self.task
+        ranking = _let_win(ranking, self.winners(ranking))
+        places = task.precedence[top_k(ranking[:, task.precedence], min(k, len(task.present)))[0]]
+        values, last = ranking, -np.inf
+        if self.costs is None and self.is_probabilistic:
+            values, last = np.exp(self._log_proba(ranking)), 0.0
+        elif self.costs is None and self.n_classes == 2:
+            values = 2 * ranking  # the margin, for each class
+        absent = np.tile(np.flatnonzero(task.totals == 0)[: k - places.shape[1]], (len(places), 1))
+        scores = [np.take_along_axis(values, places, axis=1), np.full(absent.shape, last)]
+        return np.hstack([task.present[places], absent]), np.hstack(scores)
+
     def _widen(self, values: Array, fill_value: Any) -> Array:
         """Add the classes that are never predicted."""
         if values.shape[1] == self.n_classes:
@@ -196,12 +210,23 @@ class LabelPredictor:
     task: Multilabel
     n_jobs: int | None
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any) -> sparse.csr_array:
+        """The indicator matrix of all of X, where the other methods take a block."""
         return stack_rows(self._indicator, self.fitted, X, self.n_jobs)
 
-    def _indicator(self, X: Any) -> Any:
-        indicator = (self.decision_function(X) > 0).astype(int)
-        return sparse.csr_matrix(indicator) if self.task.sparse_output else indicator
+    def _indicator(self, X: Any) -> sparse.csr_array:
+        return above(self._ranking(X), np.zeros(len(self.task.constants)))
+
+    def _ranking(self, X: Any) -> Array:
+        """Margins or log-odds, which are infinite for a constant label."""
+        scores, constants = self.decision_function(X), self.task.constants
+        scores[:, constants != 0] *= np.inf
+        return scores
+
+    def top(self, X: Any, k: int) -> tuple[Array, Array]:
+        """The numbers of each row's k best labels, and their scores."""
+        labels, scores = top_k(self._ranking(X), k)
+        return labels, expit(scores) if self.fitted.has_probabilities else scores
 
     def decision_function(self, X: Any) -> Array:
         scores = all_scores(self.fitted, X, self.fitted.has_probabilities).astype(np.float64)

@@ -4,12 +4,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import LabelBinarizer
+from sklearn.preprocessing import LabelBinarizer, MultiLabelBinarizer
 
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.engines import Targets
 from polytomy.estimators.docstrings import fill_docstring
+from polytomy.estimators.forms import is_tags
 from polytomy.estimators.labels import Labels
 from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.reduction import Reduction
@@ -32,8 +33,8 @@ class OneVsRestClassifier(Reduction):
     ----------
     $attributes
     multilabel_ : bool
-        Whether y was a multilabel indicator matrix.
-    label_binarizer_ : LabelBinarizer
+        Whether y was multilabel.
+    label_binarizer_ : LabelBinarizer or MultiLabelBinarizer
         Turns labels into the columns' targets and back.
 
     References
@@ -81,12 +82,14 @@ class OneVsRestClassifier(Reduction):
 
     @property
     def multilabel_(self) -> bool:
-        """Whether y was a multilabel indicator matrix."""
+        """Whether y was multilabel."""
         return isinstance(self._fitted.task, Multilabel)
 
     @property
-    def label_binarizer_(self) -> LabelBinarizer:
+    def label_binarizer_(self) -> LabelBinarizer | MultiLabelBinarizer:
         """Turns labels into the columns' targets and back."""
+        if isinstance(task := self._fitted.task, Multilabel) and is_tags(task.form):
+            return MultiLabelBinarizer(classes=self.classes_, sparse_output=True).fit([])
         y = (
             np.zeros((1, self.n_classes_), dtype=int)
             if self.multilabel_

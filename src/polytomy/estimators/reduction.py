@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -15,15 +17,16 @@ from polytomy._parts import from_plain, to_plain
 from polytomy._sklearn import RequestsWeights, check_feature_names, is_pairwise, tags_of
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
-from polytomy.estimators import fitting, incremental, inspection, updating
+from polytomy.estimators import fitting, forms, incremental, inspection, updating
 from polytomy.estimators.availability import only_if
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.labels import Labels
+from polytomy.estimators.labels import Labels, read_weights
 from polytomy.estimators.learner import default_if_none, has_probabilities, route
+from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.options import Options
 from polytomy.estimators.prediction import ClassPredictor, LabelPredictor, make_predictor
-from polytomy.estimators.scoring import all_scores, read_X, stack_rows
+from polytomy.estimators.scoring import all_scores, map_rows, read_X, stack_rows
 from polytomy.estimators.training import Training
 
 
@@ -250,7 +253,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
     @fill_docstring
     def predict(self, X: Any) -> Any:
-        """The class of highest `decision_function`; for a multilabel model, an indicator matrix.
+        """The class of highest `decision_function`; for a multilabel model, each row's labels.
 
         Parameters
         ----------
@@ -259,9 +262,67 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         Returns
         -------
         ndarray of shape (n_rows,)
-            Labels from `classes_`. A multilabel model gives shape (n_rows, n_classes).
+            Labels from `classes_`. A multilabel model answers in the form that its y had: an
+            indicator matrix, a DataFrame, or a list or set of tags for each row.
         """
-        return self._predictor().predict(read_X(self, self._fitted, X))
+        predicted, task = self._predictor().predict(read_X(self, self._fitted, X)), self._fit.task
+        if isinstance(task, Multilabel):
+            return forms.write(predicted, self.classes_, task.form, X)
+        return predicted
+
+    @fill_docstring
+    def predict_top(self, X: Any, k: int) -> tuple[Array, Array]:
+        """Each row's k best classes and their scores, best first.
+
+        Rows are scored in blocks, so memory follows rows x k and not rows x classes. With one
+        class in each row, the first is what `predict` gives.
+
+        Parameters
+        ----------
+        $X
+        k : int
+            From 1 to the number of classes.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_rows, k)
+            From `classes_`.
+        scores : ndarray of shape (n_rows, k)
+            Probabilities if the model has `predict_proba`, and else as in `decision_function`.
+            With `costs` they are negated expected costs.
+
+        Raises
+        ------
+        ValueError
+            If k is not a whole number from 1 to the number of classes.
+        """
+        predictor, n_classes = self._predictor(), self.n_classes_
+        if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= n_classes:
+            raise ValueError(f"k must be from 1 to the number of classes, {n_classes}; got {k!r}.")
+        X = read_X(self, self._fit, X)
+        blocks = map_rows(lambda block, _: predictor.top(block, k), self._fit, X, self.n_jobs)
+        numbers, scores = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+        return self.classes_[numbers], scores
+
+    @fill_docstring
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. For a multilabel model, a row is right only if all its labels are.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        float
+            The share of the rows, by weight, that are predicted rightly.
+        """
+        if not isinstance(task := self._fitted.task, Multilabel):
+            return super().score(X, y, sample_weight)
+        is_right = task.exact_matches(y, self._predictor().predict(read_X(self, self._fit, X)))
+        return float(np.average(is_right, weights=read_weights(sample_weight, len(is_right))))
 
     @fill_docstring
     def decision_function(self, X: Any) -> Array:
@@ -403,7 +464,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
     @property
     def classes_(self) -> Array:
-        """The labels, sorted."""
+        """The labels, sorted; or the names of a multilabel DataFrame's columns."""
         return self._fitted.task.codebook.classes
 
     @property

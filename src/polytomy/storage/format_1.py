@@ -55,7 +55,9 @@ def _fit(old: State) -> State:
     expect_array(columns, "columns", (models.n_columns if models else 0,), "i")
     pending = {}
     if old["multilabel"] is not None:
-        task = restore("multilabel", {"codebook": codebook, "columns": columns} | old["multilabel"])
+        state = {"codebook": codebook, "columns": columns} | old["multilabel"]
+        state["form"] = "sparse" if state.pop("sparse_output") else "dense"
+        task = restore("multilabel", state)
     else:
         # After `partial_fit`, the models included those that had not yet seen both of their sides.
         is_ready = np.isin(columns, two_sided_columns(codebook.splits, old["class_totals"]))
