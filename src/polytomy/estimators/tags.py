@@ -106,7 +106,8 @@ def _read_tags(y: Any) -> Tagging:
     classes = _sorted_tags(tags)
     rows = np.repeat(np.arange(len(cells)), list(map(len, listed)))
     entries = np.ones(len(tags), dtype=bool), (rows, class_numbers(tags, classes))
-    indicator = sparse.csr_array(entries, shape=(len(cells), len(classes)))  # repeats merge
+    indicator = sparse.csr_array(entries, shape=(len(cells), len(classes)))
+    indicator.sum_duplicates()
     return Tagging(indicator, classes, forms.of_tags(_library(y), cells[0] if cells else []))
 
 
