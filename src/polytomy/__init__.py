@@ -32,29 +32,18 @@ __all__ = [
     "scaling_study",
 ]
 
-# Names load on first use, so that `polytomy --help` doesn't wait for scikit-learn.
-_HOMES = {
-    "Codebook": "codebooks",
-    "CodebookClassifier": "estimators",
-    "ModelFileError": "storage",
-    "OneVsOneClassifier": "estimators",
-    "OneVsRestClassifier": "estimators",
-    "OutputCodeClassifier": "estimators",
-    "compare": "studies",
-    "couple": "probability",
-    "decode": "decoding",
-    "load": "storage",
-    "save": "storage",
-    "scaling_study": "studies",
-}
+# Names load on first use, so that `polytomy --help` doesn't wait for scikit-learn. They are looked
+# for in this order, in which no package imports a later one.
+_PACKAGES = "codebooks", "decoding", "probability", "estimators", "storage", "studies"
 
 
 def __getattr__(name: str) -> Any:
     if name == "plot":
         return import_module("polytomy.plot")
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'polytomy' has no attribute {name!r}")
-    return getattr(import_module(f"polytomy.{_HOMES[name]}"), name)
+    packages = (import_module(f"polytomy.{package}") for package in _PACKAGES)
+    return next(getattr(package, name) for package in packages if name in package.__all__)
 
 
 def __dir__() -> list[str]:

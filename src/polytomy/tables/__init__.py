@@ -4,7 +4,7 @@ What is named here needs only pandas. Reading files, in `polytomy.tables.files`,
 extra.
 """
 
-# ruff: noqa: E402
+# ruff: noqa: E402, F401
 from polytomy._extras import require
 
 require("pandas", extra="tables", purpose="polytomy.tables, which holds the command's models,")
@@ -16,19 +16,3 @@ from polytomy.tables.parts import Categories, Numbers, Pairs, Words
 from polytomy.tables.schema import Schema
 from polytomy.tables.table import ReadOptions, Table
 from polytomy.tables.training import TrainingSet, training_set
-
-__all__ = [
-    "Categories",
-    "Encoding",
-    "Numbers",
-    "Pairs",
-    "ReadOptions",
-    "Schema",
-    "Table",
-    "TableEncoder",
-    "TableModel",
-    "TableNote",
-    "TrainingSet",
-    "Words",
-    "training_set",
-]
