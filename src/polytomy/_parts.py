@@ -29,6 +29,10 @@ PARTS = {
         "engines.kernel_svm.models:KernelModels",
         "kernel rows classes vectors centre coef intercepts gammas n_iter rounding",
     ),
+    "pipeline_models": (
+        "engines.pipeline.models:PipelineModels",
+        "steps models learner n_features feature_names",
+    ),
     "kernel": ("engines.kernel_svm.kernel:Kernel", "name degree coef0"),
     "sigmoids": ("probability.sigmoids:Sigmoids", "slopes intercepts limit"),
     "multinomial": (

@@ -89,6 +89,7 @@ def examples():
         "generic": OneVsRestClassifier(GaussianNB()),
         "generic-linear": OneVsOneClassifier(LogisticRegression(), engine="generic"),
         "pipeline": make_pipeline(StandardScaler(), OneVsRestClassifier(RidgeClassifier())),
+        "shared-steps": OneVsRestClassifier(make_pipeline(StandardScaler(), RidgeClassifier())),
     }
     for name, model in models.items():
         yield name, model.fit(X, y), X[:8].tolist()

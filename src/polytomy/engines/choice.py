@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 
 from polytomy._known import stock_name
 from polytomy._sklearn import is_replaced
+from polytomy._types import Array
+from polytomy.codebooks import CodeMatrix
 from polytomy.engines.allowlist import try_out
 from polytomy.engines.generic.engine import GenericEngine
 from polytomy.engines.interface import Engine
 from polytomy.engines.kernel_svm import learners as kernel_svm
 from polytomy.engines.linear import learners as linear
+from polytomy.engines.pipeline.engine import AFTER_STEPS
+from polytomy.engines.pipeline.split import is_pipeline, split, why_whole
 
 _OFFERS = {name: offer for offer in (kernel_svm, linear) for name in offer.RULES}
 
@@ -20,11 +24,27 @@ class Choice(NamedTuple):
     reason: str | None  # why it is not a shared one
 
 
-def choose_engine(learner: Any, wanted: str, fit_params: dict[str, Any]) -> Choice:
-    """`wanted` is the value of the `engine` parameter."""
+def choose_engine(
+    learner: Any,
+    wanted: str,
+    fit_params: dict[str, Any],
+    code: CodeMatrix | None = None,
+    weights: Array | None = None,
+) -> Choice:
+    """`wanted` is the value of the `engine` parameter.
+
+    A pipeline's steps are shared only if the job's `code` and `weights` are given.
+    """
     if wanted == "generic":
         return Choice(GenericEngine, "engine='generic' was asked for (leave that out).")
-    if cause := _obstacle(learner, fit_params):
+    if code is None or not is_pipeline(learner):
+        cause = _obstacle(learner, fit_params)
+    elif parts := split(learner, code, weights, fit_params):
+        rest = choose_engine(parts.rest, wanted, parts.fit_params, code, weights)
+        return Choice(AFTER_STEPS[rest.engine.name], rest.reason)
+    else:
+        cause = why_whole(learner, code, weights, fit_params)
+    if cause:
         reason = f"No shared engine can fit this learner: {cause}."
         if wanted == "shared":
             raise ValueError(f"{reason} Or use engine='auto'.")

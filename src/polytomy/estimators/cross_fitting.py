@@ -19,6 +19,7 @@ from polytomy.engines import (
     fit_models,
     stream,
 )
+from polytomy.engines.pipeline.engine import PipelineEngine
 from polytomy.estimators.copies import find_originals
 from polytomy.estimators.learner import has_probabilities
 from polytomy.estimators.options import Options
@@ -101,12 +102,19 @@ def _score_and_drop(tests: list[Array | None], engine: Engine, block: FittedBloc
     if (rows := tests[block.variant]) is None:
         return block.part
     models = engine.assemble([block.part], np.arange(len(block.columns)))
-    return _scores(models, engine.problems, rows) if len(rows) else np.zeros((0, models.n_columns))
+    if not len(rows):
+        return np.zeros((0, models.n_columns))
+    if isinstance(engine, PipelineEngine):
+        return _evidence(*engine.with_rows(models, rows), engine.problems.learner)
+    return _scores(models, engine.problems, rows)
 
 
 def _scores(models: BinaryModels, problems: Problems, rows: Array) -> Array:
-    X = take_rows(problems.X, rows)
-    return models.log_odds(X) if has_probabilities(problems.learner) else models.rough_scores(X)
+    return _evidence(models, take_rows(problems.X, rows), problems.learner)
+
+
+def _evidence(models: BinaryModels, X: Any, learner: Any) -> Array:
+    return models.log_odds(X) if has_probabilities(learner) else models.rough_scores(X)
 
 
 def _look_up(scores: Array, test: Array, rows: Array) -> Array:

@@ -1,6 +1,6 @@
 """Everything that a fit produces. A classifier swaps it in whole, so it is never half fitted."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from polytomy._checks import expect, expect_array
 from polytomy._types import Array
 from polytomy.decoding import Decoder
 from polytomy.engines import BinaryModels
+from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.estimators.learner import has_probabilities
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.task import Task
@@ -40,6 +41,14 @@ class Fitted:
         if not isinstance(self.task, Multiclass):
             raise ValueError(f"{method} is for one class per row, but this model is multilabel.")
         return self.task
+
+    @cached_property
+    def after_steps(self) -> "Fitted":
+        """For a pipeline with shared steps, the fit of what follows them, on their output."""
+        models = self.models
+        assert isinstance(models, PipelineModels)
+        names = "models", "learner", "n_features", "feature_names"
+        return replace(self, **{name: getattr(models, name) for name in names})
 
     @cached_property
     def has_probabilities(self) -> bool:

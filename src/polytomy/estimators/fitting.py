@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from polytomy._progress import say
-from polytomy._rows import as_numbers, finite
 from polytomy._sklearn import is_pairwise
 from polytomy.decoding import AUTO_LOSS, Decoder
 from polytomy.engines import BinaryModels, Choice, Problems, choose_engine, fit_models
 from polytomy.engines.generic.arguments import mark_validation_sets
+from polytomy.engines.pipeline.engine import input_of
+from polytomy.engines.pipeline.split import last_step
 from polytomy.estimators import cross_fitting, multiclass, multilabel, reuse, tags
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.learner import prepare
@@ -30,7 +31,8 @@ def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None)
     supervision: Supervision = kind.read(options, data, y)
     learner = prepare_learner(options, supervision.task)
     stages, folds = cross_fitting.plan_calibration(options, learner, data, supervision)
-    choice = choose_engine(learner, options.engine, data.params)
+    code, weights = supervision.targets.code, supervision.weights
+    choice = choose_engine(learner, options.engine, data.params, code, weights)
     fitted = without_models(options, data, supervision, learner, choice)
     if not len(supervision.task.columns):
         return fitted
@@ -96,11 +98,12 @@ def make_problems(
     task, targets, weights, _ = supervision
     cache_mb, is_shared = options.cache_size, choice.engine.is_shared
     if cache_mb is None:
-        cache_mb = max(DEFAULT_CACHE_MB, getattr(learner, "cache_size", 0) if is_shared else 0)
+        own_cache = getattr(last_step(learner), "cache_size", 0) if is_shared else 0
+        cache_mb = max(DEFAULT_CACHE_MB, own_cache)
     encode = partial(task.targets, removed=earlier.task.codebook.classes if earlier else None)
     return Problems(
         learner=learner,
-        X=finite(as_numbers(data.X, learner), learner) if is_shared else data.X,
+        X=input_of(choice.engine, data.X, learner),
         targets=targets,
         weights=weights,
         subsets=np.array([np.ones(len(targets.labels), bool), *(fold.train for fold in folds)]),

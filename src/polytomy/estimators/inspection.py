@@ -14,6 +14,8 @@ from polytomy._rows import count_rows
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines import Targets
+from polytomy.engines.pipeline.models import PipelineModels
+from polytomy.engines.pipeline.split import joined
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.prediction import ClassPredictor, LabelPredictor
 from polytomy.estimators.scoring import all_scores, fitted_scores, map_rows
@@ -36,6 +38,9 @@ class Estimators(Sequence[Any]):
         place = int(np.searchsorted(task.columns, chosen))
         if fitted.models is None or chosen not in task.columns[place : place + 1]:
             return fitted.pending.get(chosen, _constant_model(task.constant_scores()[chosen]))
+        if isinstance(fitted.models, PipelineModels):
+            rest = Estimators(fitted.after_steps)[chosen]
+            return joined(fitted.learner, fitted.models.steps, rest)
         rows, signs = Targets(fitted.row_classes, task.codebook.splits).rows(chosen)
         model = fitted.models.estimator(place, fitted.learner, rows)
         if fitted.models.is_stacked and hasattr(model, "class_weight_") and len(rows):

@@ -26,7 +26,7 @@ from polytomy.estimators.learner import default_if_none, has_probabilities, rout
 from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.options import Options
 from polytomy.estimators.prediction import ClassPredictor, LabelPredictor, make_predictor
-from polytomy.estimators.scoring import all_scores, map_rows, read_X, stack_rows
+from polytomy.estimators.scoring import all_scores, map_rows, read_X, stack_rows, through_steps
 from polytomy.estimators.training import Training
 
 
@@ -265,7 +265,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             Labels from `classes_`. A multilabel model answers in the form that its y had: an
             indicator matrix, a DataFrame, or a list or set of tags for each row.
         """
-        predicted, task = self._predictor().predict(read_X(self, self._fitted, X)), self._fit.task
+        predicted, task = self._predict(X), self._fit.task
         if isinstance(task, Multilabel):
             return forms.write(predicted, self.classes_, task.form, X)
         return predicted
@@ -296,11 +296,13 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         ValueError
             If k is not a whole number from 1 to the number of classes.
         """
-        predictor, n_classes = self._predictor(), self.n_classes_
+        n_classes = self.n_classes_
         if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= n_classes:
             raise ValueError(f"k must be from 1 to the number of classes, {n_classes}; got {k!r}.")
-        X = read_X(self, self._fit, X)
-        blocks = map_rows(lambda block, _: predictor.top(block, k), self._fit, X, self.n_jobs)
+        predictor, X = self._predictor_for(X)
+        blocks = map_rows(
+            lambda block, _: predictor.top(block, k), predictor.fitted, X, self.n_jobs
+        )
         numbers, scores = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         return self.classes_[numbers], scores
 
@@ -321,7 +323,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """
         if not isinstance(task := self._fitted.task, Multilabel):
             return super().score(X, y, sample_weight)
-        is_right = task.exact_matches(y, self._predictor().predict(read_X(self, self._fit, X)))
+        is_right = task.exact_matches(y, self._predict(X))
         return float(np.average(is_right, weights=read_weights(sample_weight, len(is_right))))
 
     @fill_docstring
@@ -341,7 +343,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             In the order of `classes_`. With two classes the shape is (n_rows,), and a positive
             score favours the second.
         """
-        return self._stack(self._predictor().decision_function, X)
+        return self._stack(lambda predictor, block: predictor.decision_function(block), X)
 
     @only_if(_gives_probabilities)
     @fill_docstring
@@ -359,7 +361,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         ndarray of shape (n_rows, n_classes)
             Each row sums to 1, unless the model is multilabel.
         """
-        return self._stack(partial(self._predictor().predict_proba, log=False), X)
+        return self._stack(lambda predictor, block: predictor.predict_proba(block, log=False), X)
 
     @only_if(_gives_probabilities)
     @fill_docstring
@@ -375,7 +377,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         ndarray of shape (n_rows, n_classes)
             Natural logarithms, in the order of `classes_`.
         """
-        return self._stack(partial(self._predictor().predict_proba, log=True), X)
+        return self._stack(lambda predictor, block: predictor.predict_proba(block, log=True), X)
 
     @fill_docstring
     def column_scores(self, X: Any) -> Array:
@@ -392,7 +394,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         ndarray of shape (n_rows, n_columns)
             In the order of the columns of `codebook_`.
         """
-        return self._stack(lambda block: all_scores(self._fitted, block), X)
+        fitted, X = self._fit_for(X)
+        return stack_rows(partial(all_scores, fitted), fitted, X, self.n_jobs)
 
     @fill_docstring
     def explain(self, X: Any) -> Any:
@@ -415,7 +418,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         ValueError
             If the model is multilabel, or knows only one class.
         """
-        table = inspection.explain(self._predictor(), read_X(self, self._fitted, X))
+        table = inspection.explain(*self._predictor_for(X))
         return table.set_axis(X.index) if hasattr(X, "iloc") else table
 
     @fill_docstring
@@ -433,16 +436,25 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             Indexed by column number, with `name`, the `positive` and `negative` classes, `rows`,
             `errors` and the `error` rate. A score of 0 is half an error.
         """
-        return inspection.column_report(self._fitted, read_X(self, self._fitted, X), y, self.n_jobs)
+        return inspection.column_report(*self._fit_for(X), y, self.n_jobs)
 
-    def _predictor(self) -> ClassPredictor | LabelPredictor:
-        normalises = self._normalises(self._fitted)
-        return make_predictor(
-            self._fit, self.decoding, self.loss, normalises, self.costs, self.n_jobs
-        )
+    def _fit_for(self, X: Any) -> tuple[Fitted, Any]:
+        """The fit that scores X, and X as it takes it. The two must be used together."""
+        return through_steps(self._fitted, read_X(self, self._fitted, X))
 
-    def _stack(self, function: Callable[[Any], Any], X: Any) -> Any:
-        return stack_rows(function, self._fitted, read_X(self, self._fitted, X), self.n_jobs)
+    def _predictor_for(self, X: Any) -> tuple[ClassPredictor | LabelPredictor, Any]:
+        fitted, X = self._fit_for(X)
+        options = self.decoding, self.loss, self._normalises(fitted), self.costs, self.n_jobs
+        return make_predictor(fitted, *options), X
+
+    def _predict(self, X: Any) -> Any:
+        predictor, X = self._predictor_for(X)
+        return predictor.predict(X)
+
+    def _stack(self, function: Callable[[Any, Any], Any], X: Any) -> Any:
+        """`function` of the predictor and each block of X."""
+        predictor, X = self._predictor_for(X)
+        return stack_rows(partial(function, predictor), predictor.fitted, X, self.n_jobs)
 
     @property
     def _fitted(self) -> Fitted:

@@ -14,6 +14,9 @@ from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
 from polytomy.engines import Engine, Kept, Problems
 from polytomy.engines.identity import digest
+from polytomy.engines.pipeline.engine import PipelineEngine
+from polytomy.engines.pipeline.models import PipelineModels
+from polytomy.engines.pipeline.split import have_same_rows, is_pipeline
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.task import Supervision
@@ -23,11 +26,13 @@ def fingerprints(problems: Problems, supervision: Supervision) -> Array | None:
     """A checksum of each class's rows and weights, unless no column could ever be kept.
 
     A column that uses every class changes with any new one. Fit arguments and the entries of a
-    precomputed kernel between two classes belong to no one class.
+    precomputed kernel between two classes belong to no one class, and nor do the steps that a
+    pipeline's columns share when they all have the same rows.
     """
     targets = problems.targets
     if (
         targets.code.defaults.all()
+        or (is_pipeline(problems.learner) and have_same_rows(targets.code))
         or problems.fit_params
         or not isinstance(supervision.task, Multiclass)
     ):
@@ -87,6 +92,8 @@ def kept_columns(earlier: Fitted, new: Fitted, engine: type[Engine]) -> Kept | N
     same_names = np.array_equal(earlier.feature_names, new.feature_names)  # type: ignore[arg-type]
     same_features = new.is_pairwise or (earlier.n_features == new.n_features and same_names)
     if not same_features or earlier.engine != new.engine:
+        return None
+    if isinstance(earlier.models, PipelineModels) != issubclass(engine, PipelineEngine):
         return None
     if engine.is_shared and digest(earlier.learner) != digest(new.learner):  # others are stamped
         return None

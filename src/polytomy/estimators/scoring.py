@@ -12,6 +12,7 @@ from polytomy._rows import as_numbers, count_rows, finite, indexable, take_rows
 from polytomy._threads import spans, thread_pool
 from polytomy._types import Array
 from polytomy.engines import BinaryModels
+from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.estimators.fitted import Fitted
 
 T = TypeVar("T")
@@ -39,6 +40,13 @@ def read_X(model: Any, fitted: Fitted, X: Any) -> Any:
             f"{fitted.n_features} features as input.{hint}"
         )
     return X
+
+
+def through_steps(fitted: Fitted, X: Any) -> tuple[Fitted, Any]:
+    """Apply a pipeline's shared steps to all of X, so that the rest is scored as if bare."""
+    while isinstance(models := fitted.models, PipelineModels):
+        fitted, X = fitted.after_steps, models.transform(X)
+    return fitted, X
 
 
 def map_blocks(
