@@ -1,8 +1,10 @@
 """How Numba kernels are declared, and the scalar operations that let LLVM vectorise them."""
 
 import math
+import sys
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,19 @@ from numpy.polynomial import Chebyshev, Polynomial
 from polytomy._compile_cache import cached_on_disk
 from polytomy._types import Array
 
-# Numba's cache sees changes to a kernel's own file only. Kernels inline the operations below, so
-# this file's checksum goes into their cache names.
-_REVISION = zlib.crc32(Path(__file__).read_bytes())
+
+@cache
+def _revision(module: str) -> int:
+    """A checksum of a module's file, and of the files whose kernels it imports.
+
+    Numba's cache sees changes to a kernel's own file only, so this goes into its name there.
+    """
+    contents = vars(sys.modules[module])
+    kernels = filter(numba.extending.is_jitted, list(contents.values()))
+    others = sorted({__name__, *(kernel.__module__ for kernel in kernels)} - {module})
+    sources = repr([*map(_revision, others)]).encode() + Path(contents["__file__"]).read_bytes()
+    return zlib.crc32(sources)
+
 
 # An operation is written as a function of its types that emits LLVM code, and called with values.
 operation: Callable[..., Any] = numba.extending.intrinsic
@@ -26,10 +38,10 @@ operation: Callable[..., Any] = numba.extending.intrinsic
 def compiled(function: Callable[..., Any], counts_references: bool = False) -> Any:
     """Compile a kernel that releases the GIL, and cache it on disk where that is possible.
 
-    A kernel allocates nothing, which spares it reference counts in inner loops. It may call
-    kernels of its own file and the operations of this one.
+    A kernel allocates nothing, which spares it reference counts in inner loops. It may call the
+    operations of this file, the kernels of its own, and those that its own imports by name.
     """
-    function.__qualname__ += f"_{_REVISION:x}"
+    function.__qualname__ += f"_{_revision(function.__module__):x}"
     options: dict[str, Any] = {
         "nogil": True,
         "fastmath": {"reassoc", "contract", "nsz"},  # NaN and infinity keep their meaning

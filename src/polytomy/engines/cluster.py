@@ -8,7 +8,7 @@ import sklearn
 from joblib.parallel import get_active_backend
 
 from polytomy._types import Array
-from polytomy.engines.interface import Engine
+from polytomy.engines.interface import Job
 
 
 def active_cluster() -> Any:
@@ -27,8 +27,8 @@ def active_cluster() -> Any:
 
 def map_on_cluster(
     backend: Any,
-    solve: Callable[[Engine, Array], Any],
-    engine: Engine,
+    solve: Callable[[Job, Array], Any],
+    job: Job,
     blocks: list[Array],
     advance: Callable[[int], Any],
 ) -> list[Any]:
@@ -43,9 +43,9 @@ def map_on_cluster(
     client = backend.client
     options = backend.submit_kwargs | {"pure": False}  # such as workers, resources and retries
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
-        data = client.submit(_share, engine, **options)
+        data = client.submit(_share, job, **options)
     tasks = client.map(
-        _solve_block, blocks, engine=data, solve=solve, config=sklearn.get_config(), **options
+        _solve_block, blocks, job=data, solve=solve, config=sklearn.get_config(), **options
     )
     sizes = {task.key: len(block) for task, block in zip(tasks, blocks, strict=True)}
     solved = {}
@@ -59,10 +59,10 @@ def map_on_cluster(
     return [solved[key] for key in sizes]
 
 
-def _share(engine: Engine) -> Engine:
-    return engine
+def _share(job: Job) -> Job:
+    return job
 
 
-def _solve_block(columns: Array, engine: Engine, solve: Any, config: dict[str, Any]) -> Any:
+def _solve_block(columns: Array, job: Job, solve: Any, config: dict[str, Any]) -> Any:
     with sklearn.config_context(**config):
-        return solve(engine, columns)
+        return solve(job, columns)

@@ -113,6 +113,16 @@ class FittedBlock(NamedTuple):
     warnings: list[ColumnWarning]
 
 
+class FittedPath(NamedTuple):
+    # From some variants, and some rows of the problems' X, to columns x variants x rows.
+    scores: Callable[[slice, Array], Array]
+    warnings: list[ColumnWarning]
+
+
+# Calls a function such as `Engine.solve` on each block, and lists the results.
+RunBlocks = Callable[[Callable[[Array, ThreadPool], Any]], list[Any]]
+
+
 class Kept(NamedTuple):
     """Columns of an earlier fit that needn't be fitted again."""
 
@@ -121,17 +131,27 @@ class Kept(NamedTuple):
     rows: Array  # each earlier training row's new number
 
 
-class Engine(ABC):
+class Job:
+    """Work that the runner does task by task. A Dask worker gets one copy for all its tasks."""
+
+    is_shared: ClassVar[bool] = True  # it computes on a numeric X itself, without the GIL
+    concurrency: int | None = None  # how many tasks fit in memory at once
+    listener: Callable[[Array, float], None] | None = None
+
+    def report(self, task: Array, share: float) -> None:
+        """Say what share of a long task is done. The runner listens while it shows a bar."""
+        if self.listener:
+            self.listener(task, share)
+
+
+class Engine(Job, ABC):
     """Fits `problems` in blocks of columns, which may run on any thread or machine."""
 
     name: ClassVar[str]
-    is_shared: ClassVar[bool] = True  # it computes on a numeric X itself, without the GIL
     refers_to_rows: ClassVar[bool] = False  # its models keep the numbers of training rows
     varies: ClassVar[frozenset[str] | None] = None  # what settings may change; None for anything
 
     plan: Any = None  # how it will solve these problems, for `verbose=2`
-    concurrency: int | None = None  # how many blocks fit in memory at once
-    listener: Callable[[Array, float], None] | None = None
 
     def __init__(self, problems: Problems) -> None:
         changed = {name for setting in problems.settings for name in setting}
@@ -147,10 +167,19 @@ class Engine(ABC):
     def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
         """Fit one of the blocks. Each variant is yielded once, in any order."""
 
-    def report(self, columns: Array, share: float) -> None:
-        """Say what share of a long block is done. The runner listens while it shows a bar."""
-        if self.listener:
-            self.listener(columns, share)
+    def fit_path(self, run: RunBlocks, threads: ThreadPool) -> FittedPath:
+        """Fit all the variants of a search's path, only to score held-out rows."""
+        blocks = run(lambda *job: sorted(self.solve(*job), key=lambda block: block.variant))
+        places = np.concatenate([variants[0].columns for variants in blocks])
+        by_variant = zip(*blocks, strict=True)
+        models = [self.assemble([block.part for block in same], places) for same in by_variant]
+
+        def scores(variants: slice, rows: Array) -> Array:
+            X = take_rows(self.problems.X, rows)
+            return np.stack([model.scores(X).T for model in models[variants]], axis=1)
+
+        warnings = [item for variants in blocks for block in variants for item in block.warnings]
+        return FittedPath(scores, warnings)
 
     def adopt(self, models: Any, rows: Array) -> Any:
         """Columns of an earlier fit as a part of this one; `rows` renumbers its training rows."""

@@ -5,14 +5,17 @@ learner's parameters. A subset with its setting is a *variant*, such as one fold
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, SupportsInt
+from typing import Any, NamedTuple, Self, SupportsInt
 
 import numpy as np
 from sklearn.base import clone
 
+from polytomy._known import stock_name
 from polytomy._parts import Record
+from polytomy._threads import Memo
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, CodeMatrix
 
@@ -77,6 +80,17 @@ def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
     return np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1]), edges
 
 
+class Search(NamedTuple):
+    """The larger job of which some problems are one *path*.
+
+    A path's variants have the same rows and differ only in the penalty, the strongest first.
+    """
+
+    n_paths: int
+    settings: tuple[dict[str, Any], ...]  # of all the paths
+    shared: Memo  # for whatever doesn't depend on the variants
+
+
 @dataclass(frozen=True, eq=False)
 class Problems(Record):
     """Every column of `targets`, once for each variant."""
@@ -91,12 +105,13 @@ class Problems(Record):
     columns: Array
     budget: int  # bytes for shared work
     fit_params: dict[str, Any] = field(default_factory=dict)
+    search: Search | None = None
+    side_weights: Array | None = None  # columns x sides (-1, +1), for shared engines
 
     @cached_property
     def learners(self) -> list[Any]:
         """Each variant's unfitted learner."""
-        learner = self.learner
-        return [clone(learner).set_params(**new) if new else learner for new in self.settings]
+        return [with_setting(self.learner, setting) for setting in self.settings]
 
     def take_variants(self, variants: slice) -> Self:
         return replace(self, subsets=self.subsets[variants], settings=self.settings[variants])
@@ -119,6 +134,16 @@ class Problems(Record):
         )
 
 
+def with_setting(learner: Any, setting: dict[str, Any]) -> Any:
+    if not setting:
+        return learner
+    if not (stock_name(type(learner)) and setting.keys() <= vars(learner).keys()):
+        return clone(learner).set_params(**setting)
+    changed = copy(learner)  # a search has thousands, and cloning would take longer than solving
+    vars(changed).update(setting)
+    return changed
+
+
 def side_costs(problems: Problems, by_weight: bool) -> Array:
     """The learner's `class_weight` as a factor for each variant, column and side (-1, +1)."""
     costs = np.ones((len(problems.subsets), problems.targets.code.n_columns, 2))
@@ -129,4 +154,4 @@ def side_costs(problems: Problems, by_weight: bool) -> Array:
         elif learner.class_weight == "balanced":
             plus, minus = problems.targets.side_totals(subset * weights)
             factors[:] = (plus + minus)[:, None] / (2 * np.column_stack([minus, plus]))
-    return costs
+    return costs if problems.side_weights is None else costs * problems.side_weights

@@ -19,11 +19,12 @@ from polytomy._types import Array
 from polytomy.engines.cluster import active_cluster, map_on_cluster
 from polytomy.engines.column_warnings import report
 from polytomy.engines.identity import digest
-from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, Kept
+from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, FittedPath, Job, Kept
 
 # Gets each block where it was fitted, before the next, and returns whatever is to be kept of it.
 Consumer = Callable[[Engine, FittedBlock], Any]
-_Solve = Callable[[Engine, Array, ThreadPool], list[FittedBlock]]
+# Does one task of a job. A task lists its units, such as the columns of one of an engine's blocks.
+Work = Callable[[Any, Array, ThreadPool], Any]
 
 
 class Schedule(NamedTuple):
@@ -48,9 +49,11 @@ def stream(
     blocks = engine.blocks(columns) if len(columns) else []
     if schedule.verbose > 1 and engine.plan:
         say(f"The {engine.name} engine's plan: {engine.plan}")
-    solve = _solver(engine, consume, schedule.memory)
+    earlier = getattr(engine, "earlier", None)  # the models that `partial_fit` updates
+    inputs = [type(engine), problems, earlier]
+    solve = with_cache(partial(_solve, consume), inputs, schedule.memory)
     with progress("Fitting", len(columns), "columns", schedule.verbose) as advance:
-        fitted = _run(solve, engine, blocks, schedule.n_jobs, advance)
+        fitted = run_tasks(solve, engine, blocks, schedule.n_jobs, advance)
     report([item for variants in fitted for block in variants for item in block.warnings], problems)
     kept = [[variants[k].part for variants in fitted] for k in range(len(problems.subsets))]
     return Results(kept, np.concatenate(blocks) if blocks else columns)
@@ -71,71 +74,89 @@ def fit_models(engine: Engine, schedule: Schedule, kept: Kept | None = None) -> 
     return engine.assemble(parts, np.append(places, kept.columns))
 
 
-def _run(
-    solve: _Solve, engine: Engine, blocks: list[Array], n_jobs: int | None, advance: Advance
-) -> list[list[FittedBlock]]:
-    if cluster := active_cluster() if n_jobs != 1 else None:
-        return map_on_cluster(cluster, partial(_solve_alone, solve), engine, blocks, advance)
-    if not engine.is_shared and joblib.effective_n_jobs(n_jobs) > 1:
-        parallel = _ReportingParallel(n_jobs=n_jobs)
-        parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, blocks)]), [0], advance)
-        return parallel(delayed(_solve_alone)(solve, engine, block) for block in blocks)
-    shown: dict[int, Any] = {}  # how far each block, known by its first column, has moved the bar
+def fit_path(engine: Engine, threads: ThreadPool, limit: int) -> FittedPath:
+    """Fit one path of a search, which is itself a task, with at most `limit` blocks at once."""
+    n_columns = engine.problems.targets.code.n_columns
+    blocks = engine.blocks(np.arange(n_columns))
 
-    def show(block: Array, share: float) -> None:
-        done = int(16 * share * len(block)) / 16  # sixteenths add up without rounding
-        if done > (before := shown.get(block[0], 0)):
-            shown[block[0]] = done
+    def run(solve: Callable[[Array, ThreadPool], Any]) -> list[Any]:
+        def solve_and_report(block: Array) -> Any:
+            solved = solve(block, threads)
+            engine.report(block, 1.0)
+            return solved
+
+        return threads.map(solve_and_report, blocks, limit)
+
+    return engine.fit_path(run, threads)
+
+
+def run_tasks(
+    work: Work, job: Job, tasks: list[Array], n_jobs: int | None, advance: Advance
+) -> list[Any]:
+    if cluster := active_cluster() if n_jobs != 1 else None:
+        return map_on_cluster(cluster, partial(_work_alone, work), job, tasks, advance)
+    if not job.is_shared and joblib.effective_n_jobs(n_jobs) > 1:
+        parallel = _ReportingParallel(n_jobs=n_jobs)
+        parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, tasks)]), [0], advance)
+        return parallel(delayed(_work_alone)(work, job, task) for task in tasks)
+    shown: dict[int, Any] = {}  # how far each task, known by its first unit, has moved the bar
+
+    def show(task: Array, share: float) -> None:
+        done = int(16 * share * len(task)) / 16  # sixteenths add up without rounding
+        if done > (before := shown.get(task[0], 0)):
+            shown[task[0]] = done
             advance(done - before)
 
-    engine.listener = show
-    with _threads_for(engine, n_jobs) as threads:
+    job.listener = show
+    with _threads_for(job, n_jobs) as threads:
 
-        def solve_and_report(block: Array) -> list[FittedBlock]:
-            fitted = solve(engine, block, threads)
-            advance(len(block) - shown.get(block[0], 0))
-            return fitted
+        def work_and_report(task: Array) -> Any:
+            result = work(job, task, threads)
+            advance(len(task) - shown.get(task[0], 0))
+            return result
 
-        return threads.map(solve_and_report, blocks, limit=engine.concurrency)
-
-
-def _solve_alone(solve: _Solve, engine: Engine, columns: Array) -> list[FittedBlock]:
-    """Solve a block as one task of a scheduler that already keeps the cores busy."""
-    with _threads_for(engine, 1) as threads:
-        return solve(engine, columns, threads)
+        return threads.map(work_and_report, tasks, limit=job.concurrency)
 
 
-def _threads_for(engine: Engine, n_jobs: int | None) -> AbstractContextManager[ThreadPool]:
+def _work_alone(work: Work, job: Job, task: Array) -> Any:
+    """For a scheduler that already keeps the cores busy."""
+    with _threads_for(job, 1) as threads:
+        return work(job, task, threads)
+
+
+def _threads_for(job: Job, n_jobs: int | None) -> AbstractContextManager[ThreadPool]:
     """Any other learner keeps its own threads, and BLAS's."""
-    return thread_pool(n_jobs) if engine.is_shared else nullcontext(ThreadPool())
+    return thread_pool(n_jobs) if job.is_shared else nullcontext(ThreadPool())
 
 
 def _solve(
-    key: str | None, consume: Consumer, engine: Engine, columns: Array, threads: ThreadPool
+    consume: Consumer, engine: Engine, columns: Array, threads: ThreadPool
 ) -> list[FittedBlock]:
-    """A block's variants, in order, as the consumer leaves them. `key` is for the cache."""
+    """A block's variants, in order, as the consumer leaves them."""
     fitted = (
         block._replace(part=consume(engine, block)) for block in engine.solve(columns, threads)
     )
     return sorted(fitted, key=lambda block: block.variant)
 
 
-def _solver(engine: Engine, consume: Consumer, memory: Any) -> _Solve:
-    """`_solve`, through the cache if there is one. The data is hashed once, not per block."""
+def with_cache(work: Work, inputs: Any, memory: Any) -> Work:
+    """`work` through the cache, if there is one. The job's `inputs` are hashed only once."""
     if memory is None:
-        return partial(_solve, None, consume)
-    earlier = getattr(engine, "earlier", None)  # the models that `partial_fit` updates
-    key = digest([type(engine), engine.problems, consume, earlier, sklearn.get_config()])
+        return work
+    key = digest([work, inputs, sklearn.get_config()])
     if key is None:
         warnings.warn(
             "memory is not used, because a change in this learner or its data could go unnoticed: "
             "it holds something that can't be pickled, or uses a whole module of your own.",
             stacklevel=7,
         )
-        return partial(_solve, None, consume)
+        return work
     memory = os.fspath(memory) if isinstance(memory, os.PathLike) else memory
-    cached = check_memory(memory).cache(_solve, ignore=["consume", "engine", "threads"])
-    return partial(cached, key, consume)
+    return partial(check_memory(memory).cache(_keyed, ignore=["work", "job", "threads"]), key, work)
+
+
+def _keyed(key: str, work: Work, job: Job, task: Array, threads: ThreadPool) -> Any:
+    return work(job, task, threads)
 
 
 class _ReportingParallel(Parallel):

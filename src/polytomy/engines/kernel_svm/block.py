@@ -1,31 +1,33 @@
 """The problems of one block, for every variant, as they are solved in one precision or two."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from threading import get_ident
 
 import numpy as np
 
-from polytomy._threads import ThreadPool, spans
+from polytomy._threads import Memo, ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm import loops, paths
 from polytomy.engines.kernel_svm.models import Duals
 from polytomy.engines.kernel_svm.solver import WORK_PER_CALL, Problem, Resources, Solver, smo_steps
 from polytomy.engines.problems import runs
 
 _FEW_PROBLEMS = 16  # more are halved, in case a thread is idle
+_PATH_PATIENCE = 16  # times an easy problem's steps, after which `Solver` takes over
 _SMO_SHARE = 0.75  # of `tol` in a batch; the rest is left for rounding
 
 
 class Block:
-    """`outcomes` and `firsts` are variants x columns.
+    """`outcomes` is variants x columns. Each says where its latest solution is in `coefs`."""
 
-    A problem's latest solution is in `support` and `coefs`, from its place in `firsts` on.
-    """
-
-    def __init__(self, problems: loops.BlockProblems, stop: loops.Stop, threads: ThreadPool):
-        self.problems, self.stop, self.threads = problems, stop, threads
+    def __init__(
+        self, problems: loops.BlockProblems, stop: loops.Stop, threads: ThreadPool, *, is_path: bool
+    ):
+        self.problems, self.stop, self.threads, self.is_path = problems, stop, threads, is_path
         self.outcomes = np.zeros(problems.gammas.shape, loops.OUTCOME)
         self.outcomes["violation"] = np.inf
-        self.firsts = np.zeros(problems.gammas.shape, np.intp)
         self.support, self.coefs = np.zeros(0, np.uint32), np.zeros(0)
 
     @property
@@ -45,19 +47,33 @@ class Block:
         chosen = np.argwhere(self.unfinished & (self.outcomes["steps"] < smo_steps(0)))
 
         def solve(span: slice) -> loops.Solutions:
-            batch = loops.Batch(chosen[span].copy(), norms, stop)
-            outcomes, room = (
-                np.empty(len(batch.chosen), loops.OUTCOME),
-                sizes[chosen[span, 1]].sum(),
+            batch, out = (
+                loops.Batch(chosen[span].copy(), norms, stop),
+                _room(sizes[chosen[span, 1]]),
             )
-            out = loops.Solutions(outcomes, np.empty(room, np.uint32), np.empty(room))
             buffers = loops.make_buffers(largest, gram, keeps_rows=True)
             loops.solve_batch(gram, self.problems, batch, buffers, out)
-            used = outcomes["n_support"].sum()
-            return loops.Solutions(outcomes, out.support[:used].copy(), out.coefs[:used].copy())
+            return _trimmed(out)
 
         batches = spans(len(chosen), min(most, max(len(sizes) // 2 + 1, _FEW_PROBLEMS)))
         self._record(chosen, self.threads.map(solve, batches))
+
+    def solve_paths(self, gram: loops.Gram, norms: Array, sizes: Array) -> None:
+        """Try SMO and Newton's method on every problem, each variant from the one before."""
+        largest, n_variants = int(sizes.max()), len(self.outcomes)
+        chosen = np.argwhere(self.unfinished.T)[:, ::-1]
+        stop = loops.Stop(self.stop.tol, _PATH_PATIENCE * smo_steps(largest))
+        most = WORK_PER_CALL // (n_variants * smo_steps(largest) * (largest + paths.STEP_OVERHEAD))
+        spaces = Memo()
+
+        def solve(columns: slice) -> loops.Solutions:
+            mine = chosen[n_variants * columns.start : n_variants * columns.stop].copy()
+            batch, out = loops.Batch(mine, norms, stop), _room(sizes[mine[:, 1]])
+            space = spaces.get(get_ident(), lambda: paths.make_workspace(largest, gram))
+            paths.solve_paths(gram, self.problems, batch, space, out)
+            return _trimmed(out)
+
+        self._record(chosen, self.threads.map(solve, spans(len(sizes), most)))
 
     def solve_singly(
         self, resources: Callable[[], Resources], limit: int | None, report: Callable[[float], None]
@@ -65,14 +81,24 @@ class Block:
         """Go on with each unfinished problem, at most `limit` at once."""
         # A column's variants follow it, while its rows are still cached.
         chosen = np.argwhere(self.unfinished.T)[:, ::-1]
+        is_fresh = self.outcomes["steps"][tuple(chosen.T)] == 0
+        follows = self.is_path & is_fresh & (np.diff(chosen[:, 1], prepend=-1) == 0)
 
-        def solve(number: int) -> loops.Solutions:
-            problem = self._problem(*chosen[number])
+        def solve(numbers: Array) -> list[loops.Solutions]:
+            first, solved = self._problem(*chosen[numbers[0]]), []
             with np.errstate(over="ignore", invalid="ignore"):  # the outcome shows an overflow
-                solver = Solver(problem, self.problems.form, self.stop, resources())
-                return solver.solve(lambda share: report((number + share) / len(chosen)))
+                solver = Solver(first, self.problems.form, self.stop, resources())
+                for number in numbers:
+                    if follows[number]:
+                        solver.widen(self._problem(*chosen[number]).bounds)
+                    solved.append(solver.solve(partial(show, number)))
+            return solved
 
-        self._record(chosen, self.threads.map(solve, range(len(chosen)), limit))
+        def show(number: int, share: float) -> None:
+            report((number + share) / len(chosen))
+
+        chains = np.split(np.arange(len(chosen)), np.flatnonzero(~follows))[1:]
+        self._record(chosen, list(chain.from_iterable(self.threads.map(solve, chains, limit))))
 
     def _problem(self, variant: int, column: int) -> Problem:
         problems, at = self.problems, (variant, column)
@@ -80,7 +106,7 @@ class Block:
         bounds = signs * problems.weights[variant] * problems.costs[at][(signs > 0) * 1]
         outcome, start = self.outcomes[at], np.zeros(len(signs))
         if np.isfinite(outcome["violation"]):
-            mine = slice(self.firsts[at], self.firsts[at] + outcome["n_support"])
+            mine = slice(outcome["first"], outcome["first"] + outcome["n_support"])
             start[self.support[mine]] = self.coefs[mine]
         steps = int(outcome["steps"]) if start.any() else 0
         return Problem(bounds, float(problems.gammas[at]), start, steps)
@@ -88,17 +114,17 @@ class Block:
     def _record(self, chosen: Array, solved: list[loops.Solutions]) -> None:
         if solved:
             outcomes, support, coefs = zip(*solved, strict=True)
-            at = tuple(chosen.T)
-            self.outcomes[at] = np.concatenate(outcomes)
-            counts = self.outcomes["n_support"][at]
-            self.firsts[at] = len(self.coefs) + np.cumsum(counts) - counts
+            ends = np.cumsum([len(self.coefs), *map(len, coefs)])
+            for part, first in zip(outcomes, ends, strict=False):
+                part["first"] += first
+            self.outcomes[tuple(chosen.T)] = np.concatenate(outcomes, dtype=loops.OUTCOME)
             self.support = np.concatenate([self.support, *support])
             self.coefs = np.concatenate([self.coefs, *coefs])
 
     def duals(self, variant: int, rows: Array) -> Duals:
         """A variant's solutions, given each point's training row."""
-        outcomes, firsts = self.outcomes[variant], self.firsts[variant]
-        entries = runs(firsts, firsts + outcomes["n_support"])[0]
+        outcomes = self.outcomes[variant]
+        entries = runs(outcomes["first"], outcomes["first"] + outcomes["n_support"])[0]
         return Duals(
             counts=outcomes["n_support"],
             rows=rows[self.support[entries]],
@@ -108,3 +134,15 @@ class Block:
             n_iter=outcomes["steps"],
             rounding=outcomes["rounding"],
         )
+
+
+def _room(sizes: Array) -> loops.Solutions:
+    """For the solutions of problems with these numbers of points."""
+    total = sizes.sum()
+    outcomes = np.empty(len(sizes), loops.OUTCOME)
+    return loops.Solutions(outcomes, np.empty(total, np.uint32), np.empty(total))
+
+
+def _trimmed(room: loops.Solutions) -> loops.Solutions:
+    used = room.outcomes[-1]["first"] + room.outcomes[-1]["n_support"]
+    return loops.Solutions(room.outcomes, room.support[:used].copy(), room.coefs[:used].copy())

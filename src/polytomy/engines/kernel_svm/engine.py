@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,11 @@ from polytomy._compiled import aligned
 from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
 from polytomy.engines.column_warnings import name_in_error
-from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
+from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock, FittedPath, RunBlocks
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.block import Block
 from polytomy.engines.kernel_svm.gram import KernelCache
+from polytomy.engines.kernel_svm.held_out import HeldOutScorer, SolvedBlock
 from polytomy.engines.kernel_svm.kernel import Kernel, check_squares, gammas
 from polytomy.engines.kernel_svm.models import Duals, KernelModels
 from polytomy.engines.kernel_svm.plan import Blocks, Sizes, make_plan
@@ -43,7 +44,9 @@ class KernelEngine(Engine):
     def __init__(self, problems: Problems) -> None:
         super().__init__(problems)
         svc, X, targets = problems.learner, problems.X, problems.targets
-        self.kernel, self.order = Kernel.of(svc), targets.order
+        self.kernel, self.order, search = Kernel.of(svc), targets.order, problems.search
+        if search:  # held-out rows are scored from the same products
+            self.order = np.append(self.order, np.flatnonzero(targets.labels < 0))
         if self.kernel.name == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
         self.sizes = np.add(*targets.code.side_totals(np.diff(targets.starts))).astype(np.intp)
@@ -55,23 +58,55 @@ class KernelEngine(Engine):
             n_variants=len(problems.subsets),
             largest=int(self.sizes.max()),
             is_pairs=targets.code.pairs is not None,
+            n_paths=search.n_paths if search else 0,
         )
         self.plan = make_plan(sizes, problems.budget)
         self.grouping = Blocks(targets, self.sizes, self.plan)
         self.concurrency = self.plan.concurrency
-        self.centre = find_centre(X, self.order, self.kernel)
+        self.centre = find_centre(X, targets.order, self.kernel)
         self.gammas = gammas(problems)
         C = np.minimum([float(learner.C) for learner in problems.learners], 1e100)  # it may be inf
         self.costs = C[:, None, None] * side_costs(problems, by_weight=False)
         weights = 1.0 if problems.weights is None else problems.weights[self.order]
         self.weights = problems.subsets.take(self.order, axis=1) * weights
         self.stop = loops.Stop(float(svc.tol), int(svc.max_iter) if svc.max_iter >= 0 else 2**62)
+        # Where it stops, or which optimum it finds, would otherwise depend on the start.
+        self.is_path = bool(search) and svc.max_iter < 0 and self.kernel.name != "sigmoid"
         self.shared = Memo()
+        if search:  # paths share products unless they subtract different features pair by pair
+            far = self._preprocessor.far.tobytes() if self.kernel.name == "rbf" else b""
+            self.shared = search.shared.get(far, Memo)
+
+    @cached_property
+    def _preprocessor(self) -> Preprocessor:
+        settings = self.problems.search.settings if self.problems.search else ()
+        given = [value for new in settings if not isinstance(value := new.get("gamma", 0), str)]
+        largest = max([self.gammas.max(), *given])
+        return Preprocessor.of(self.problems.X, self.centre, self.kernel, largest)
 
     def blocks(self, columns: Array) -> list[Array]:
         return self.grouping.split(columns)
 
     def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
+        _, rows, block = self._solve(columns, threads)
+        training_rows = self.order[rows].astype(np.int32)
+        for variant in range(len(self.gammas)):
+            part = block.duals(variant, training_rows)
+            yield FittedBlock(variant, columns, part, self._warnings(columns, block, variant))
+
+    def fit_path(self, run: RunBlocks, threads: ThreadPool) -> FittedPath:
+        solved, data = run(self._solve), self._data(np.float64)
+        warnings = [
+            warning
+            for columns, _, block in solved
+            for variant in np.flatnonzero(~block.converged.all(axis=1))
+            for warning in self._warnings(columns, block, int(variant))
+        ]
+        gram = self._whole_gram(data, threads)
+        scorer = HeldOutScorer(solved, data, gram and gram.values, np.argsort(self.order))
+        return FittedPath(scorer, warnings)
+
+    def _solve(self, columns: Array, threads: ThreadPool) -> SolvedBlock:
         signs, tile = self.problems.targets.signs(columns), self.grouping.tile_of(columns[0])
         is_used = signs.any(axis=0) | self.plan.stores_all
         classes = np.concatenate(tile) if tile else np.flatnonzero(is_used)
@@ -84,22 +119,21 @@ class KernelEngine(Engine):
             costs=self.costs.take(columns, axis=1),
             gammas=self.gammas.take(columns, axis=1),
         )
-        block = Block(problems, self.stop, threads)
+        block = Block(problems, self.stop, threads, is_path=self.is_path)
+        rows = np.arange(len(self.order)) if self.plan.stores_all else rows
         # float32 is twice as fast. Where it turns out too coarse, float64 goes on.
         for dtype in (np.float32, np.float64)[not self._suits_float32(columns) :]:
             if block.unfinished.any():
                 self._work_on(block, columns, rows, self._data(dtype))
-        training_rows = self.order[rows].astype(np.int32)
-        for variant in range(len(self.gammas)):
-            part = block.duals(variant, training_rows)
-            yield FittedBlock(variant, columns, part, self._warnings(columns, block, variant))
+        return SolvedBlock(columns, rows, block)
 
     def _work_on(self, block: Block, columns: Array, rows: Array, data: Points) -> None:
         threads, form, largest = block.threads, self.kernel.form, int(self.sizes[columns].max())
         gram = self._shared_gram(columns[0], rows, data, threads)
         is_batched = gram is not None and largest <= self.plan.small
         if gram and is_batched:
-            block.solve_batches(gram, data.norms[rows], self.sizes[columns])
+            solve = block.solve_paths if self.is_path else block.solve_batches
+            solve(gram, data.norms[rows], self.sizes[columns])
             if data.dtype == np.float32 or not block.unfinished.any():
                 return
         itemsize = np.dtype(data.dtype).itemsize
@@ -145,6 +179,8 @@ class KernelEngine(Engine):
         """Whether even a small solution would be right in float32."""
         if self.kernel.name == "sigmoid":  # not convex, so rounding could lead to another optimum
             return False
+        if self.is_path and self.sizes[columns].max() <= self.plan.small:
+            return False
         norms = self._data(np.float32).norms
         typical, largest = self.shared.get("norms", lambda: (norms.mean(), norms.max()))
         gamma, cost = self.gammas[:, columns].max(), self.costs[:, columns].max()
@@ -161,8 +197,7 @@ class KernelEngine(Engine):
             X = self.problems.X
             if self.kernel.name == "precomputed":
                 return PrecomputedPoints(X, self.order, dtype)
-            preprocessor = Preprocessor.of(X, self.centre, self.kernel, self.gammas.max())
-            data: Points = preprocessor.transform(X, dtype, self.order)
+            data: Points = self._preprocessor.transform(X, dtype, self.order)
             if dtype == np.float64:
                 check_squares(data.norms)
             return data
@@ -178,15 +213,20 @@ class KernelEngine(Engine):
             if isinstance(data, DensePoints) and not self.plan.stores_tiles:
                 return loops.Gram(data.queries(rows), data.targets(rows), form)
             return loops.Gram(self._tile(tile, data, threads), no_factors, form)
+        return self._whole_gram(data, threads)
+
+    def _whole_gram(self, data: Points, threads: ThreadPool) -> loops.Gram | None:
+        form, rows = self.kernel.form, np.arange(len(self.order))
         # The float32 matrix may still be there when some columns need one in float64.
         fits = data.dtype == np.float32 or 12 * len(rows) ** 2 < 0.9 * self.problems.budget
         if not (self.plan.stores_all and (fits or len(rows) <= self.plan.small)):
             return None
         # With one gamma for all, even the kernel values are shared.
-        has_one_gamma = np.all(self.gammas == self.gammas[0, 0])
+        has_one_gamma = not self.problems.search and np.all(self.gammas == self.gammas[0, 0])
         first, later = (form, loops.AS_GIVEN) if has_one_gamma else (loops.AS_GIVEN, form)
         fill = partial(self._square, KernelCache(data, rows, first, threads))
-        return loops.Gram(self.shared.get(("all", data.dtype), fill, threads), no_factors, later)
+        values = self.shared.get(("all", data.dtype), fill, threads)
+        return loops.Gram(values, np.empty((0, 0), data.dtype), later)
 
     def _square(self, cache: KernelCache) -> Array:
         n = len(cache.rows)

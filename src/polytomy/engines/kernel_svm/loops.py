@@ -26,6 +26,7 @@ AS_GIVEN: Form = IDENTITY, 1, 0.0
 # a margin computed in float32.
 OUTCOME = np.dtype(
     [
+        ("first", "i8"),  # its place among the support vectors of all the solutions
         ("n_support", "i8"),
         ("steps", "i8"),
         ("intercept", "f8"),
@@ -284,7 +285,7 @@ def smo(
 
 
 @compiled
-def _gather(values: Array, places: Array, out: Array) -> None:
+def gather(values: Array, places: Array, out: Array) -> None:
     for t in range(len(places)):
         out[t] = values[places[t]]
 
@@ -293,7 +294,7 @@ def _gather(values: Array, places: Array, out: Array) -> None:
 def _fetch(row: Array, places: Array, features: Array, out: Array) -> None:
     """One point's products: gathered from its row, or its row times `features`."""
     if not len(features):
-        _gather(row, places, out)
+        gather(row, places, out)
         return
     for t in range(len(out)):
         out[t] = 0
@@ -312,7 +313,7 @@ def _fetch(row: Array, places: Array, features: Array, out: Array) -> None:
 @compiled
 def gather_rows(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     for k in range(len(rows)):
-        _gather(matrix[rows[k]], columns, out[k])
+        gather(matrix[rows[k]], columns, out[k])
 
 
 @compiled
@@ -407,6 +408,27 @@ def describe(dual: Dual, as_vector: Array, as_target: Array, outcome: Any) -> fl
 
 
 @compiled
+def load_problem(
+    problems: BlockProblems, batch: Batch, p: int, flip: int, points: Array, out: Array
+) -> int:
+    """List a problem's points, and fill `out` as `Buffers.dual` for beta = 0. Returns its size."""
+    variant, column = batch.chosen[p]
+    n, gamma, starts = 0, problems.gammas[variant, column], problems.starts
+    for c, sign in enumerate(problems.signs[column]):
+        if sign == 0:
+            continue
+        cost = flip * sign * problems.costs[variant, column, 1 if sign > 0 else 0]
+        for point in range(starts[c], starts[c + 1]):
+            bound = problems.weights[variant, point] * cost
+            if bound != 0:
+                points[n], out[0, n], out[1, n] = point, flip * sign, 0.0
+                out[2, n], out[3, n] = min(bound, 0.0), max(bound, 0.0)
+                out[4, n], out[5, n] = noise(batch.norms[point], problems.form, gamma)
+                n += 1
+    return n
+
+
+@compiled
 def solve_batch(
     gram: Gram, problems: BlockProblems, batch: Batch, buffers: Buffers, out: Solutions
 ) -> None:
@@ -414,23 +436,15 @@ def solve_batch(
     # LIBSVM's signs are the opposite of ours, and this function alone uses them. They decide the
     # first step, and so which optimum a kernel that is not positive definite ends at.
     flip = -1
-    used, eps, work, starts = 0, np.finfo(gram.values.dtype).eps, buffers.dual, problems.starts
+    used, eps, work = 0, np.finfo(gram.values.dtype).eps, buffers.dual
     for p in range(len(batch.chosen)):
-        variant, column = batch.chosen[p]
-        n, gamma, points = 0, problems.gammas[variant, column], out.support[used:]
-        for c, sign in enumerate(problems.signs[column]):
-            cost = flip * sign * problems.costs[variant, column, 1 if sign > 0 else 0]
-            for point in range(starts[c], starts[c + 1] if sign else starts[c]):
-                bound = problems.weights[variant, point] * cost
-                if bound != 0:
-                    points[n], work[0, n], work[1, n] = point, flip * sign, 0.0
-                    work[2, n], work[3, n] = min(bound, 0.0), max(bound, 0.0)
-                    work[4, n], work[5, n] = noise(batch.norms[point], problems.form, gamma)
-                    n += 1
+        gamma, points = problems.gammas[batch.chosen[p, 0], batch.chosen[p, 1]], out.support[used:]
+        n = load_problem(problems, batch, p, flip, points, work)
         dual, outcome = Dual(work[0, :n], work[1, :n], work[2, :n], work[3, :n]), out.outcomes[p]
         outcome["steps"] = smo(gram, points[:n], gamma, dual, batch.stop, buffers)[0]
         top, bottom = violation(dual, work[5], eps * describe(dual, work[4], work[5], outcome))
         outcome["violation"], outcome["intercept"] = top - bottom, flip * outcome["intercept"]
+        outcome["first"] = used
         for t in range(n):
             if dual.beta[t] != 0:
                 out.support[used], out.coefs[used] = points[t], flip * dual.beta[t]

@@ -5,7 +5,7 @@ and after a full step the worst violator joins it. Unlike SMO's, the number of s
 with the condition number.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from polytomy.engines.kernel_svm.working_set import is_free
 _LARGEST_BASIS = 512
 
 
-class _Basis(NamedTuple):
+class Basis(NamedTuple):
     """`factor` is the Cholesky factor of K + shift + ridge * diag(K + shift) among `points`.
 
     As steps sum to zero, the shift changes none. It keeps the matrix regular while the points are
@@ -26,8 +26,12 @@ class _Basis(NamedTuple):
 
     points: Array
     factor: Array
-    shift: float
     ridge: float
+
+
+def make_basis(n_points: int, dtype: Any) -> Basis:
+    size = min(n_points, _LARGEST_BASIS)
+    return Basis(np.empty(size, np.intp), np.empty((size, size)), 4 * float(np.finfo(dtype).eps))
 
 
 def is_affordable(dual: Dual, work: int) -> bool:
@@ -39,32 +43,29 @@ def is_affordable(dual: Dual, work: int) -> bool:
 def newton(gram: Array, dual: Dual, stop: Stop, work: int) -> int:
     """Improve `dual`, with at most about `work` multiplications. Returns the steps taken."""
     n = len(dual.beta)
-    size = min(n, _LARGEST_BASIS)
-    basis = _Basis(
-        points=np.empty(size, np.intp),
-        factor=np.empty((size, size)),
-        shift=max(float(np.median(np.abs(gram.diagonal()[:n]))), 1e-300),
-        ridge=4 * float(np.finfo(gram.dtype).eps),
-    )
-    return _iterate(gram, dual, stop, work, basis, np.empty((3, n)))
+    return iterate(gram, dual, stop, work, make_basis(n, gram.dtype), np.empty((3, n)))
 
 
 @compiled
-def _iterate(gram: Array, dual: Dual, stop: Stop, work: int, basis: _Basis, vectors: Array) -> int:
-    size, steps, is_blocked = 0, 0, False
+def iterate(gram: Array, dual: Dual, stop: Stop, work: int, basis: Basis, vectors: Array) -> int:
+    """The same, in given memory. `vectors` is 3 x points."""
+    size, steps, is_blocked, n, shift = 0, 0, False, len(dual.beta), 0.0
+    for t in range(n):  # a geometric mean, which an outlier hardly moves
+        shift += np.log(max(abs(np.float64(gram[t, t])), 1e-30)) / n
+    shift, step, ones, change = np.exp(shift), vectors[0, :n], vectors[1, :n], vectors[2, :n]
     while work > 0 and steps < stop.max_steps:
         if not is_blocked:
-            point, gap = _worst_violator(dual, basis.points[:size], vectors[0])
+            point, gap = _worst_violator(dual, basis.points[:size], step)
             if not gap >= stop.tol or (point >= 0 and size == len(basis.points)):
                 break
             if point >= 0:
-                _append(gram, basis, size, point)
+                _append(gram, basis, shift, size, point)
                 size += 1
         work -= (size + 4) * (len(dual.beta) + 4 * size)
         is_blocked = False
         if size > 1:
-            _direction(dual, basis, vectors[0, :size], vectors[1, :size])
-            blocker = _move(gram, dual, basis.points[:size], vectors[0, :size], vectors[2])
+            _direction(dual, basis, step[:size], ones[:size])
+            blocker = _move(gram, dual, basis.points[:size], step[:size], change)
             steps += 1
             if blocker >= 0:
                 _remove(basis, size, blocker)
@@ -101,11 +102,11 @@ def _forward(factor: Array, x: Array) -> None:
 
 
 @compiled
-def _append(gram: Array, basis: _Basis, size: int, point: int) -> None:
+def _append(gram: Array, basis: Basis, shift: float, size: int, point: int) -> None:
     """Add a point to the factor. A negative pivot is flipped, so that steps still lead uphill."""
-    row, own = basis.factor[size], gram[point, point] + basis.shift
+    row, own = basis.factor[size], gram[point, point] + shift
     for k in range(size):
-        row[k] = gram[point, basis.points[k]] + basis.shift
+        row[k] = gram[point, basis.points[k]] + shift
     _forward(basis.factor, row[:size])
     pivot = own
     for k in range(size):
@@ -114,7 +115,7 @@ def _append(gram: Array, basis: _Basis, size: int, point: int) -> None:
 
 
 @compiled
-def _remove(basis: _Basis, size: int, place: int) -> None:
+def _remove(basis: Basis, size: int, place: int) -> None:
     """Drop a row of the factor, and make it triangular again by Givens rotations."""
     factor = basis.factor
     for k in range(place, size - 1):
@@ -130,7 +131,7 @@ def _remove(basis: _Basis, size: int, place: int) -> None:
 
 
 @compiled
-def _direction(dual: Dual, basis: _Basis, step: Array, ones: Array) -> None:
+def _direction(dual: Dual, basis: Basis, step: Array, ones: Array) -> None:
     """The step that sums to zero and makes the basis's gradients equal."""
     for k in range(len(step)):
         step[k], ones[k] = dual.gradient[basis.points[k]] - dual.gradient[basis.points[0]], 1.0

@@ -22,6 +22,7 @@ class Sizes(NamedTuple):
     n_variants: int
     largest: int  # the most rows in a column
     is_pairs: bool
+    n_paths: int = 0  # in the search that these problems are a path of
 
 
 class Plan(NamedTuple):
@@ -45,18 +46,22 @@ class Plan(NamedTuple):
 
 def make_plan(sizes: Sizes, budget: int) -> Plan:
     """It doesn't know the number of threads, so a model can't depend on that."""
-    n_rows, n_features, n_columns, n_variants, largest, is_pairs = sizes
+    n_rows, n_features, n_columns, n_variants, largest, is_pairs, n_paths = sizes
     small = min(max(math.isqrt(budget // 64), 64), _LARGEST_SMALL_PROBLEM)
     is_wide = n_features >= _NARROW_FOR_LARGE
     is_worth_storing = is_wide and n_columns * n_variants > 3 and 4 * n_rows**2 < 0.9 * budget
     stores_all = not is_pairs and (n_rows <= small or is_worth_storing)
-    budget -= 4 * n_rows**2 * stores_all
+    serves_search = n_paths > 0 and 12 * n_rows**2 < 0.9 * budget  # in both precisions
+    budget -= n_rows**2 * (12 if serves_search else 4 * stores_all)
+    stores_all |= serves_search
     # Room for a working set of half the points, or to cache all the rows.
-    wanted = max(8 * small**2, largest**2 * (4 if is_wide and not stores_all else 1))
-    concurrency = min(max(budget // wanted, 2), n_columns)
+    wanted = max(
+        (16 if n_paths else 8) * small**2, largest**2 * (4 if is_wide and not stores_all else 1)
+    )
+    concurrency = min(max(budget // wanted, 2), n_columns * max(n_paths, 1))
     return Plan(
         small=small,
-        stores_tiles=n_features * math.sqrt(n_variants) >= _NARROW_FOR_SMALL,  # variants share them
+        stores_tiles=n_paths > 0 or n_features * math.sqrt(n_variants) >= _NARROW_FOR_SMALL,
         stores_all=stores_all,
         keeps_all_rows=is_wide,
         concurrency=concurrency,
@@ -83,7 +88,7 @@ class Blocks:
 
     def tile_of(self, column: int) -> list[Array]:
         """The classes of the one or two groups in a column's tile, if it is solved in one."""
-        if self.code.pairs is None or self.sizes[column] > self.plan.small:
+        if self.code.pairs is None or self.plan.stores_all or self.sizes[column] > self.plan.small:
             return []
         groups = sorted({self.groups[side[column]] for side in self.code.pairs})
         return [np.flatnonzero(self.groups == group) for group in groups]
@@ -102,6 +107,8 @@ class Blocks:
             return [columns]
         is_small = self.sizes[columns] <= self.plan.small
         large, small = columns[~is_small], columns[is_small]
+        if self.plan.stores_all:
+            return [*large[:, None], *filter(len, [small])]
         first, second = (self.groups[side[small]] for side in self.code.pairs)
         keys = np.minimum(first, second) * len(self.groups) + np.maximum(first, second)
         order = np.argsort(keys, kind="stable")

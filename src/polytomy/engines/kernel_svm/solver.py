@@ -16,6 +16,7 @@ from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.gram import KernelCache, WorkingGram
 from polytomy.engines.kernel_svm.loops import Dual, Stop
 from polytomy.engines.kernel_svm.newton import is_affordable, newton
+from polytomy.engines.kernel_svm.paths import rescale
 from polytomy.engines.kernel_svm.working_set import Violation, active_set, is_free, working_set
 
 WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
@@ -67,6 +68,13 @@ class Solver:
             self._refresh(np.arange(n))
             if not self._objective() > 0:  # worse than no start at all
                 self.dual.gradient[:], self.dual.beta[:], self.errors[:] = self.signs, 0, 0
+
+    def widen(self, bounds: Array) -> None:
+        """Turn to the same problem with a larger C, keeping the kernel values and the gradients."""
+        bounds = bounds[self.points]
+        self.dual = self.dual._replace(lower=np.minimum(bounds, 0), upper=np.maximum(bounds, 0))
+        scale = rescale(self.signs, self.dual)
+        self.errors, self.drift, self.steps = scale * self.errors, scale * self.drift, 0
 
     def solve(self, report: Callable[[float], None]) -> loops.Solutions:
         """Run until the KKT conditions hold or nothing helps. `report` is told the share done."""
