@@ -21,17 +21,20 @@ SCORING = {
 }
 
 
-@pytest.fixture(params=["candidates", "all columns"])
+@pytest.fixture(params=["candidates", "products", "all columns"])
 def search(request, monkeypatch):
     """Force one way to the winners, however small the job."""
     monkeypatch.setattr(models, "_LITTLE_WORK", 1)
     monkeypatch.setattr(winners, "_PER_CALL", 0 if request.param == "candidates" else np.inf)
     monkeypatch.setattr(winners, "_WORTH_TRYING", np.inf)
+    monkeypatch.setattr(winners, "_ROUNDS", 0 if request.param == "products" else np.inf)
     return request.param
 
 
 def proved(model, X):
-    return np.mean(model._fit.models.clear_winners(X, model._fit.task.code, 1) >= 0)
+    fitted = model._fit
+    method = fitted.decoder(model.decoding, "auto").method
+    return np.mean(fitted.models.clear_winners(X, fitted.task.code, method, 1) >= 0)
 
 
 def assert_decoded(model, X):
@@ -67,7 +70,7 @@ def test_clear_winners_are_the_decoders(search, n_classes, gamma, decoding):
 def test_candidates_alone_settle_most_rows(search):
     X, y = blobs(8, spread=2)
     model = OneVsOneClassifier().fit(X, y)
-    assert (proved(model, X.astype(np.float32)) > 0.8) == (search == "candidates")
+    assert (proved(model, X.astype(np.float32)) > 0.8) == (search != "all columns")
 
 
 @pytest.mark.parametrize("codebook", ["ovo", "ovr"])
@@ -81,7 +84,8 @@ def test_calls_too_close_for_float32_are_left_to_float64(search, codebook):
         middle = (left + right) / 2
         is_left = (model.decision_function(middle).argmax(axis=1) == first)[:, None]
         left, right = np.where(is_left, middle, left), np.where(is_left, right, middle)
-    assert proved(model, np.vstack([left, right])) == 0
+    if search != "products":  # which goes on in float64
+        assert proved(model, np.vstack([left, right])) == 0
     assert_decoded(model, np.vstack([left, right]))
 
 

@@ -60,8 +60,10 @@ class BinaryModels(Record, ABC):
             for column, rows in requests
         ]
 
-    def clear_winners(self, X: Any, code: CodeMatrix, n_jobs: int | None) -> Array | None:
-        """Each row's class by one-vs-one or one-vs-rest, or -1 if it takes `scores` to tell.
+    def clear_winners(
+        self, X: Any, code: CodeMatrix, method: str, n_jobs: int | None
+    ) -> Array | None:
+        """Each row's class by the decoder `method`, or -1 if it takes `scores` to tell.
 
         None if there is nothing to save.
         """

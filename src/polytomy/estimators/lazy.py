@@ -29,10 +29,10 @@ def clear_winners(
 ) -> Array | None:
     """Each row's winner where the models can name it cheaply, and else -1. None if they can't."""
     code = task.code
-    # Under these methods, a class that beats all others in its pairs is the winner.
+    # Under these methods, the winner follows from who wins each pair, and by how much.
     is_clear = code.is_one_vs_one and method in ("vote", "hamming", "dag")
     is_clear |= code.is_one_vs_rest and method == "argmax"
-    return models.clear_winners(X, code, n_jobs) if is_clear else None
+    return models.clear_winners(X, code, method, n_jobs) if is_clear else None
 
 
 def is_close_call(code: CodeMatrix, scores: Array, errors: Array, contenders: Array) -> Array:

@@ -1,8 +1,8 @@
 """Fitted SVMs as one pool of support vectors and one sparse matrix of coefficients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from polytomy.engines.interface import BinaryModels
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.points import PrecomputedPoints, Preprocessor
 from polytomy.engines.kernel_svm.scorer import Scorer
-from polytomy.engines.kernel_svm.winners import WinnerSearch
+from polytomy.engines.kernel_svm.winners import WinnerSearch, has_many_classes
 from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import Targets
 
@@ -132,19 +132,40 @@ class KernelModels(BinaryModels):
         return self._scores(X, np.float64)
 
     def score_errors(self, X: Any) -> Array:
+        if self.kernel.name != "rbf":  # whose values have no limit
+            return np.full(self.n_columns, np.inf)
         is_single = self._scores_in_float32(X)
         return 4 * self.rounding * (1 if is_single else 2.0**-29)  # the ratio of the two epsilons
 
-    def clear_winners(self, X: Any, code: CodeMatrix, n_jobs: int | None) -> Array | None:
-        is_possible = self.kernel.name == "rbf" and self._is_in_float32_range
+    def clear_winners(
+        self, X: Any, code: CodeMatrix, method: str, n_jobs: int | None
+    ) -> Array | None:
+        is_possible = self.vectors is not None and self._is_in_float32_range and self.coef.nnz
         work = X.shape[0] * (self.coef.nnz + len(self.rows) * self._width)
-        if not is_possible or X.shape[0] < _FEW_ROWS or work < _LITTLE_WORK:
+        if not is_possible or work < _LITTLE_WORK:
             return None
-        scorer = self._scorer(np.float32)
-        search = self._shared.get(id(code), lambda: WinnerSearch(scorer, self._preprocessor, code))
-        tries_all = not self._scores_in_float32(X)
+        if not (searches := self._searches(X, code, method)):
+            return None
+        winners = np.full(X.shape[0], -1)
         with thread_pool(n_jobs) as threads:
-            return search(X, max(2 * self.block_rows(), 16), tries_all, threads)
+            for search in searches:
+                if len(rest := np.flatnonzero(winners < 0)):
+                    winners[rest] = search(X, rest, threads=threads)
+        return winners
+
+    def _searches(self, X: Any, code: CodeMatrix, method: str) -> list[Callable[..., Array]]:
+        """The ways to prove winners, cheapest first. None is finer than `scores` would be."""
+        dtypes = [np.float32] if self._scores_in_float32(X) else [np.float32, np.float64]
+        are_many = has_many_classes(self._scorer(dtypes[-1]), code)
+        if not are_many and (self.kernel.name != "rbf" or X.shape[0] < _FEW_ROWS):
+            return []
+        prepare = partial(WinnerSearch, self._scorer(np.float32), self._preprocessor, code)
+        search = self._shared.get(id(code), prepare)
+        if are_many:
+            vectors = (self._scorer(dtype).points for dtype in dtypes)
+            return [partial(search.from_products, method=method, vectors=item) for item in vectors]
+        from_all = partial(search.from_all, block_rows=max(2 * self.block_rows(), 16))
+        return [partial(search.from_candidates, method=method), from_all][: len(dtypes)]
 
     def _scores(self, X: Any, dtype: type) -> Array:
         if self._is_one_product:

@@ -45,19 +45,22 @@ class Scorer:
 
     def take(self, columns: Array) -> Self:
         """Some columns. They keep no copy of their vectors, which many such would share."""
-        coef = self._by_column[:, columns].tocsr()
+        coef = self.by_column[:, columns].tocsr()
         used = np.flatnonzero(np.diff(coef.indptr))
         intercepts, gammas = self.intercepts[columns], self.gammas[columns]
         return replace(self, coef=coef[used], intercepts=intercepts, gammas=gammas, used=used)
 
     @cached_property
-    def _by_column(self) -> sparse.csc_array:
+    def by_column(self) -> sparse.csc_array:
         return self.coef.tocsc()
 
     @cached_property
+    def has_one_gamma(self) -> bool:
+        return not (np.ptp(self.gammas) and self.coef.nnz)
+
+    @cached_property
     def terms(self) -> loops.Terms:
-        has_one_gamma = not (np.ptp(self.gammas) and self.coef.nnz)
-        gammas = self.gammas[:1].copy() if has_one_gamma else self.gammas[self.coef.indices]
+        gammas = self.gammas[:1].copy() if self.has_one_gamma else self.gammas[self.coef.indices]
         return loops.Terms(self.form, *compressed(self.coef), gammas)
 
     def __call__(self, rows: Points, n_rows: int) -> Array:
@@ -107,7 +110,7 @@ class Scorer:
         if self.used is not None:
             return [_Piece(span, None) for span in everything]
         edges = [0, *(np.flatnonzero(np.diff(self.classes)) + 1).tolist(), len(self.classes)]
-        if len(self.terms.gammas) > 1 or self.coef.nnz < _DENSE_TERMS * (len(edges) - 1):
+        if not self.has_one_gamma or self.coef.nnz < _DENSE_TERMS * (len(edges) - 1):
             return [_Piece(span, self.points.queries(span)) for span in everything]
         return [
             self._dense_piece(slice(first + span.start, first + span.stop))
@@ -126,19 +129,46 @@ class Scorer:
 
     @cached_property
     def _has_long_sums(self) -> bool:
-        return bool(np.bincount(self.coef.indices, minlength=1).max() > _LONG_SUM)
+        return bool(self._counts.max() > _LONG_SUM)
+
+    @cached_property
+    def _counts(self) -> Array:
+        """Of each column's terms."""
+        return np.bincount(self.coef.indices, minlength=len(self.intercepts))
 
     @cached_property
     def errors(self) -> Array:
-        """For the RBF kernel, a generous limit on each column's rounding error.
+        """A generous limit on each column's rounding error, in a row whose scale is 1.
 
         It takes the errors of all the terms to have one sign, and every kernel value to be 1.
         """
-        # `abs` sorts a matrix in place, and `terms` depends on its order.
-        sizes, norms = abs(self.coef.copy()).T, self.points.norms
-        norms = norms if self.used is None else norms[self.used]
         in_dense_sums = max((len(p.coef.T) for p in self._pieces if p.coef is not None), default=0)
-        n_added = in_dense_sums if self._has_long_sums else _LONG_SUM
-        in_sums = (4 + n_added / 2) * (sizes.sum(axis=1) + np.abs(self.intercepts))
-        in_kernel = np.sqrt(self.width + 2) * (sizes.sum(axis=1) + self.gammas * (sizes @ norms))
-        return np.finfo(self.points.dtype).eps * (in_sums + in_kernel)
+        return self._errors(np.minimum(self._counts, max(in_dense_sums, _LONG_SUM)))
+
+    @cached_property
+    def sparse_errors(self) -> Array:
+        """The same without BLAS's sums, as in `take`'s scorers."""
+        return self._errors(np.where(self._counts > _LONG_SUM, 0, self._counts))
+
+    def _errors(self, n_added: Array) -> Array:
+        coef, (kind, degree, _) = self.coef, self.form
+        magnitudes = sparse.csr_array((np.abs(coef.data), coef.indices, coef.indptr), coef.shape).T
+        sizes = magnitudes @ np.ones(coef.shape[0])
+        in_sums = (4 + n_added / 2) * (sizes + np.abs(self.intercepts))
+        if kind == loops.RBF:
+            in_kernel = sizes + self.gammas * (magnitudes @ self.points.norms)
+        else:
+            in_kernel = max(degree, 1) * sizes
+        return np.finfo(self.points.dtype).eps * (in_sums + np.sqrt(self.width + 2) * in_kernel)
+
+    def precision_of(self, rows: Points) -> float:
+        """What the errors shrink by if the products are computed in the precision of `rows`."""
+        return float(np.finfo(rows.dtype).eps / np.finfo(self.points.dtype).eps)
+
+    def scales(self, rows: Points) -> Array:
+        """How large each row's kernel values, or their arguments, can be; NaN past float32."""
+        (kind, degree, coef0), norms = self.form, np.where(rows.norms < 1e20, rows.norms, np.nan)
+        if kind == loops.RBF:
+            return 1 + 0 * norms
+        largest = self.gammas.max() * np.sqrt(norms * self.points.norms.max()) + abs(coef0)
+        return np.maximum(largest ** (degree if kind == loops.POLY else 1), 1)

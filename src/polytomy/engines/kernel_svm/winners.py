@@ -1,11 +1,12 @@
-"""The classes that an RBF model predicts, proved from float32 scores of as few columns as will do.
+"""The classes that a kernel model predicts, proved from the scores of as few columns as will do.
 
-A class that beats every other wins the one-vs-one vote, whatever the other pairs say, and its own
-pairs need only some of the support vectors. A win counts only if it exceeds the rounding error.
-Rows that are left without a proof get -1, and must be scored in full.
+One-vs-one holds a tournament. With many classes its games are sums over kept products (`games.py`).
+With few, a class's pairs need only some of the support vectors, so the rows that have the same
+candidate are scored together, on those. A win counts only if it exceeds the rounding error. Rows
+that are left without a proof get -1, and must be scored in full.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,42 +16,83 @@ from polytomy._compiled import compiled
 from polytomy._threads import Memo, ThreadPool, spans
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
-from polytomy.engines.kernel_svm.points import DensePoints, Preprocessor
+from polytomy.engines.kernel_svm.games import Games
+from polytomy.engines.kernel_svm.points import DensePoints, Points, Preprocessor
 from polytomy.engines.kernel_svm.scorer import Scorer
+from polytomy.engines.tournament import Tournament
 
-_ROUNDS = 3  # a row that needs more has usually no class that beats all others
-_ROWS_AT_ONCE = 256
-_LARGEST_ERROR = 0.25  # beyond which float32 would prove too few rows
-_WORTH_TRYING = 0.7  # the most that a candidate's pairs may cost, as a share of all pairs
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 256, 2**22
+_LARGEST_ERROR = 0.25  # beyond which too few rows would be proved
+_WORTH_TRYING = 0.7  # the most that a shortcut may cost, as a share of scoring all columns
 # Rough nanoseconds, which only choose between equal results.
 _PER_CALL, _PER_FEATURE, _PER_EXP, _PER_TERM, _GATHERING_ROWS = 150_000, 0.022, 0.45, 0.1, 30
+_PER_LONE_TERM, _ROUNDS = 1.0, 3  # a term that is read for one row alone; a usual tournament
 
 
 class WinnerSearch:
+    """`scorer` computes in float32."""
+
     def __init__(self, scorer: Scorer, preprocessor: Preprocessor, code: CodeMatrix) -> None:
         self.scorer, self.preprocessor, self.code = scorer, preprocessor, code
-        self._by_class = Memo()
+        self._shared = Memo()
 
-    def __call__(self, X: Any, block_rows: int, tries_all: bool, threads: ThreadPool) -> Array:
-        """`tries_all` says whether float32 scores of all the columns would save anything."""
-        winners = np.full(X.shape[0], -1)
-        if self._guessing_pays(len(winners)):
-            self._try_candidates(X, winners, threads)
-        rest = np.flatnonzero(winners < 0)
-        if tries_all and len(rest) and _is_precise(self.scorer):
-            blocks = _in_blocks(rest, block_rows)
-            winners[rest] = np.concatenate(threads.map(lambda b: self._from_all(X, b), blocks))
-        return winners
+    def from_products(
+        self, X: Any, rows: Array, method: str, vectors: Points, threads: ThreadPool
+    ) -> Array:
+        """The winners of some rows among many classes, in the precision of `vectors`."""
+        if not self.scorer.sparse_errors.max() * self.scorer.precision_of(vectors) < _LARGEST_ERROR:
+            return np.full(len(rows), -1)
+        games = self._games
+        targets = self._shared.get(vectors.dtype, lambda: vectors.targets(slice(None)))
+
+        def search(block: slice) -> Array:
+            with np.errstate(over="ignore", invalid="ignore"):
+                points = self.preprocessor.transform(X, vectors.dtype, rows[block])
+                return games.winners(points, targets, method)
+
+        most = min(_VALUES_AT_ONCE // self.scorer.coef.shape[0], _ROWS_AT_ONCE)
+        return np.concatenate(threads.map(search, spans(len(rows), most)))
+
+    def from_candidates(self, X: Any, rows: Array, method: str, threads: ThreadPool) -> Array:
+        """The same among few classes, for the RBF kernel."""
+        if not self._guessing_pays(len(rows)):
+            return np.full(len(rows), -1)
+
+        def search(rows: Array) -> Array:
+            guesses = threads.map(partial(self._guess, X), _in_blocks(rows, 4 * _ROWS_AT_ONCE))
+            play = partial(self._play, X, rows, threads)
+            scales = np.ones(len(rows))
+            return self._tournament.winners(play, np.concatenate(guesses), scales, method)
+
+        blocks = spans(len(rows), _VALUES_AT_ONCE // self.code.n_classes)
+        return np.concatenate([search(rows[block]) for block in blocks])
+
+    def from_all(self, X: Any, rows: Array, block_rows: int, threads: ThreadPool) -> Array:
+        """The same from all the columns, where one class beats all others."""
+        if not self.scorer.errors.max() < _LARGEST_ERROR:
+            return np.full(len(rows), -1)
+        return np.concatenate(threads.map(partial(self._unbeaten, X), _in_blocks(rows, block_rows)))
+
+    @cached_property
+    def _tournament(self) -> Tournament:
+        return Tournament(self.code, self.scorer.sparse_errors)
+
+    @cached_property
+    def _games(self) -> Games:
+        return Games(self.scorer, self._tournament)
+
+    def _points(self, X: Any, rows: Array) -> Any:
+        return self.preprocessor.transform(X, np.float32, rows)
 
     def _scores(self, scorer: Scorer, X: Any, rows: Array) -> Array:
         """Columns x rows. A row that float32 can't hold, or that isn't finite, gets NaN."""
         with np.errstate(over="ignore", invalid="ignore"):
-            points = self.preprocessor.transform(X, np.float32, rows)
+            points = self._points(X, rows)
             scores = scorer(points, len(rows))
         scores[:, ~(points.norms < 1e20)] = np.nan
         return scores
 
-    def _from_all(self, X: Any, rows: Array) -> Array:
+    def _unbeaten(self, X: Any, rows: Array) -> Array:
         scores, errors = self._scores(self.scorer, X, rows), self.scorer.errors
         if self.code.singles:
             classes, signs = self.code.singles
@@ -70,47 +112,44 @@ class WinnerSearch:
         is_possible = self.code.singles is None and isinstance(self.scorer.points, DensePoints)
         return is_possible and n_rows * _cost(self.scorer) > 4 * _PER_CALL * self.code.n_classes
 
-    def _try_candidates(self, X: Any, winners: Array, threads: ThreadPool) -> None:
-        """Start from the nearest class. If it loses, try the class that beat it by most."""
-        rows = np.arange(len(winners))
-        guesses = threads.map(lambda block: self._guess(X, block), _in_blocks(rows, _ROWS_AT_ONCE))
-        candidates = np.concatenate(guesses)
+    def _play(
+        self, X: Any, all_rows: Array, threads: ThreadPool, rows: Array, candidates: Array
+    ) -> Array:
+        """A candidate with too few rows to be worth it gives them up."""
+        scores = np.full((len(rows), self.code.n_classes), np.nan)
 
-        def play(group: tuple[int, Array]) -> None:
-            candidate, rows = group
-            scorer, signs, rivals = self._pairs_of(candidate)
-            leads = self._scores(scorer, X, rows) * signs[:, None]
-            winners[rows[np.all(leads > scorer.errors[:, None], axis=0)]] = candidate
-            candidates[rows] = np.where(leads.min(axis=0) < 0, rivals[leads.argmin(axis=0)], -1)
+        def score(group: tuple[int, Array]) -> None:
+            candidate, places = group
+            block = scores[places[0] : places[-1] + 1]
+            own = self._scores(self._pairs_of(candidate), X, all_rows[rows[places]]).T
+            block[:, :candidate], block[:, candidate + 1 :] = own[:, :candidate], own[:, candidate:]
+            block[:, candidate] = 0
 
-        for _ in range(_ROUNDS):
-            groups = [
-                (candidate, block)
-                for candidate in np.unique(candidates[candidates >= 0]).tolist()
-                for block in _in_blocks(np.flatnonzero(candidates == candidate), _ROWS_AT_ONCE)
-                if self._is_worth_trying(candidate, len(block))
-            ]
-            threads.map(play, groups)
+        groups = [
+            (candidate, block)
+            for candidate in np.unique(candidates).tolist()
+            for block in _in_blocks(np.flatnonzero(candidates == candidate), _ROWS_AT_ONCE)
+            if self._is_worth_trying(candidate, len(block))
+        ]
+        threads.map(score, groups)
+        return scores
 
     def _is_worth_trying(self, candidate: int, n_rows: int) -> bool:
-        scorer = self._pairs_of(candidate)[0]
+        scorer = self._pairs_of(candidate)
         gathering = _GATHERING_ROWS * _PER_FEATURE * scorer.coef.shape[0] * scorer.width
         cost = _PER_CALL + gathering + n_rows * _cost(scorer)
-        return cost < _WORTH_TRYING * n_rows * _cost(self.scorer) and _is_precise(scorer)
+        is_precise = self._tournament.errors[candidate].max() < _LARGEST_ERROR
+        return bool(cost < _WORTH_TRYING * n_rows * _cost(self.scorer) and is_precise)
 
-    def _pairs_of(self, candidate: int) -> tuple[Scorer, Array, Array]:
-        """A class's columns, its sign in each, and the classes that it meets there."""
+    def _pairs_of(self, candidate: int) -> Scorer:
+        def prepare() -> Scorer:
+            return self.scorer.take(np.delete(self._tournament.columns[candidate], candidate))
 
-        def prepare() -> tuple[Scorer, Array, Array]:
-            pairs = self.code.by_class[[candidate]]
-            rivals = self._sides[:, pairs.indices].sum(axis=0) - candidate
-            return self.scorer.take(pairs.indices), pairs.data, rivals
-
-        return self._by_class.get(candidate, prepare)
+        return self._shared.get(candidate, prepare)
 
     def _guess(self, X: Any, rows: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
-            points = self.preprocessor.transform(X, np.float32, rows)
+            points = self._points(X, rows)
             return (points.points @ self._means.T).argmin(axis=1)
 
     @cached_property
@@ -144,12 +183,16 @@ def _in_blocks(rows: Array, most: int) -> list[Array]:
     return [rows[16 * s.start : 16 * s.stop] for s in spans(-(-len(rows) // 16), most // 16)]
 
 
-def _is_precise(scorer: Scorer) -> bool:
-    return bool(scorer.errors.max() < _LARGEST_ERROR)
+def has_many_classes(scorer: Scorer, code: CodeMatrix) -> bool:
+    """Whether a tournament on kept products costs much less than scoring all the columns."""
+    per_term = _PER_LONE_TERM + (not scorer.has_one_gamma) * _PER_EXP
+    products = scorer.coef.shape[0] * (_PER_FEATURE * scorer.width + _PER_EXP)
+    cost = products + _ROUNDS * per_term * 2 * scorer.coef.nnz / code.n_classes
+    return code.singles is None and cost < _WORTH_TRYING * _cost(scorer)
 
 
 def _cost(scorer: Scorer) -> float:
     """Of one row."""
-    exps = max(scorer.coef.shape[0], len(scorer.terms.gammas))
-    products = scorer.coef.shape[0] * scorer.width
-    return _PER_FEATURE * products + _PER_EXP * exps + _PER_TERM * scorer.coef.nnz
+    n_vectors, n_terms = scorer.coef.shape[0], scorer.coef.nnz
+    exps = n_vectors if scorer.has_one_gamma else n_terms
+    return float(_PER_FEATURE * n_vectors * scorer.width + _PER_EXP * exps + _PER_TERM * n_terms)
