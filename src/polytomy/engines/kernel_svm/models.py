@@ -153,7 +153,7 @@ class KernelModels(BinaryModels):
                     winners[rest] = search(X, rest, threads=threads)
         return winners
 
-    def _searches(self, X: Any, code: CodeMatrix, method: str) -> list[Callable[..., Array]]:
+    def _searches(self, X: Any, code: CodeMatrix, method: str) -> Sequence[Callable[..., Array]]:
         """The ways to prove winners, cheapest first. None is finer than `scores` would be."""
         dtypes = [np.float32] if self._scores_in_float32(X) else [np.float32, np.float64]
         are_many = has_many_classes(self._scorer(dtypes[-1]), code)
