@@ -1,11 +1,13 @@
 """Folds whose held-out rows calibrate a model that never saw them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import check_random_state
 
@@ -60,21 +62,36 @@ def make_folds(
     >>> [(len(fold.test), bool(fold.train[4])) for fold in folds]
     [(2, True), (2, True)]
     """
-    counted = np.ones(len(labels), dtype=bool) if weights is None else weights > 0
-    groups = checked_groups(groups, len(labels))
-    if originals is not None:
-        counted &= originals == np.arange(len(labels))
-    pairs: Iterable[Any]
-    if cv is None or isinstance(cv, Integral):
-        pairs = _stratified(5 if cv is None else int(cv), labels, counted, groups, random_state)
-    else:
-        pairs = check_cv(cv).split(np.zeros((len(labels), 1)), labels if y is None else y, groups)
-    folds = [_with_every_class(train, test, labels, counted) for train, test in pairs]
-    if not folds and not isinstance(cv, Integral | None):
-        raise ValueError("cv gave no splits. A generator is used up by one fit: pass a list.")
-    if originals is not None:
-        folds = [Fold(fold.train[originals], fold.test, originals) for fold in folds]
-    return [fold for fold in folds if len(fold.test)]
+    counted, groups = _counted(len(labels), weights, originals), checked_groups(groups, len(labels))
+    deal = partial(_deal_rows, labels=labels[counted])
+    if groups is not None:
+        deal = partial(_deal_groups, labels=labels[counted], groups=np.asarray(groups)[counted])
+    pairs = _masks(cv, deal, counted, labels if y is None else y, groups, random_state)
+    return _with_copies([_with_every_class(*pair, labels, counted) for pair in pairs], originals)
+
+
+def make_label_folds(
+    cv: Any,
+    indicator: sparse.csr_array,
+    weights: Array | None = None,
+    groups: Any = None,
+    random_state: Any = None,
+    originals: Array | None = None,
+) -> list[Fold]:
+    """The same for rows x labels. A number of folds spreads each row's rarest label evenly.
+
+    A fold may have to train without any row of some label.
+    """
+    n_rows = indicator.shape[0]
+    counted, groups = _counted(n_rows, weights, originals), checked_groups(groups, n_rows)
+    rarest = _rarest_labels(indicator[counted])
+    deal = partial(_deal_evenly, labels=rarest)
+    if groups is not None:
+        deal = partial(_deal_groups, labels=0 * rarest, groups=np.asarray(groups)[counted])
+    pairs = _masks(cv, deal, counted, indicator, groups, random_state)
+    return _with_copies(
+        [Fold(train, np.flatnonzero(test & counted)) for train, test in pairs], originals
+    )
 
 
 def checked_groups(groups: Any, n_rows: int) -> Any:
@@ -83,18 +100,44 @@ def checked_groups(groups: Any, n_rows: int) -> Any:
     return groups
 
 
-def _stratified(
-    n_folds: int, labels: Array, counted: Array, groups: Any, random_state: Any
-) -> Iterator[tuple[Array, Array]]:
-    if n_folds < 2:
-        raise ValueError(f"cv must be at least 2 folds, not {n_folds}.")
-    random = check_random_state(0 if random_state is None else random_state)
-    homes = np.full(len(labels), -1)
-    if groups is None:
-        homes[counted] = _deal_rows(n_folds, labels[counted], random)
-    else:
-        homes[counted] = _deal_groups(n_folds, labels[counted], np.asarray(groups)[counted], random)
-    return ((homes != fold, homes == fold) for fold in range(homes.max() + 1))
+def _counted(n_rows: int, weights: Array | None, originals: Array | None) -> Array:
+    counted = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
+    return counted if originals is None else counted & (originals == np.arange(n_rows))
+
+
+def _with_copies(folds: list[Fold], originals: Array | None) -> list[Fold]:
+    if originals is not None:
+        folds = [Fold(fold.train[originals], fold.test, originals) for fold in folds]
+    return [fold for fold in folds if len(fold.test)]
+
+
+def _masks(
+    cv: Any, deal: Callable[..., Array], counted: Array, y: Any, groups: Any, random_state: Any
+) -> list[tuple[Array, Array]]:
+    """Each fold's training and test rows. For a number of folds, `deal` places the counted rows."""
+    if cv is None or isinstance(cv, Integral):
+        if (n_folds := 5 if cv is None else int(cv)) < 2:
+            raise ValueError(f"cv must be at least 2 folds, not {n_folds}.")
+        random = check_random_state(0 if random_state is None else random_state)
+        homes = np.full(len(counted), -1)
+        homes[counted] = deal(n_folds, random=random)
+        return [(homes != fold, homes == fold) for fold in range(homes.max() + 1)]
+    pairs = check_cv(cv).split(np.zeros((len(counted), 1)), y, groups)
+    if not (masks := [_disjoint_masks(train, test, len(counted)) for train, test in pairs]):
+        raise ValueError("cv gave no splits. A generator is used up by one fit: pass a list.")
+    return masks
+
+
+def _rarest_labels(indicator: sparse.csr_array) -> Array:
+    """For each row a number that stands for its rarest label, and is 0 if it has none."""
+    rarity = 1 + np.argsort(np.argsort(-indicator.sum(axis=0), kind="stable"))
+    (rows, labels), rarest = indicator.nonzero(), np.zeros(indicator.shape[0], dtype=np.intp)
+    np.maximum.at(rarest, rows, rarity[labels])
+    return rarest
+
+
+def _deal_evenly(n_folds: int, labels: Array, random: np.random.RandomState) -> Array:
+    return np.argsort(np.lexsort((random.permutation(len(labels)), labels))) % n_folds
 
 
 def _deal_rows(n_folds: int, labels: Array, random: np.random.RandomState) -> Array:
@@ -127,16 +170,20 @@ def _deal_groups(
     return homes
 
 
-def _with_every_class(train: Any, test: Any, labels: Array, counted: Array) -> Fold:
-    train, test = _mask(train, len(labels)), _mask(test, len(labels))
+def _with_every_class(train: Array, test: Array, labels: Array, counted: Array) -> Fold:
+    missing = np.bincount(labels, train & counted) == 0
+    train = train | missing[labels]
+    return Fold(train, np.flatnonzero(test & counted & ~train))
+
+
+def _disjoint_masks(train: Any, test: Any, n_rows: int) -> tuple[Array, Array]:
+    train, test = _mask(train, n_rows), _mask(test, n_rows)
     if n_shared := np.count_nonzero(train & test):
         raise ValueError(
             f"A fold of cv has {n_shared} of its test rows among its training rows. "
             "Calibration needs rows that the model was not trained on."
         )
-    missing = np.bincount(labels, train & counted) == 0
-    train |= missing[labels]
-    return Fold(train, np.flatnonzero(test & counted & ~train))
+    return train, test
 
 
 def _mask(rows: Any, n_rows: int) -> Array:

@@ -19,11 +19,11 @@ from polytomy.probability.shrinkage import FIXED, excess_weight, prior_precision
 # Platt's targets add one imaginary error to each side. A tenth of one keeps slopes finite too,
 # and doesn't flatten the sigmoid of a pair that has ten rows.
 _IMAGINARY_ERRORS = 0.1
-_MARGIN_SLOPE = 2.0  # log-odds for a typical margin, until rows say otherwise
-_LEAST_SLOPE = 0.02  # likewise; a positive slope never turns the order of the scores around
+MARGIN_SLOPE = 2.0  # log-odds for a typical margin, until rows say otherwise
+LEAST_SLOPE = 0.02  # likewise; a positive slope never turns the order of the scores around
 _COMMON_PRECISION = (0.1, FIXED)  # the common sigmoid has an almost free slope, and no intercept
 _USUAL_PRECISION = (7.0, 20.0)  # of a column's slope relative to the common one, and its intercept
-_FAR_OUT = 20.0  # typical margins; one row further out than this would set a slope alone
+FAR_OUT = 20.0  # typical margins; one row further out than this would set a slope alone
 _SATURATED = 36.0  # beyond these log-odds, a float64 probability is exactly 1
 _NO_LIMIT = 1e150
 
@@ -72,31 +72,31 @@ def fit_sigmoids(
     number a row. Log-odds that no row could test are held within `surest`.
     """
     n_columns = evidence.shape[1]
-    limit = _saturation_limit(evidence.data, surest) if own_probabilities else _NO_LIMIT
+    limit = saturation_limit(evidence.data, surest) if own_probabilities else _NO_LIMIT
     x = evidence.data.astype(np.float64).clip(-limit, limit)
     rows, counts = evidence.indices, np.diff(evidence.indptr)
-    columns = _two_sided(_Regressions(x, positive, weights[rows], repeats[rows], counts))
+    columns = _two_sided(Regressions(x, positive, weights[rows], repeats[rows], counts))
     if not len(columns.x):
-        slope = 1.0 if own_probabilities else _MARGIN_SLOPE
+        slope = 1.0 if own_probabilities else MARGIN_SLOPE
         return Sigmoids(np.full(n_columns, slope), np.zeros(n_columns), surest / slope)
-    scale = _typical_size(columns.x, columns.weights)
-    columns = replace(columns, x=(columns.x / scale).clip(-_FAR_OUT, _FAR_OUT))
+    scale = typical_size(columns.x, columns.weights)
+    columns = replace(columns, x=(columns.x / scale).clip(-FAR_OUT, FAR_OUT))
     pooled = replace(columns, counts=np.array([len(columns.x)]))
     columns = _as_evidence(columns)
-    columns = replace(columns, targets=_soft_targets(columns))
+    columns = replace(columns, targets=soft_targets(columns))
     pooled = replace(pooled, targets=columns.targets)
-    usual = np.array([[scale if own_probabilities else _MARGIN_SLOPE], [0.0]])
+    usual = np.array([[scale if own_probabilities else MARGIN_SLOPE], [0.0]])
     common = pooled.fit(usual, np.array(_COMMON_PRECISION)).repeat(n_columns, axis=1)
     slopes, intercepts = columns.fit(common, _column_precisions(columns, common))
     return Sigmoids(slopes / scale, intercepts, limit)
 
 
-def _typical_size(x: Array, weights: Array) -> float:
+def typical_size(x: Array, weights: Array) -> float:
     """A mean of square roots, which a few huge margins move little."""
     return float(np.average(np.sqrt(np.abs(x)), weights=weights) ** 2) if x.any() else 1.0
 
 
-def _saturation_limit(log_odds: Array, least: float) -> float:
+def saturation_limit(log_odds: Array, least: float) -> float:
     """Read a 0 or 1, as from a unanimous forest, as twice as sure as the surest other value."""
     sizes = np.abs(log_odds)
     limit = float(sizes.max(where=sizes < _SATURATED, initial=0) + np.log(2))
@@ -104,7 +104,7 @@ def _saturation_limit(log_odds: Array, least: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Regressions:
+class Regressions:
     """Separate logistic regressions on a x + b, each over the next `counts[i]` entries."""
 
     x: Array
@@ -142,7 +142,7 @@ class _Regressions:
 
         parameters, terms, length = centre, penalized(centre), np.ones(len(self.counts))
         for _ in range(50):
-            step = length * _newton_step(terms, parameters[0] - _LEAST_SLOPE)
+            step = length * _newton_step(terms, parameters[0] - LEAST_SLOPE)
             if np.max((step * terms[1:3]).sum(axis=0)) < 0.01:  # a tenth of a standard error
                 return parameters - step
             trial = penalized(parameters - step)
@@ -159,7 +159,7 @@ def _newton_step(terms: Array, room: Array) -> Array:
     return np.array([slope_step, (gb - hab * slope_step) / hbb])
 
 
-def _soft_targets(columns: _Regressions) -> Array:
+def soft_targets(columns: Regressions) -> Array:
     positive, weights = columns.targets, columns.weights
     totals, squares = (
         np.array([columns.sums(values * side) for side in (positive, ~positive)])
@@ -170,7 +170,7 @@ def _soft_targets(columns: _Regressions) -> Array:
     return np.where(positive, 1 - plus, minus)
 
 
-def _two_sided(columns: _Regressions) -> _Regressions:
+def _two_sided(columns: Regressions) -> Regressions:
     """Empty the columns with rows on one side only, which would learn to rule the other out."""
     plus = columns.sums(columns.targets.astype(np.float64))
     kept = (plus > 0) & (plus < columns.counts)
@@ -178,17 +178,17 @@ def _two_sided(columns: _Regressions) -> _Regressions:
     x, targets, weights, repeats = (
         array[entries] for array in (columns.x, columns.targets, columns.weights, columns.repeats)
     )
-    return _Regressions(x, targets, weights, repeats, columns.counts * kept)
+    return Regressions(x, targets, weights, repeats, columns.counts * kept)
 
 
-def _as_evidence(columns: _Regressions) -> _Regressions:
+def _as_evidence(columns: Regressions) -> Regressions:
     """Make each column's weights add up to its own effective number of rows."""
     weights = columns.weights
     factors = columns.sums(weights) / np.maximum(columns.sums(weights**2 * columns.repeats), 1e-300)
     return replace(columns, weights=weights * np.repeat(factors, columns.counts))
 
 
-def _column_precisions(columns: _Regressions, common: Array) -> Array:
+def _column_precisions(columns: Regressions, common: Array) -> Array:
     _, ga, gb, haa, _, hbb = columns.expansion(common)
     for_slope = prior_precision(ga, haa, _USUAL_PRECISION[0] / common[0, 0] ** 2)
     return np.array([for_slope, prior_precision(gb, hbb, _USUAL_PRECISION[1])])
