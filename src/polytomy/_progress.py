@@ -15,7 +15,7 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int, unit: str, verbose: int) -> Iterator[Advance]:
+def progress(title: str, total: int | None, unit: str, verbose: int) -> Iterator[Advance]:
     """Yields a function that any thread may call with the number of units that it has done."""
     if not verbose:
         yield lambda count: None

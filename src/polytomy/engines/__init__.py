@@ -1,20 +1,26 @@
 """Engines fit a codebook's binary problems, and return models that score rows."""
 
 from polytomy.engines.choice import Choice, choose_engine
-from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, Kept
-from polytomy.engines.problems import Problems, Targets
-from polytomy.engines.runner import Schedule, fit_models, stream
+from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, FittedPath, Job, Kept
+from polytomy.engines.problems import Problems, Search, Targets
+from polytomy.engines.runner import Schedule, fit_models, fit_path, run_tasks, stream, with_cache
 
 __all__ = [
     "BinaryModels",
     "Choice",
     "Engine",
     "FittedBlock",
+    "FittedPath",
+    "Job",
     "Kept",
     "Problems",
     "Schedule",
+    "Search",
     "Targets",
     "choose_engine",
     "fit_models",
+    "fit_path",
+    "run_tasks",
     "stream",
+    "with_cache",
 ]

@@ -119,6 +119,8 @@ class FittedPath(NamedTuple):
     # From some variants, and some rows of the problems' X, to columns x variants x rows.
     scores: Callable[[slice, Array], Array]
     warnings: list[ColumnWarning]
+    has_failed: Array  # for each variant, whether a fit of it would raise an error
+    repeats: Array  # and whether its solutions are those of the one before
 
 
 # Calls a function such as `Engine.solve` on each block, and lists the results.
@@ -181,7 +183,8 @@ class Engine(Job, ABC):
             return np.stack([model.scores(X).T for model in models[variants]], axis=1)
 
         warnings = [item for variants in blocks for block in variants for item in block.warnings]
-        return FittedPath(scores, warnings)
+        never = np.zeros(len(models), bool)
+        return FittedPath(scores, warnings, has_failed=never, repeats=never)
 
     def adopt(self, models: Any, rows: Array) -> Any:
         """Columns of an earlier fit as a part of this one; `rows` renumbers its training rows."""

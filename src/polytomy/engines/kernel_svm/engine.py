@@ -96,15 +96,18 @@ class KernelEngine(Engine):
 
     def fit_path(self, run: RunBlocks, threads: ThreadPool) -> FittedPath:
         solved, data = run(self._solve), self._data(np.float64)
-        warnings = [
-            warning
-            for columns, _, block in solved
-            for variant in np.flatnonzero(~block.converged.all(axis=1))
-            for warning in self._warnings(columns, block, int(variant))
-        ]
+        warnings, has_failed = [], np.zeros(len(self.gammas), bool)
+        repeats = np.arange(len(self.gammas)) > 0
+        for columns, _, block in solved:
+            repeats[1:] &= np.all(block.outcomes[1:] == block.outcomes[:-1], axis=1)
+            for variant in np.flatnonzero(~block.converged.all(axis=1)):
+                try:
+                    warnings += self._warnings(columns, block, int(variant))
+                except ValueError:
+                    has_failed[variant] = True
         gram = self._whole_gram(data, threads)
         scorer = HeldOutScorer(solved, data, gram and gram.values, np.argsort(self.order))
-        return FittedPath(scorer, warnings)
+        return FittedPath(scorer, warnings, has_failed, repeats)
 
     def _solve(self, columns: Array, threads: ThreadPool) -> SolvedBlock:
         signs, tile = self.problems.targets.signs(columns), self.grouping.tile_of(columns[0])
