@@ -16,7 +16,7 @@ LAYERS = [
     {"engines", "decoding", "probability"},
     {"estimators"},
     {"studies", "storage", "tables"},
-    {"plot"},
+    {"plot", "export"},
     {"cli"},
 ]
 ENGINES = "generic", "kernel_svm", "linear"

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         OneVsRestClassifier,
         OutputCodeClassifier,
     )
+    from polytomy.export import ExportError, to_onnx
     from polytomy.probability import couple
     from polytomy.storage import ModelFileError, load, save
     from polytomy.studies import compare, scaling_study
@@ -20,6 +21,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Codebook",
     "CodebookClassifier",
+    "ExportError",
     "ModelFileError",
     "OneVsOneClassifier",
     "OneVsRestClassifier",
@@ -30,11 +32,12 @@ __all__ = [
     "load",
     "save",
     "scaling_study",
+    "to_onnx",
 ]
 
 # Names load on first use, so that `polytomy --help` doesn't wait for scikit-learn. They are looked
 # for in this order, in which no package imports a later one.
-_PACKAGES = "codebooks", "decoding", "probability", "estimators", "storage", "studies"
+_PACKAGES = "codebooks", "decoding", "probability", "estimators", "storage", "studies", "export"
 
 
 def __getattr__(name: str) -> Any:

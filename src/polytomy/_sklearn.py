@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection._search import BaseSearchCV
+from sklearn.multiclass import _ConstantPredictor
 from sklearn.utils import Tags, _safe_indexing, get_tags, metadata_routing
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import _check_feature_names, _check_n_features, _num_samples
@@ -120,6 +121,13 @@ def fitted_shell(learner: Any, sparse_input: bool = False) -> Any:
     """A clone with the private state of a binary fit, to be given its real coefficients."""
     with collected_warnings():
         return fit_two_rows(learner, sparse_input)
+
+
+def constant_predictor(label: int, n_features: int | None) -> Any:
+    """What scikit-learn's one-vs-rest keeps for a label that every row has, or that none has."""
+    model = _ConstantPredictor()
+    model.y_, model.n_features_in_ = np.array([label]), n_features
+    return model
 
 
 def load_svc(svc: Any, gamma: float, coef: Array, intercept: float) -> None:

@@ -109,6 +109,15 @@ def evaluate(**given: Any) -> None:
 
 
 @polytomy.command(cls=_Command)
+@click.argument("model", type=options.FILE)
+@click.option("-o", "--output", type=options.FILE, required=True, help="The ONNX file to write.")
+@options.trust
+def export(**given: Any) -> None:
+    """Write a model and its preprocessing as an ONNX graph."""
+    resolve_name("polytomy.cli.exporting:export")(**given)
+
+
+@polytomy.command(cls=_Command)
 @options.learner
 @options.codebooks("NAME", options.DESIGNS_HELP)
 @click.option("--classes", type=_class_counts, metavar="N,N,...", help="[default: 4,7,...,40]")

@@ -65,6 +65,9 @@ def codebooks(metavar: str, choices: str) -> Callable[[Any], Any]:
 
 
 model_and_data = _together(click.argument("model", type=FILE), click.argument("data"))
+trust = click.option(
+    "--trust", multiple=True, metavar="TYPE", help="Let the model file hold this type. Repeatable."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 plot = click.option("--plot", type=FILE, help="Draw a figure: .png, .svg or .pdf.")
 seed = click.option(
@@ -127,12 +130,7 @@ fitting = _together(
 )
 applying = _together(
     as_json,
-    click.option(
-        "--trust",
-        multiple=True,
-        metavar="TYPE",
-        help="Let the model file hold this type. Repeatable.",
-    ),
+    trust,
     click.option(
         "--shift-indices",
         type=click.IntRange(-1, 1),

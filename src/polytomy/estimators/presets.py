@@ -8,7 +8,7 @@ from sklearn.preprocessing import LabelBinarizer, MultiLabelBinarizer
 
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
-from polytomy.engines import Targets
+from polytomy.estimators import wrappers
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.forms import is_tags
 from polytomy.estimators.labels import Labels
@@ -162,11 +162,7 @@ class OneVsOneClassifier(Reduction):
     @property
     def pairwise_indices_(self) -> list[Array] | None:
         """For a precomputed kernel, the training rows of each binary model."""
-        fitted = self._fitted
-        if not fitted.is_pairwise:
-            return None
-        targets = Targets(fitted.row_classes, self.codebook_.splits)
-        return [targets.rows(column)[0] for column in range(targets.code.n_columns)]
+        return wrappers.pairwise_indices(self._fitted)
 
 
 @fill_docstring
@@ -238,6 +234,4 @@ class OutputCodeClassifier(Reduction):
     @property
     def code_book_(self) -> Array:
         """`codebook_` as scikit-learn gives it: floats, with 0 for -1 if there are no margins."""
-        matrix = self.codebook_.matrix.astype(np.float64)
-        has_margins = hasattr(self._fitted.learner, "decision_function")
-        return matrix if has_margins else np.maximum(matrix, 0)
+        return wrappers.code_book(self._fitted)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +19,7 @@ from polytomy._parts import from_plain, to_plain
 from polytomy._sklearn import RequestsWeights, check_feature_names, is_pairwise, tags_of
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
-from polytomy.estimators import fitting, forms, incremental, inspection, updating
+from polytomy.estimators import fitting, forms, incremental, inspection, updating, wrappers
 from polytomy.estimators.availability import only_if
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
@@ -438,14 +440,49 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """
         return inspection.column_report(*self._fit_for(X), y, self.n_jobs)
 
+    def to_sklearn(self) -> Any:
+        """The equivalent fitted wrapper from `sklearn.multiclass`, for tools that know only those.
+
+        It holds copies of the binary models and nothing of this library. It breaks ties in its own
+        way, and predicts an indicator matrix for any multilabel y.
+
+        Returns
+        -------
+        OneVsRestClassifier, OneVsOneClassifier or OutputCodeClassifier
+            scikit-learn's, whichever has this model's codebook and decoder.
+
+        Raises
+        ------
+        ValueError
+            If there is none, as with `probability=True` or `costs`.
+        """
+        return wrappers.to_sklearn(self._predictor(self._fitted), type(self).__name__)
+
+    # skl2onnx asks for these three, so that it needn't have been told of us beforehand.
+
+    def onnx_parser(self) -> None:
+        """For skl2onnx: register the options of the converters."""
+        resolve_name("polytomy.export.converters")
+
+    def onnx_shape_calculator(self) -> Any:
+        """For skl2onnx: the function that sets the types of the outputs."""
+        return resolve_name("polytomy.export.converters:set_shapes")
+
+    def onnx_converter(self) -> Any:
+        """For skl2onnx: the function that writes the nodes."""
+        return resolve_name("polytomy.export.converters:convert")
+
     def _fit_for(self, X: Any) -> tuple[Fitted, Any]:
         """The fit that scores X, and X as it takes it. The two must be used together."""
         return through_steps(self._fitted, read_X(self, self._fitted, X))
 
     def _predictor_for(self, X: Any) -> tuple[ClassPredictor | LabelPredictor, Any]:
         fitted, X = self._fit_for(X)
+        return self._predictor(fitted), X
+
+    def _predictor(self, fitted: Fitted) -> ClassPredictor | LabelPredictor:
         options = self.decoding, self.loss, self._normalises(fitted), self.costs, self.n_jobs
-        return make_predictor(fitted, *options), X
+        return make_predictor(fitted, *options)
 
     def _predict(self, X: Any) -> Any:
         predictor, X = self._predictor_for(X)
@@ -513,6 +550,14 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
     def feature_names_in_(self) -> Array:
         """The names of the features in `fit`, where X had names."""
         return _if_known(self._fitted.feature_names, "feature_names_in_")
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        """SHAP sets None on a copy, so that it takes arrays without a warning."""
+        names = None if names is None else np.asarray(names, dtype=object)
+        if names is not None and names.shape != (self.n_features_in_,):
+            raise ValueError(f"feature_names_in_ needs {self.n_features_in_} names, or None.")
+        self._fit = replace(self._fitted, feature_names=names)
 
     @property
     def coef_(self) -> Any:

@@ -60,6 +60,11 @@ class TableModel(PublicPart):
         return (frame.iloc[start : start + size] for start in range(0, len(frame), size))
 
     def _apply(self, method: Callable[[Any], Array], frame: pd.DataFrame) -> Array:
+        blocks = self.blocks(self.features(frame))
+        return np.concatenate([method(self.encoding.encode(block)) for block in blocks])
+
+    def features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The columns that the model uses, each read as the kind that it had in training."""
         if not isinstance(frame, pd.DataFrame):
             raise TypeError(f"this model takes a pandas DataFrame, not {type(frame).__name__}")
         if not len(frame):
@@ -67,8 +72,7 @@ class TableModel(PublicPart):
         is_named = not pd.api.types.is_integer_dtype(frame.columns)
         names = column_names(frame.columns)
         positions = self.schema.locate(names, is_named or set(self.schema.kinds) <= set(names))
-        features = self.schema.features(frame, positions)
-        return np.concatenate([method(self.encoding.encode(b)) for b in self.blocks(features)])
+        return self.schema.features(frame, positions)
 
     def validate(self) -> None:
         expect(isinstance(self.schema, Schema) and isinstance(self.encoding, Encoding), "model")

@@ -1,0 +1,73 @@
+"""`GenericModels.scores` and `log_odds` on tensors. skl2onnx converts each learner."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from polytomy._tensor import ExportError
+from polytomy._tensor_steps import as_matrix, call, transformed, unwrapped
+from polytomy.engines.generic import trees
+from polytomy.engines.generic.models import _CERTAIN, _TINY, GenericModels
+
+# These round X to float32 before they compare it with their thresholds.
+_READ_FLOAT32 = "sklearn.tree.", "sklearn.ensemble._forest", "sklearn.ensemble._gb"
+_SINGLE = 1e-5  # the relative error in what skl2onnx's operators give, most of which use float32
+
+
+def scores(models: GenericModels, X: Sequence[Any], log_odds: bool) -> Any:
+    """X has one tensor for each of the graph's inputs."""
+    score = _log_odds if log_odds and not models.logistic else _scores
+    columns = [score(models, column, X) for column in range(models.n_columns)]
+    return np.concatenate([column.reshape(1, -1) for column in columns])
+
+
+def _ask(models: GenericModels, column: int, method: str, X: Sequence[Any]) -> Any:
+    model = models.learners[column]
+    if model is None:
+        raise ExportError("partial_fit has had no rows yet for one of its binary models")
+    if models.rows is not None:
+        X = [X[0][:, models.rows[column]]]
+    steps, model = unwrapped(model)
+    X = transformed(steps, X)
+    if type(model).__module__.startswith(_READ_FLOAT32):
+        X = [as_matrix(X).astype(np.float32)]
+    answer = call(model, method, X)
+    return answer[:, -1] if method == "decision_function" else answer  # it has one for each side
+
+
+def _scores(models: GenericModels, column: int, X: Sequence[Any]) -> Any:
+    if models.regresses:
+        return _ask(models, column, "predict", X)
+    if models.kind == "margin":
+        return _ask(models, column, "decision_function", X)
+    if models.kind == "probability":
+        against, favour = _probabilities(models, column, X)
+        return favour - against
+    return 2 * _ask(models, column, "predict", X) - 1
+
+
+def _probabilities(models: GenericModels, column: int, X: Sequence[Any]) -> tuple[Any, Any]:
+    model = models.learners[column]
+    if not trees.is_plain(model):
+        both = _ask(models, column, "predict_proba", X)
+        return both[:, 0], both[:, 1]
+    # Whole votes are made whole again, or float32 would turn a draw into a win and 1 into less.
+    n_trees = len(trees.trees_of(model))
+    votes = n_trees * _ask(models, column, "predict_proba", X)
+    votes = np.where(abs(votes - np.rint(votes)) < _SINGLE * n_trees, np.rint(votes), votes)
+    return votes[:, 0] / n_trees, votes[:, 1] / n_trees
+
+
+def _log_odds(models: GenericModels, column: int, X: Sequence[Any]) -> Any:
+    against, favour = (np.maximum(p, _TINY) for p in _probabilities(models, column, X))
+    log_odds = np.log(favour / against)
+    if models.kind != "margin":
+        return log_odds
+    margins, sides = _scores(models, column, X), np.sign(log_odds)
+    is_certain = np.minimum(against, favour) <= _TINY
+    log_odds = np.where(is_certain, sides * np.maximum(sides * margins, _CERTAIN), log_odds)
+    is_link = (abs(expit(margins) - favour) <= _SINGLE) & ~is_certain
+    arcsinh = np.sign(margins) * np.log(abs(margins) + np.sqrt(np.square(margins) + 1))
+    return np.where(is_link, margins, log_odds + 1e-10 * arcsinh)

@@ -1,0 +1,88 @@
+"""Our classifiers as steps of what skl2onnx converts. Importing this registers them."""
+
+from typing import Any
+
+import numpy as np
+import skl2onnx
+from skl2onnx.common import data_types
+
+from polytomy import estimators
+from polytomy._tensor import ExportError, Tensor
+from polytomy._warnings import collected_warnings
+from polytomy.estimators.graph import answers, label_type
+from polytomy.export.learners import TENSOR_TYPES
+from polytomy.export.models import to_onnx
+from polytomy.export.writer import OLDEST_OPSET, Writer
+
+_OPTIONS = {name: [False, True] for name in ("nocl", "raw_scores", "zipmap")}
+_PROBE_ROWS = 64
+
+
+def register() -> None:
+    for name in estimators.__all__:
+        if name.endswith("Classifier"):
+            skl2onnx.update_registered_converter(
+                getattr(estimators, name),
+                f"Polytomy{name}",
+                set_shapes,
+                convert,
+                parser=parse,
+                options=_OPTIONS,
+            )
+
+
+def parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    """Both outputs are tensors, where skl2onnx's own parser would make maps of the second."""
+    operator = scope.declare_local_operator(skl2onnx.get_model_alias(type(model)), model)
+    operator.inputs = inputs
+    for name in ("label", "probabilities"):
+        operator.outputs.append(scope.declare_local_variable(name, data_types.FloatTensorType()))
+    set_shapes(operator)
+    return operator.outputs
+
+
+def set_shapes(operator: Any) -> None:
+    model, (labels, values) = operator.raw_operator, operator.outputs
+    dtype, shape = label_type(model)
+    labels.type = TENSOR_TYPES[dtype]([None, *shape])
+    values.type = TENSOR_TYPES[_result_type(operator)]([None, model.n_classes_])
+
+
+def _result_type(operator: Any) -> np.dtype:
+    is_double = isinstance(operator.inputs[0].type, data_types.DoubleTensorType)
+    return np.dtype(np.float64 if is_double else np.float32)
+
+
+def convert(scope: Any, operator: Any, container: Any) -> None:
+    model, opset = operator.raw_operator, container.target_opset
+    if opset < OLDEST_OPSET:
+        raise ExportError(f"polytomy's graphs need target_opset={OLDEST_OPSET} or later.")
+    inputs = {variable.full_name: _tensor(variable) for variable in operator.inputs}
+    _probe(model, [*inputs.values()])
+    is_raw = container.get_options(model, {"raw_scores": False}, fail=False)["raw_scores"]
+    labels, values = answers(
+        model, [*inputs.values()], hasattr(model, "predict_proba") and not is_raw
+    )
+    results = labels, values.astype(_result_type(operator))
+    outputs = dict(zip(operator.output_full_names, results, strict=True))
+    writer = Writer(opset, scope.get_unique_variable_name("polytomy") + "_n")
+    container.nodes += writer.nodes(outputs, {id(tensor): name for name, tensor in inputs.items()})
+    container.initializers += writer.constants
+    container.node_domain_version_pair_sets |= set(writer.domains.items())
+
+
+def _tensor(variable: Any) -> Tensor:
+    dtype = np.dtype(data_types.guess_numpy_type(variable.type))
+    return Tensor("Input", [], object if dtype.kind == "U" else dtype, column=variable.raw_name)
+
+
+def _probe(model: Any, inputs: list[Tensor]) -> None:
+    """skl2onnx passes no sample, so its graphs of the learners are checked on random rows."""
+    is_matrix = len(inputs) == 1 and inputs[0].dtype.kind == "f"
+    if model.engine_ == "generic" and is_matrix and hasattr(model, "n_features_in_"):
+        rows = np.random.default_rng(0).random((_PROBE_ROWS, model.n_features_in_))
+        with collected_warnings():  # that the rows have no names
+            to_onnx(model, rows.astype(inputs[0].dtype))
+
+
+register()

@@ -1,0 +1,235 @@
+"""What `to_onnx`, skl2onnx and `polytomy export` take, and what they refuse."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from extras import needs
+from graphs import assert_agrees, onnx, run
+from samples import LabelsOnly, blobs, logistic, python
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+import polytomy
+from polytomy import (
+    ExportError,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    OutputCodeClassifier,
+    _tensor_tools,
+    to_onnx,
+)
+from polytomy.cli import main
+from polytomy.decoding import graph as decoding_graph
+from polytomy.engines.generic import graph as generic_graph
+
+skl2onnx = needs("skl2onnx")
+
+X, numbers = blobs(spread=1.5)
+y = np.array(["ash", "elm", "fir", "oak"])[numbers]
+SINGLE = X.astype(np.float32)
+FRAME = pd.DataFrame(X, columns=["a", "b c", "label"])
+MIXED = FRAME.assign(colour=np.array(["Red", "green", "blue"])[(numbers + (X[:, 0] > 0)) % 3])
+
+
+def by_column(frame):
+    return {name: frame[[name]].to_numpy() for name in frame}
+
+
+def test_a_frame_of_numbers_is_one_matrix_and_the_file_names_its_columns():
+    graph = assert_agrees(OneVsOneClassifier(SVC()).fit(FRAME, y), FRAME, feed=X)
+    metadata = {entry.key: json.loads(entry.value) for entry in graph.metadata_props}
+    assert metadata == {"classes": sorted(set(y)), "feature_names": list(FRAME)}
+
+
+def test_whole_numbers_are_taken_as_float64():
+    whole = (3 * X).astype(int)
+    assert_agrees(OneVsOneClassifier(SVC()).fit(whole, y), whole.tolist(), feed=1.0 * whole)
+
+
+def test_nested_pipelines_and_searches():
+    search = GridSearchCV(
+        make_pipeline(PCA(2), OneVsOneClassifier()), {"pca__whiten": [True]}, cv=2
+    )
+    assert_agrees(
+        make_pipeline(StandardScaler(), "passthrough", search).fit(X + 1e9, y), X + 1e9, 1e-6
+    )
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_column_transformer_gets_an_input_for_each_column(inside):
+    step = make_column_transformer((OneHotEncoder(), ["colour"]), (StandardScaler(), list(FRAME)))
+    if inside:
+        model = OneVsRestClassifier(make_pipeline(step, logistic(1)))
+    else:
+        model = make_pipeline(step, OneVsRestClassifier(logistic(1)))
+    graph = assert_agrees(model.fit(MIXED, y), MIXED, 1e-6, feed=by_column(MIXED))
+    assert [output.name for output in graph.graph.output] == ["label_", "probabilities"]
+
+
+def test_texts():
+    texts = [f"Éa {name} a {MIXED.colour[k]}, ёлка-{k % 3}1 Ёлка" for k, name in enumerate(y)]
+    model = make_pipeline(
+        TfidfVectorizer(ngram_range=(1, 2)), OneVsRestClassifier(logistic(1))
+    ).fit(texts, y)
+    assert_agrees(model, texts, 1e-5, feed=np.array(texts, dtype=object))
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (OneVsOneClassifier(LabelsOnly()), "lacks a converter for LabelsOnly"),
+        (make_pipeline(FunctionTransformer(np.sin), OneVsOneClassifier()), "FunctionTransformer"),
+        (OneVsOneClassifier(probability=True, coupling="hastie_tibshirani"), "iterates"),
+        (OneVsOneClassifier(decoding="loss_based", loss=np.cos), "loss function.*cos"),
+        (OneVsOneClassifier(decoding="loss_based", loss=np.vectorize(abs)), "loss function"),
+    ],
+)
+def test_what_has_no_exact_graph_is_refused_with_the_reason(model, reason):
+    with pytest.raises(ExportError, match=f"can't be exported: .*{reason}"):
+        to_onnx(model.fit(X, y), X)
+
+
+def test_a_graph_too_large_for_a_file_is_refused_before_it_is_built():
+    with pytest.raises(ExportError, match="only 2 GB"):
+        _tensor_tools.dense(sparse.csr_array((10**5, 10**5)), np.float32)
+
+
+def test_bad_arguments():
+    model = OneVsOneClassifier().fit(X, y)
+    for unfitted in (OneVsOneClassifier(), GridSearchCV(model, {})):
+        with pytest.raises(NotFittedError):
+            to_onnx(unfitted, X)
+    with pytest.raises(TypeError, match="got SVC"):
+        to_onnx(SVC().fit(X, y), X)
+    with pytest.raises(ValueError, match="no rows"):
+        to_onnx(model, X[:0])
+    with pytest.raises(ValueError, match="X has 2 features"):
+        to_onnx(model, X[:, :2])
+    with pytest.raises(ValueError, match="NaN"):
+        to_onnx(model, np.vstack([X, [0, np.nan, 0]]))
+
+
+@pytest.mark.parametrize("sample", [X, SINGLE], ids=["float64", "float32"])
+def test_the_check_catches_slightly_wrong_scores(monkeypatch, sample):
+    monkeypatch.setattr(decoding_graph, "tie_break", lambda total: total / (3 * abs(total) + 4))
+    with pytest.raises(ExportError, match="disagrees with it on row 0"):
+        to_onnx(OneVsOneClassifier().fit(X, y), sample)
+
+
+def test_the_check_catches_wrong_labels(monkeypatch):
+    monkeypatch.setattr(polytomy.estimators.graph, "_as_labels", lambda c: c[::-1].astype(object))
+    with pytest.raises(ExportError, match="disagrees"):
+        to_onnx(OneVsOneClassifier(probability=True).fit(X, y), X)
+
+
+def test_the_check_lets_rounding_decide_rows_on_a_boundary():
+    model = OneVsOneClassifier(RidgeClassifier()).fit(X, y)
+    w, b = model.coef_[0], model.intercept_[0]
+    to_onnx(model, X - np.outer(X @ w + b, w) / (w @ w))
+
+
+def test_a_subclass_with_other_answers_is_refused():
+    class Contrary(OneVsOneClassifier):
+        def predict(self, X):
+            return self.classes_[self.decision_function(X).argmin(axis=1)]
+
+    with pytest.raises(ExportError, match="disagrees"):
+        to_onnx(Contrary().fit(X, y), X)
+
+
+@pytest.mark.parametrize("opset", [13, 17, None])
+@pytest.mark.parametrize(
+    "last",
+    [
+        OneVsRestClassifier(SVC()),
+        OneVsOneClassifier(SVC(), probability=True),
+        OutputCodeClassifier(DecisionTreeClassifier(max_depth=3), random_state=0),
+    ],
+    ids=repr,
+)
+def test_skl2onnx_converts_a_pipeline_that_ends_in_ours(last, opset):
+    model = make_pipeline(StandardScaler(), last).fit(X, y)
+    graph = skl2onnx.to_onnx(model, SINGLE[:1], target_opset=opset, options={"zipmap": False})
+    onnx.checker.check_model(graph, full_check=True)
+    rows = np.tile(SINGLE, (4, 1))
+    labels, values = run(graph, rows)
+    method = getattr(model, "predict_proba", model.decision_function)
+    np.testing.assert_array_equal(labels, model.predict(rows))
+    np.testing.assert_allclose(values, method(rows), atol=1e-4)
+
+
+def test_skl2onnx_needs_no_import_beforehand():
+    code = """
+import numpy, polytomy, skl2onnx, sklearn.linear_model, sklearn.pipeline
+X = numpy.eye(3)
+last = polytomy.OneVsOneClassifier(sklearn.linear_model.SGDClassifier())
+model = sklearn.pipeline.make_pipeline(last).fit(X, list("abc"))
+graph = skl2onnx.to_onnx(model, X, options={id(last): {"zipmap": False}})
+print(*(output.name for output in graph.graph.output))
+"""
+    assert python(code) == "label probabilities"
+
+
+def test_skl2onnx_gives_raw_scores_and_takes_ours_inside_its_own():
+    model = OneVsRestClassifier(logistic(1)).fit(X, numbers)
+    graph = skl2onnx.to_onnx(model, X, options={"raw_scores": True})
+    np.testing.assert_allclose(run(graph, X)[1], model.decision_function(X))
+    members = [("a", model), ("b", OneVsOneClassifier(probability=True))]
+    both = VotingClassifier(members, voting="soft", flatten_transform=False).fit(X, numbers)
+    graph = skl2onnx.to_onnx(both, SINGLE, options={"zipmap": False})
+    np.testing.assert_allclose(run(graph, SINGLE)[1], both.predict_proba(X), atol=1e-5)
+
+
+def test_a_wrong_graph_of_a_learner_is_caught_under_skl2onnx_too(monkeypatch):
+    right = generic_graph._scores
+    monkeypatch.setattr(generic_graph, "_scores", lambda *arguments: -right(*arguments))
+    with pytest.raises(ExportError, match="disagrees"):
+        skl2onnx.to_onnx(OneVsOneClassifier(DecisionTreeClassifier()).fit(X, y), SINGLE)
+
+
+@pytest.fixture
+def fit_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def fit(table, *options):
+        table.assign(tree=y).to_csv("train.csv", index=False)
+        assert main(["fit", "train.csv", "--target", "tree", "-o", "model", *options]) == 0
+
+    return fit
+
+
+@pytest.mark.parametrize("learner", ["svm", "logistic", "forest"])
+def test_the_command_exports_its_preprocessing(fit_table, learner):
+    fit_table(MIXED.mask(np.eye(*MIXED.shape, dtype=bool)), "--learner", learner, "--probability")
+    tree = "sklearn.tree._tree.Tree"
+    assert main(["export", "model", "-o", "model.onnx", "--trust", tree]) == 0
+    new = MIXED[:40].assign(colour=["RED", "red", "Green", "blue", "mauve", "", "NA", "Red"] * 5)
+    new.loc[::3, "a"] = np.nan
+    labels, probabilities = run(onnx.load("model.onnx"), by_column(new))
+    model = polytomy.load("model", trusted=[tree])
+    with pytest.warns(UserWarning, match="weren't in training"):
+        expected = model.predict(new), model.predict_proba(new)
+    np.testing.assert_array_equal(labels, expected[0])
+    np.testing.assert_allclose(probabilities, expected[1], atol=1e-9)
+
+
+def test_the_command_refuses_dates_and_loses_nothing(fit_table, tmp_path, capsys):
+    fit_table(FRAME.assign(day=pd.date_range("2020-01-01", periods=len(y))))
+    (tmp_path / "model.onnx").write_text("earlier")
+    assert main(["export", "model", "-o", "model.onnx"]) == 1
+    assert "it reads dates from 'day'" in capsys.readouterr().err
+    assert (tmp_path / "model.onnx").read_text() == "earlier"
+    assert main(["export", "model", "-o", "model"]) == 1
+    assert "would overwrite an input" in capsys.readouterr().err
