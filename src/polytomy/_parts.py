@@ -34,6 +34,12 @@ PARTS = {
         "steps models learner n_features feature_names",
     ),
     "kernel": ("engines.kernel_svm.kernel:Kernel", "name degree coef0"),
+    "label_tree": ("codebooks.label_tree:LabelTree", "starts labels"),
+    "node_models": (
+        "estimators.trees.models:NodeModels",
+        "tree models constants has_probabilities",
+    ),
+    "tree_models": ("estimators.trees.models:TreeModels", "nodes beam"),
     "sigmoids": ("probability.sigmoids:Sigmoids", "slopes intercepts limit"),
     "multinomial": (
         "probability.multinomial:Multinomial",

@@ -27,6 +27,7 @@ from polytomy import (
     OutputCodeClassifier,
 )
 from polytomy._parts import PARTS, attributes_of
+from polytomy.estimators import LabelTreeClassifier
 from polytomy.storage import catalog, files
 from polytomy.tables import Encoding, Schema, TableModel
 
@@ -99,6 +100,8 @@ def examples():
     yield "kernel-precomputed", precomputed, kernel[:4].tolist()
     multilabel = OneVsRestClassifier(RidgeClassifier()).fit(X, X > 0)
     yield "multilabel", multilabel, X[:8].tolist()
+    tree = LabelTreeClassifier(arity=2, leaf_size=2, n_trees=2).fit(sparse.csr_array(X), y)
+    yield "label-tree", tree, X[:8].tolist()
     yield "table", *table_model(X, y)
     yield from with_unfitted_columns(X, y)
 

@@ -26,7 +26,7 @@ def column_name(code: CodeMatrix, classes: Array, index: int) -> str:
     signs = code.column(index)
     sides = [classes[signs > 0], classes[signs < 0]]
     smaller, larger = sorted(map(len, sides))
-    words = [_side(side) for side in sides]
+    words = [side_name(side) for side in sides]
     has_rest = smaller + larger == len(classes) and (larger > _SHOWN or smaller == 1 < larger)
     if has_rest:
         words[1 if len(sides[1]) == larger else 0] = "rest"
@@ -44,7 +44,7 @@ def own_names(
     return None if tuple(names) == column_names(code, classes) else tuple(names)
 
 
-def _side(classes: Array) -> str:
+def side_name(classes: Array) -> str:
     if len(classes) <= _SHOWN:
         return ", ".join(map(str, classes))
     return f"{', '.join(map(str, classes[:3]))} and {len(classes) - 3} more"

@@ -11,11 +11,13 @@ from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.trees import nested_tree
 from polytomy.codebooks.validation import check_size
 
+_BY_HAND = "Codebook.tree([['a', 'b'], ['c', 'd']])"
+
 
 def learned_tree(X: Any, labels: Array, g: int, *, pairwise: bool) -> CodeMatrix:
     """Ward's clustering of the class means. `labels` holds each row's class number."""
     check_size("learned tree", g, 10_000, g - 1, "'one_vs_rest' or Codebook.tree(classes)")
-    products = _products_of_means(_as_numbers(X), labels, g, pairwise)
+    products = _products_of_means(numeric_features(X, _BY_HAND), labels, g, pairwise)
     norms = products.diagonal()
     # Precomputed distances in place of a kernel give the energy distance, with a minus sign.
     distances = np.sqrt(np.abs(norms[:, None] + norms - products - products.T))
@@ -80,8 +82,10 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
 
 
-def _as_numbers(X: Any) -> Any:
-    """The features of X that are numbers, as a matrix of floats."""
+def numeric_features(X: Any, by_hand: str) -> Any:
+    """The features of X that are numbers, as a matrix of floats. `by_hand` shows, in the error
+    for none, how to give a tree.
+    """
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=np.float64)
     numbers = _frame_numbers(X) if hasattr(X, "select_dtypes") else _array_numbers(X)
@@ -89,7 +93,7 @@ def _as_numbers(X: Any) -> Any:
         raise ValueError(
             "A tree is learned from numeric features, and X has none. Turn X into numbers first "
             "(for text, put the vectoriser before the classifier), or give the tree yourself: "
-            "Codebook.tree([['a', 'b'], ['c', 'd']])."
+            f"{by_hand}."
         )
     return numbers
 

@@ -40,6 +40,6 @@ def report(column_warnings: list[ColumnWarning], problems: Problems) -> None:
         sources.setdefault((category, message), set()).add(column)
     for (category, message), columns in sources.items():
         names = listing([problems.name(column) for column in sorted(columns)[:6]])
-        count = f"{len(columns)} of {problems.targets.code.n_columns} binary problems"
+        count = f"{len(columns)} of {problems.n_columns} binary problems"
         more = ", ..." if len(columns) > 6 else ""
         warnings.warn(f"{message} (in {count}: {names}{more})", category, stacklevel=2)

@@ -38,10 +38,12 @@ class LinearModels(BinaryModels):
         places: Array | None = None,
         dtype: Any = None,
         by_feature: bool = False,
+        compressed: bool = False,
     ) -> Self:
         """The parts' columns together, where the k-th is column `places[k]`.
 
         `by_feature` lays dense coefficients out for sparse rows, which saves a second copy.
+        `compressed` keeps them sparse however many there are.
         """
         dtype = dtype or np.result_type(*{part.coef.dtype for part in parts})
         intercept = np.concatenate([part.intercept for part in parts])
@@ -49,7 +51,7 @@ class LinearModels(BinaryModels):
         places = np.arange(len(intercept)) if places is None else places
         order = np.argsort(places)
         shape = len(places), parts[0].coef.shape[1]
-        if _is_sparse(sum(part.coef.size for part in parts), *shape):
+        if compressed or _is_sparse(sum(part.coef.size for part in parts), *shape):
             parts = [_as_form(part.coef, True) for part in parts]
             coef = sparse.vstack(parts, format="csr")[order].astype(dtype, copy=False)
         else:
@@ -97,6 +99,10 @@ class LinearModels(BinaryModels):
 
     def take(self, columns: Array) -> Self:
         return type(self)(self.coef[columns], self.intercept[columns], self.n_iter[columns])
+
+    def pruned(self, pruning: Any) -> Self:
+        coef = pruning.apply(_as_form(self.coef, False), np.arange(self.coef.shape[1]))
+        return self.of(coef, self.intercept, self.n_iter)
 
     def column_coef(self, column: int, learner: Any) -> Array:
         """One column's coefficients, in the shape that the learner gives them."""

@@ -4,20 +4,23 @@ A binary *problem* is a column of the code matrix, a subset of the rows and a se
 learner's parameters. A subset with its setting is a *variant*, such as one fold of one candidate.
 """
 
-import math
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, SupportsInt
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsInt
 
 import numpy as np
 from sklearn.base import clone
 
 from polytomy._known import stock_name
 from polytomy._parts import Record
+from polytomy._rows import as_numbers
 from polytomy._threads import Memo
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, CodeMatrix
+
+if TYPE_CHECKING:
+    from polytomy.engines.pruning import Pruning
 
 MOST_COEFFICIENTS = 2**31
 
@@ -107,6 +110,20 @@ class Problems(Record):
     fit_params: dict[str, Any] = field(default_factory=dict)
     search: Search | None = None
     side_weights: Array | None = None  # columns x sides (-1, +1), for shared engines
+    prune: float = 0.0
+
+    @property
+    def n_columns(self) -> int:
+        """How many an engine fits, in blocks."""
+        return self.targets.code.n_columns
+
+    @cached_property
+    def pruning(self) -> "Pruning | None":
+        if not self.prune:
+            return None
+        from polytomy.engines.pruning import Pruning  # it needs Numba
+
+        return Pruning.of(self.prune, as_numbers(self.X, self.learner), self.weights)
 
     @cached_property
     def learners(self) -> list[Any]:
@@ -119,19 +136,27 @@ class Problems(Record):
     def name(self, column: int) -> str:
         return self.codebook.column_name(int(self.columns[column]))
 
-    def check_size(self, size: SupportsInt, limit: int, what: str) -> None:
-        """Refuse a job that would hold over `limit` of something, given its size on all rows."""
-        total, (n_classes, n_columns) = int(size) * len(self.subsets), self.codebook.shape
-        if total <= limit:
+    def check_size(self, size: SupportsInt, limit: int, what: str, prunes: bool = False) -> None:
+        """Refuse a job that would hold over `limit` of something, given its size on all rows.
+
+        `prunes` says whether pruning would help.
+        """
+        if (total := int(size) * len(self.subsets)) <= limit:
             return
-        design = "ovr" if n_columns > n_classes else "dense_random"
-        length = n_classes if design == "ovr" else math.ceil(10 * math.log2(n_classes))
         folds = f" and {len(self.subsets) - 1} folds" if len(self.subsets) > 1 else ""
-        advice = f"codebook={design!r} has {length:,} columns." if length < n_columns else ""
         raise ValueError(
-            f"{n_columns:,} columns{folds} could need {total:,} {what}, above the limit of "
-            f"{limit:,}. {advice}".strip()
+            f"{self.n_columns:,} columns{folds} could need {total:,} {what}, above the limit of "
+            f"{limit:,}. {self.advice(prunes)}".strip()
         )
+
+    def advice(self, prunes: bool) -> str:
+        """How to get a smaller model."""
+        n_classes, n_columns = self.codebook.shape
+        if n_columns > n_classes:
+            return f"codebook='ovr' has {n_classes:,} columns."
+        tree = "Use LabelTreeClassifier, whose columns each see few of the rows"
+        is_flat = prunes and n_columns == n_classes
+        return f"{tree}, or OneVsRestClassifier with prune=0.1." if is_flat else f"{tree}."
 
 
 def with_setting(learner: Any, setting: dict[str, Any]) -> Any:

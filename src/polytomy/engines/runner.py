@@ -45,7 +45,7 @@ def stream(
 ) -> Results:
     """Fit all columns, or some, for every variant."""
     problems = engine.problems
-    columns = np.arange(problems.targets.code.n_columns) if columns is None else columns
+    columns = np.arange(problems.n_columns) if columns is None else columns
     blocks = engine.blocks(columns) if len(columns) else []
     if schedule.verbose > 1 and engine.plan:
         say(f"The {engine.name} engine's plan: {engine.plan}")
@@ -65,7 +65,7 @@ def keep(engine: Engine, block: FittedBlock) -> Any:
 
 def fit_models(engine: Engine, schedule: Schedule, kept: Kept | None = None) -> BinaryModels:
     """The models of the only variant. Those that are `kept` are not fitted again."""
-    columns = np.arange(engine.problems.targets.code.n_columns)
+    columns = np.arange(engine.problems.n_columns)
     if kept is None:
         (parts,), places = stream(engine, keep, schedule)
         return engine.assemble(parts, places)

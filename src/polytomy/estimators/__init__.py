@@ -1,6 +1,7 @@
 """The classifier and its presets."""
 
 from polytomy.estimators.classifier import CodebookClassifier
+from polytomy.estimators.label_tree import LabelTreeClassifier
 from polytomy.estimators.presets import (
     OneVsOneClassifier,
     OneVsRestClassifier,
@@ -9,6 +10,7 @@ from polytomy.estimators.presets import (
 
 __all__ = [
     "CodebookClassifier",
+    "LabelTreeClassifier",
     "OneVsOneClassifier",
     "OneVsRestClassifier",
     "OutputCodeClassifier",

@@ -26,6 +26,7 @@ from polytomy.estimators.options import Options
 from polytomy.estimators.scoring import checked, map_blocks, row_blocks
 from polytomy.estimators.task import Supervision
 from polytomy.estimators.training import Training
+from polytomy.estimators.trees.problems import TreeProblems
 from polytomy.probability import Calibrator, Fold, Stages, checked_groups, make_folds
 
 _KEPT_SCORES = 2**24  # up to this many are kept between the stages, not computed again
@@ -78,7 +79,8 @@ def _fit_folds(engine: Engine, folds: list[Any], schedule: Schedule) -> list[Any
     A shared engine's columns are cheaper to score together. Other learners may be large, so they
     are scored where they were fitted, and dropped.
     """
-    drops = not engine.is_shared and _scores_fit(engine.problems)
+    is_flat = not isinstance(engine.problems, TreeProblems)  # a tree's block can't score alone
+    drops = is_flat and not engine.is_shared and _scores_fit(engine.problems)
     tests = [np.sort(fold.test) if fold and drops else None for fold in folds]
     kept, places = stream(engine, partial(_score_and_drop, tests), schedule)
     results: list[Any] = []

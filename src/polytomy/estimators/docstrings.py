@@ -15,10 +15,14 @@ _SHARED = {
             "argmax", "vote", "dag", "hamming", "loss_based", "loss_weighted" or "euclidean". The
             default is "argmax" for one-vs-rest, "vote" for one-vs-one and else "loss_weighted".
             It can be changed after fitting, and has no effect with `probability=True`.""",
-    "options": """
+    "loss": """
         loss : str or callable, default="auto"
             For loss-based and loss-weighted decoding. The default is hinge for margins, quadratic
-            for probabilities and Hamming for labels.
+            for probabilities and Hamming for labels.""",
+    "prune": """
+        Drop a linear learner's small weights as each block of columns is fitted: those that are
+        under `prune` when multiplied by the length of the longest row that has their feature.""",
+    "common": """
         probability : bool, default=False
             Fit calibrated probabilities, and predict the most probable class.
         coupling : str or None, default="auto"
@@ -96,6 +100,8 @@ _SHARED = {
             This classifier. If the call fails, it is left as it was.""",
 }
 _PARTS = {name: cleandoc(text) for name, text in _SHARED.items()}
+_PARTS["options"] = f"{_PARTS['loss']}\n{_PARTS['common']}"
+_PARTS["prune"] = _PARTS["prune"].replace("\n", "\n    ")  # it goes under a parameter's name
 
 
 def fill_docstring(documented: Documented) -> Documented:

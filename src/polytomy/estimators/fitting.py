@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from polytomy._progress import say
 from polytomy._sklearn import is_pairwise
 from polytomy.decoding import AUTO_LOSS, Decoder
 from polytomy.engines import BinaryModels, Choice, Problems, choose_engine, fit_models
 from polytomy.engines.generic.arguments import mark_validation_sets
+from polytomy.engines.generic.models import is_stackable
 from polytomy.engines.pipeline.engine import input_of
 from polytomy.engines.pipeline.split import last_step
 from polytomy.estimators import cross_fitting, multiclass, multilabel, reuse, tags
@@ -20,9 +22,11 @@ from polytomy.estimators.learner import prepare
 from polytomy.estimators.options import Options
 from polytomy.estimators.task import Supervision, Task
 from polytomy.estimators.training import Training
+from polytomy.estimators.trees.options import choose_tree_engine
 from polytomy.probability import Fold, cost_matrix
 
 DEFAULT_CACHE_MB = 1024
+_AUTO_PRUNE = 0.12
 
 
 def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None) -> Fitted:
@@ -31,13 +35,19 @@ def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None)
     supervision: Supervision = kind.read(options, data, y)
     learner = prepare_learner(options, supervision.task)
     stages, folds = cross_fitting.plan_calibration(options, learner, data, supervision)
-    code, weights = supervision.targets.code, supervision.weights
-    choice = choose_engine(learner, options.engine, data.params, code, weights)
+    choice = _choose(options, learner, data, supervision)
     fitted = without_models(options, data, supervision, learner, choice)
     if not len(supervision.task.columns):
         return fitted
     problems = make_problems(options, data, supervision, learner, choice, folds, earlier)
-    fitted = replace(fitted, fingerprints=reuse.fingerprints(problems, supervision))
+    if options.tree:
+        from polytomy.estimators.trees.growing import grow  # it needs Numba
+
+        problems = grow(
+            options.tree, problems, fitted.has_probabilities, options.random_state, options.n_jobs
+        )
+    else:
+        fitted = replace(fitted, fingerprints=reuse.fingerprints(problems, supervision))
     engine, schedule = choice.engine, options.schedule
     kept = reuse.kept_columns(earlier, fitted, engine) if earlier else None
     if stages is None:
@@ -45,6 +55,24 @@ def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None)
     else:
         models, calibrator = cross_fitting.fit(engine, problems, stages, folds, schedule, kept)
     return reuse.stamped(replace(with_models(fitted, models), calibrator=calibrator), engine)
+
+
+def _choose(options: Options, learner: Any, data: Training, supervision: Supervision) -> Choice:
+    if options.tree:
+        return choose_tree_engine(learner, options.engine, data.params)
+    code, weights = supervision.targets.code, supervision.weights
+    return choose_engine(learner, options.engine, data.params, code, weights)
+
+
+def _prune(options: Options, learner: Any, X: Any) -> float:
+    if isinstance(options.prune, str):
+        return _AUTO_PRUNE * (sparse.issparse(X) and is_stackable(learner))
+    if options.prune and not is_stackable(last := last_step(learner)):
+        raise ValueError(
+            "prune is for scikit-learn's linear classifiers, such as LinearSVC, but the learner "
+            f"is {last!r:.80}. Leave it out."
+        )
+    return float(options.prune)
 
 
 def prepare_learner(options: Options, task: Task) -> Any:
@@ -112,4 +140,5 @@ def make_problems(
         columns=task.columns,
         budget=int(cache_mb * 2**20),
         fit_params=mark_validation_sets(data.params, encode),
+        prune=_prune(options, learner, data.X),
     )

@@ -10,6 +10,7 @@ import numpy as np
 from polytomy.codebooks import Codebook
 from polytomy.engines import Schedule
 from polytomy.estimators.labels import Labels
+from polytomy.estimators.trees.options import TreeOptions
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,6 @@ class Options:
 
     # The classifier's parameters.
     estimator: Any
-    decoding: str
-    loss: Any
     probability: bool
     coupling: str | None
     calibration: str | None
@@ -36,6 +35,10 @@ class Options:
     random_state: Any
     verbose: int
     codebook: Any = "own"  # the presets make their own
+    decoding: str = "auto"
+    loss: Any = "auto"
+    prune: Any = 0.0
+    tree: TreeOptions | None = None
 
     def __post_init__(self) -> None:
         size, jobs, seed = self.cache_size, self.n_jobs, self.random_state
@@ -56,6 +59,11 @@ class Options:
             "random_state": (
                 isinstance(seed, Integral | np.random.RandomState | None),
                 "an integer, a RandomState or None",
+            ),
+            "prune": (
+                (isinstance(self.prune, str) and self.prune == "auto")
+                or (isinstance(self.prune, Real) and 0 <= float(self.prune) < 1),
+                "'auto' or a number from 0, for no pruning, to under 1",
             ),
             "verbose": (isinstance(self.verbose, Integral | np.bool_), "an integer"),
         }

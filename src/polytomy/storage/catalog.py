@@ -13,7 +13,13 @@ from polytomy._sklearn import stock_class
 from polytomy.storage import objects, values
 
 CLASSIFIERS = dict.fromkeys(
-    ("CodebookClassifier", "OneVsOneClassifier", "OneVsRestClassifier", "OutputCodeClassifier"),
+    (
+        "CodebookClassifier",
+        "LabelTreeClassifier",
+        "OneVsOneClassifier",
+        "OneVsRestClassifier",
+        "OutputCodeClassifier",
+    ),
     "polytomy.estimators",
 )
 LEARNERS = dict.fromkeys(("SVC", "LinearSVC"), "sklearn.svm")

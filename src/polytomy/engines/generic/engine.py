@@ -58,6 +58,8 @@ class GenericEngine(Engine):
             models = GenericModels.of(
                 learners, used_rows if self.pairwise else None, self.regresses
             )
+            if models.linear and problems.pruning:
+                models = replace(models, linear=models.linear.pruned(problems.pruning))
             yield FittedBlock(variant, columns, models, column_warnings)
 
     def fit_column(self, variant: int, column: int, rows: Array, signs: Array) -> Any:

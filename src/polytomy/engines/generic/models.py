@@ -51,7 +51,7 @@ class GenericModels(BinaryModels):
 
     @classmethod
     def of(cls, learners: list[Any], rows: list[Array] | None, regresses: bool) -> Self:
-        if not all(map(_is_stackable, learners)):
+        if not all(map(is_stackable, learners)):
             return cls(learners, regresses, rows)
         shells = [copy.copy(model) for model in learners]
         for shell in shells:
@@ -239,7 +239,7 @@ def _is_linear(model: Any) -> bool:
     return stock_name(_sklearn.stock_class(type(model))) in _LINEAR
 
 
-def _is_stackable(model: Any) -> bool:
+def is_stackable(model: Any) -> bool:
     """Whether a model is one product, with a logistic link if it has probabilities."""
     return (
         is_known(model, _LINEAR)

@@ -56,7 +56,8 @@ class LinearEngine(Engine):
         widths = np.full(len(self.heights), float(self.basis.width))
         if not self.plan.is_dense:  # a column has no more features than its rows have entries
             widths = np.minimum(widths, self.heights * X.nnz / X.shape[0])
-        problems.check_size(widths.sum(), MOST_COEFFICIENTS, "coefficients")
+        if not problems.prune:
+            problems.check_size(widths.sum(), MOST_COEFFICIENTS, "coefficients", prunes=True)
         if self.plan.in_pairs and targets.code.pairs is not None:
             self.groups = class_groups(self.plan, facts, class_sizes)
             plus, minus = targets.code.pairs
@@ -111,7 +112,8 @@ class LinearEngine(Engine):
             if not equations.is_sound:
                 return None
             w = [equations.solve(targets.signs(columns[span])) for span in spans(len(columns), 256)]
-            parts.append(LinearModels.of(*self.basis.restore(np.vstack(w).astype(X.dtype))))
+            terms = self.basis.restore(np.vstack(w).astype(X.dtype), self.problems.pruning)
+            parts.append(LinearModels.of(*terms))
         return parts
 
     def _iterate(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
@@ -159,7 +161,7 @@ class LinearEngine(Engine):
             if np.all(progress.converged | (progress.steps >= self.objective.max_steps)):
                 break
         assert progress is not None
-        coef, intercept = self.basis.restore(matrices.in_full(progress.w))
+        coef, intercept = self.basis.restore(matrices.in_full(progress.w), self.problems.pruning)
         return LinearModels.of(coef, intercept, progress.steps), progress.converged
 
     def _by_side(self, values: Array | float) -> Array:

@@ -9,6 +9,7 @@ from polytomy._rows import take_rows
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.linear.objective import Objective
+from polytomy.engines.pruning import Pruning
 
 _SAMPLED_ROWS = 256  # the centre only has to be roughly right
 
@@ -67,10 +68,13 @@ class Basis:
             X = X[:, self.used]
         return sparse.hstack([ones * self.objective.constant, X], format="csr", dtype=dtype)
 
-    def restore(self, w: Any) -> tuple[Any, Array]:
+    def restore(self, w: Any, pruning: Pruning | None = None) -> tuple[Any, Array]:
         """Coefficients and intercepts for the original X, from problems x (1 + features)."""
         coef, intercept = w[:, 1:], _dense(w[:, :1])[:, 0] * np.float64(self.objective.constant)
-        if self.used is not None:
+        if pruning:
+            features = np.arange(self.n_features) if self.used is None else self.used
+            coef = pruning.apply(_dense(coef), features)
+        elif self.used is not None:
             coef = sparse.csr_array(coef)
             parts = coef.data, self.used.astype(coef.indices.dtype)[coef.indices], coef.indptr
             coef = sparse.csr_array(parts, shape=(len(intercept), self.n_features))

@@ -96,7 +96,7 @@ def _scatter(context: Any, columns: Any, values: Any, matrix: Any, amounts: Any)
 
 
 @operation
-def _prefetch(context: Any, array: Any, index: Any) -> Any:
+def prefetch(context: Any, array: Any, index: Any) -> Any:
     """Start fetching the element `index` of a C-ordered array into the processor's cache."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -143,10 +143,10 @@ def descend(X: Compressed, norms: Array, order: Array, loss: int, state: State) 
     for turn in range(len(order)):
         row, later = order[turn], order[min(turn + 4, len(order) - 1)]
         for line in range(3):
-            _prefetch(columns, np.int64(starts[later]) + 16 * line)
-            _prefetch(values, np.int64(starts[later]) + 16 * line)
-        _prefetch(costs, later * SIMD_WIDTH)
-        _prefetch(alphas, later * SIMD_WIDTH)
+            prefetch(columns, np.int64(starts[later]) + 16 * line)
+            prefetch(values, np.int64(starts[later]) + 16 * line)
+        prefetch(costs, later * SIMD_WIDTH)
+        prefetch(alphas, later * SIMD_WIDTH)
         entries = slice(starts[row], starts[row + 1])
         _gather(columns[entries], values[entries], w, z)
         cost, alpha, norm, moved = costs[row], alphas[row], norms[row] + tiny, zero

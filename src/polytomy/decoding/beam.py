@@ -1,0 +1,204 @@
+"""Beam search down a label tree.
+
+Each node adds a *cost* to the paths through it. From log-odds, that is minus the log-probability.
+From a margin it is the squared hinge loss, as in Parabel (Prabhu et al. 2018). A label's score is
+its path's cost turned back into log-odds or a margin, so 0 is undecided, and a path of one node
+keeps its score.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._compiled import compiled, fast_exp, fast_log1p
+from polytomy._types import Array
+from polytomy.codebooks.label_tree import LabelTree
+
+_LARGEST = 1e30  # margin; its square is finite
+_SURE = 500.0  # log-odds whose cost is still above 0
+
+# Gets rows x slots of families, with -1 for none, and where each one's children start in `out`.
+ScoreFamilies = Callable[[Array, Array, Array], None]
+
+
+class Visits(NamedTuple):
+    """The families that a search has opened."""
+
+    families: Array  # rows x slots, with -1 for none
+    offsets: Array  # the same: where each family's children start in `costs`
+    costs: Array  # of the paths to them
+
+
+class _Selection(NamedTuple):
+    least: Array  # scratch for the k lowest costs
+    limit: float  # the cost up to which any label is wanted
+    sums: Array  # zeros, as scratch for each label of several trees
+
+
+def search(tree: LabelTree, score: ScoreFamilies, n_rows: int, beam: int, odds: bool) -> Visits:
+    """Open the roots, and then the `beam` best inner nodes of each level of each tree."""
+    sizes, levels, total = tree.family_sizes, [], 0
+    families: Array = np.tile(np.arange(tree.n_trees), (n_rows, 1))
+    above = np.full(families.shape, -np.inf)
+    while families.max() >= 0:
+        ends = (counts := sizes[families]).cumsum().reshape(families.shape)
+        score(families, offsets := ends - counts, costs := np.empty(ends[-1, -1]))
+        levels.append((families, offsets + total, costs))
+        width = min(beam, int(counts.reshape(n_rows * tree.n_trees, -1).sum(axis=1).max()))
+        chosen = (
+            np.full((n_rows * tree.n_trees, width), -1),
+            np.zeros((n_rows * tree.n_trees, width)),
+        )
+        _as_costs(costs, odds)
+        by_search = (part.reshape(n_rows * tree.n_trees, -1) for part in (families, above))
+        _descend(tree.starts, tree.below, *by_search, costs, chosen)
+        families, above = (part.reshape(n_rows, -1) for part in chosen)
+        total += len(costs)
+    return Visits(*map(np.hstack, zip(*levels, strict=True)))
+
+
+def leaders(
+    tree: LabelTree, visits: Visits, odds: bool, k: int, floor: float = np.inf
+) -> sparse.csr_array:
+    """Rows x labels: the scores of each row's k best labels that were reached, and of any others
+    that tie with them or are above `floor`.
+    """
+    n_rows, room = len(visits.families), len(visits.costs)
+    starts, labels, costs = (
+        np.zeros(n_rows + 1, np.int64),
+        np.empty(room, np.uint32),
+        np.empty(room),
+    )
+    limit = np.array([floor - 1e-9 * (1 + abs(floor)) if floor < np.inf else _LARGEST])
+    _as_costs(limit, odds)
+    sums = np.zeros(tree.n_labels if tree.n_trees > 1 else 0)
+    layout, out = (tree.starts, tree.labels, tree.n_trees), (starts, labels, costs)
+    _collect(
+        layout, visits, _Selection(np.empty(k if k < tree.n_labels else 0), limit[0], sums), out
+    )
+    parts = _as_scores(costs[: starts[-1]], odds), labels[: starts[-1]].astype(np.int64), starts
+    return sparse.csr_array(parts, shape=(n_rows, tree.n_labels))
+
+
+def _as_scores(costs: Array, odds: bool) -> Array:
+    if odds:  # a mean over trees can round to a cost of 0
+        return -costs - np.log(np.maximum(-np.expm1(-costs), np.exp(-_SURE)))
+    return 1 - np.sign(costs) * np.sqrt(np.abs(costs))
+
+
+@compiled
+def _as_costs(scores: Array, odds: bool) -> None:
+    if odds:
+        for k in range(len(scores)):
+            z = max(min(scores[k], _SURE), -_LARGEST)
+            scores[k] = fast_log1p(fast_exp(-abs(z))) + max(-z, 0.0)
+    else:
+        for k in range(len(scores)):
+            shortfall = max(min(1 - scores[k], _LARGEST), -_LARGEST)
+            scores[k] = shortfall * abs(shortfall)
+
+
+@compiled
+def _descend(
+    starts: Array,
+    below: Array,
+    families: Array,
+    above: Array,
+    costs: Array,
+    out: tuple[Array, Array],
+) -> None:
+    """Turn the nodes' costs into their paths'. `out` gets each search's next families and costs.
+
+    A margin beyond 1 has a negative cost, which buys nothing back, and only orders paths that
+    have no positive one.
+    """
+    offset = 0
+    for s in range(len(families)):
+        chosen, least, count = out[0][s], out[1][s], 0
+        for slot, family in enumerate(families[s]):
+            if family < 0:
+                continue
+            nodes, before = below[starts[family] : starts[family + 1]], above[s, slot]
+            paths, offset, n_inner = costs[offset : offset + len(nodes)], offset + len(nodes), 0
+            for k in range(len(nodes)):
+                paths[k] = max(paths[k] + before, paths[k], before)
+                n_inner += nodes[k] >= 0
+            for k in range(len(nodes) if n_inner else 0):
+                if nodes[k] >= 0 and (count < len(least) or paths[k] < least[-1]):
+                    count = min(count + 1, len(least))
+                    place = count - 1
+                    while place and least[place - 1] > paths[k]:
+                        least[place], chosen[place] = least[place - 1], chosen[place - 1]
+                        place -= 1
+                    least[place], chosen[place] = paths[k], nodes[k]
+
+
+@compiled
+def _kth_least(costs: Array, least: Array) -> float:
+    """Where k is the length of `least`, which is scratch. Infinite if k is 0 or too many."""
+    if not 0 < len(least) < len(costs):
+        return np.inf
+    for place in range(len(least)):
+        least[place] = np.inf
+    for cost in costs:
+        if cost < least[-1]:
+            place = len(least) - 1
+            while place and least[place - 1] > cost:
+                least[place], place = least[place - 1], place - 1
+            least[place] = cost
+    return least[-1]
+
+
+@compiled
+def _select(labels: Array, costs: Array, least: Array, limit: float) -> int:
+    """Move the k cheapest, and those within `limit`, to the front. Returns their number."""
+    most, count = max(_kth_least(costs, least), limit), 0
+    for k in range(len(costs)):
+        if costs[k] <= most:
+            labels[count], costs[count], count = labels[k], costs[k], count + 1
+    return count
+
+
+@compiled
+def _select_means(labels: Array, costs: Array, n_trees: int, selection: _Selection) -> int:
+    """The same by each label's mean exp(-cost), where a tree that didn't reach it counts as 0."""
+    (least, limit, sums), best, count = selection, np.inf, np.uint64(0)
+    for k in range(len(costs)):
+        costs[k] = max(costs[k], 1e-9 * costs[k])  # a negative cost only settles ties
+    for cost in costs:
+        best = min(best, cost)
+    for k in range(len(costs)):
+        costs[k] = fast_exp(max(best - costs[k], -_SURE))
+    for k in range(len(costs)):
+        label = labels[count] = labels[k]
+        count += np.uint64(sums[label] == 0)
+        sums[label] -= costs[k]
+    for k in range(count):
+        costs[k], sums[labels[k]] = sums[labels[k]], 0
+    kept = _select(labels, costs[:count], least, -n_trees * np.exp(best - limit))
+    for k in range(kept):
+        costs[k] = best - np.log(-costs[k] / n_trees)
+    return kept
+
+
+@compiled
+def _collect(
+    tree: tuple[Array, Array, int], visits: Visits, selection: _Selection, out: tuple[Array, ...]
+) -> None:
+    """`out` gets each row's selected labels and their costs."""
+    (starts, leaves, n_trees), edges = tree, out[0]
+    for row in range(len(visits.families)):
+        labels, costs, count = out[1][edges[row] :], out[2][edges[row] :], np.uint64(0)
+        for slot, family in enumerate(visits.families[row]):
+            if family >= 0:
+                paths = visits.costs[visits.offsets[row, slot] :]
+                for k, label in enumerate(leaves[starts[family] : starts[family + 1]]):
+                    labels[count], costs[count] = label, paths[k]
+                    count += np.uint64(label >= 0)
+        if n_trees == 1:
+            kept = _select(labels, costs[:count], selection.least, selection.limit)
+        else:
+            kept = _select_means(labels, costs[:count], n_trees, selection)
+        edges[row + 1] = edges[row] + kept

@@ -1,0 +1,94 @@
+"""Predictions that need only the labels that a tree's search has reached, not a score for each."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from polytomy._rows import finite
+from polytomy._types import Array
+from polytomy.decoding import above, top_k
+from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.prediction import ClassPredictor, LabelPredictor
+from polytomy.estimators.trees.models import TreeModels
+
+
+def searching(predictor: Any, beam: int) -> ClassPredictor | LabelPredictor:
+    fitted = predictor.fitted
+    if not isinstance(models := fitted.models, TreeModels):
+        return predictor
+    if beam != models.beam:
+        fitted = replace(fitted, models=replace(models, beam=beam))
+    given = {item.name: getattr(predictor, item.name) for item in fields(predictor)}
+    kind = _Classes if isinstance(predictor, ClassPredictor) else _Labels
+    return kind(**given | {"fitted": fitted})
+
+
+def _leaders(fitted: Fitted, X: Any, k: int, floor: float = np.inf) -> sparse.csr_array:
+    assert isinstance(fitted.models, TreeModels)
+    if fitted.models.is_stacked:
+        finite(X, fitted.learner)
+    return fitted.models.leaders(X, k, floor)
+
+
+def _renumbered(scores: sparse.csr_array, numbers: Array, width: int) -> sparse.csr_array:
+    parts = scores.data, numbers[scores.indices], scores.indptr
+    return sparse.csr_array(parts, shape=(scores.shape[0], width))
+
+
+@dataclass(frozen=True)
+class _Classes(ClassPredictor):
+    @property
+    def _keeps_order(self) -> bool:
+        """Whether the classes rank as their scores do."""
+        return not self.fitted.calibrator and self.costs is None and len(self.task.present) > 2
+
+    def _best(self, X: Any, k: int) -> tuple[Array, Array]:
+        """Places among the present classes, or -1 where the search reached under k."""
+        order = self.task.precedence
+        ranks, scores = top_k(_renumbered(_leaders(self.fitted, X, k), self._ranks, len(order)), k)
+        return np.where(ranks < 0, -1, order[ranks]), scores
+
+    @cached_property
+    def _ranks(self) -> Array:
+        ranks = np.empty_like(self.task.precedence)
+        ranks[self.task.precedence] = np.arange(len(ranks))
+        return ranks
+
+    def _block_winners(self, X: Any) -> Array:
+        return self._best(X, 1)[0][:, 0] if self._keeps_order else super()._block_winners(X)
+
+    def top(self, X: Any, k: int) -> tuple[Array, Array]:
+        if self._keeps_order and not self.normalises:
+            places, scores = self._best(X, k)
+            if places.min() >= 0:
+                return self.task.present[places], scores
+        return super().top(X, k)
+
+
+@dataclass(frozen=True)
+class _Labels(LabelPredictor):
+    def _candidates(self, X: Any, k: int, floor: float) -> sparse.csr_array:
+        """Rows x classes, where a label that every training row had scores infinity."""
+        constants = self.task.constants
+        found = _renumbered(_leaders(self.fitted, X, k, floor), self.task.columns, len(constants))
+        if not len(always := np.flatnonzero(constants > 0)):
+            return found
+        places = found.indptr[1:].repeat(len(always))
+        labels = np.insert(found.indices, places, np.tile(always, found.shape[0]))
+        starts = found.indptr + len(always) * np.arange(len(found.indptr))
+        return sparse.csr_array(
+            (np.insert(found.data, places, np.inf), labels, starts), found.shape
+        )
+
+    def _indicator(self, X: Any) -> sparse.csr_array:
+        return above(self._candidates(X, 1, 0.0), np.zeros(len(self.task.constants)))
+
+    def top(self, X: Any, k: int) -> tuple[Array, Array]:
+        labels, scores = top_k(self._candidates(X, k, np.inf), k)
+        if labels.min() < 0:
+            return super().top(X, k)
+        return labels, expit(scores) if self.fitted.has_probabilities else scores
