@@ -12,6 +12,8 @@ import numba
 import numba.extending
 import numpy as np
 from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 from numpy.polynomial import Chebyshev, Polynomial
 
 from polytomy._compile_cache import cached_on_disk
@@ -65,6 +67,20 @@ def like(context: Any, array: Any, value: Any) -> Any:
         return context.cast(builder, args[1], value, array.dtype)
 
     return array.dtype(array, value), emit
+
+
+@operation
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start fetching the element `index` of a C-ordered array into the processor's cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.none(array, index), emit
 
 
 def _economised(series: Any, domain: list[float], terms: int) -> list[float]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from polytomy._compiled import compiled
+from polytomy._compiled import compiled, like, prefetch
 from polytomy._rows import take_rows
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
@@ -14,6 +14,7 @@ from polytomy.engines.sparse_product import Compressed, compressed
 from polytomy.engines.tournament import Tournament
 
 _GAMES_AT_ONCE = 2**21  # in a round. The more rows, the more of them share a class's coefficients.
+_AHEAD = 6  # columns, which lie too far apart for the processor to foresee
 
 
 class LinearSearch:
@@ -73,9 +74,13 @@ def _add_dense(X: Array, coef: Array, games: _Games, scores: Array) -> None:
     rows, candidates, columns = games
     for place in range(len(rows)):
         x, own, line = X[rows[place]], columns[candidates[place]], scores[place]
+        is_cached = place > 0 and candidates[place] == candidates[place - 1]
         for rival in range(len(own)):
-            w = coef[own[rival]]
-            total = w[0] * x[0] * np.float32(0)
+            if not is_cached:
+                later = coef[own[min(rival + _AHEAD, len(own) - 1)]]
+                for feature in range(0, min(len(x), 128), 8):
+                    prefetch(later, feature)
+            w, total = coef[own[rival]], like(coef, 0)
             for feature in range(len(x)):
                 total += w[feature] * x[feature]
             line[rival] += total

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polytomy._compiled import aligned, compiled, like
+from polytomy._compiled import aligned, compiled, like, prefetch
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import Form, evaluate
 from polytomy.engines.kernel_svm.points import Points
 from polytomy.engines.kernel_svm.scorer import Scorer
 from polytomy.engines.sparse_product import compressed
 from polytomy.engines.tournament import Tournament
+
+_AHEAD = 6  # columns
 
 
 class _Terms(NamedTuple):
@@ -68,11 +70,22 @@ def _to_kernel_values(products: Array, form: Form, gamma: float, work: Array) ->
 
 
 @compiled
+def _fetch_ahead(terms: _Terms, starts: Array, rival: int) -> None:
+    """A class's columns are short and lie far apart, so most time would go to waiting for them."""
+    start = np.int64(starts[min(rival + _AHEAD, len(starts) - 1)])
+    for line in range(3):
+        prefetch(terms.vectors, start + 16 * line)
+        prefetch(terms.coefs, start + 16 * line)
+        prefetch(terms.coefs, start + 16 * line + 8)
+
+
+@compiled
 def _add_terms(kernel: Array, terms: _Terms, rows: Array, candidates: Array, scores: Array) -> None:
     for place in range(len(rows)):
         values, line = kernel[rows[place]], scores[place]
         starts, stops = terms.starts[candidates[place]], terms.stops[candidates[place]]
         for rival in range(len(line)):
+            _fetch_ahead(terms, starts, rival)
             total = 0.0
             for term in range(starts[rival], stops[rival]):
                 total += terms.coefs[term] * values[terms.vectors[term]]
@@ -94,6 +107,7 @@ def _add_kernels(
         own, line, candidate = products[rows[place]], scores[place], candidates[place]
         starts, stops, count = terms.starts[candidate], terms.stops[candidate], np.uint64(0)
         for rival in range(len(line)):
+            _fetch_ahead(terms, starts, rival)
             gamma, shift = like(work, terms.gammas[candidate, rival]), count - starts[rival]
             for term in range(starts[rival], stops[rival]):
                 arguments[term + shift] = gamma * own[terms.vectors[term]]

@@ -148,7 +148,8 @@ class Scorer:
     @cached_property
     def sparse_errors(self) -> Array:
         """The same without BLAS's sums, as in `take`'s scorers."""
-        return self._errors(np.where(self._counts > _LONG_SUM, 0, self._counts))
+        counts = np.diff(self.by_column.indptr)
+        return self._errors(np.where(counts > _LONG_SUM, 0, counts))
 
     def _errors(self, n_added: Array) -> Array:
         coef, (kind, degree, _) = self.coef, self.form
