@@ -27,6 +27,8 @@ def search(request, monkeypatch):
     monkeypatch.setattr(models, "_LITTLE_WORK", 1)
     monkeypatch.setattr(winners, "_PER_CALL", 0 if request.param == "candidates" else np.inf)
     monkeypatch.setattr(winners, "_WORTH_TRYING", np.inf)
+    if request.param == "candidates":
+        monkeypatch.setattr(winners.WinnerSearch, "_saving", lambda *job: np.inf)
     monkeypatch.setattr(winners, "_ROUNDS", 0 if request.param == "products" else np.inf)
     return request.param
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +10,16 @@ from scipy import sparse
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
+from polytomy._threads import Memo, thread_pool
 from polytomy._types import Array
+from polytomy.codebooks import CodeMatrix
 from polytomy.engines.interface import BinaryModels
 
 _SPARSE_BELOW_DENSITY = 0.25
 _SPARSE_FROM_FEATURES = 1000
+# A tournament pays from this many classes, or this many for each non-zero in a row if it has to
+# search sparse coefficients; and from this many scores in all.
+_MANY_CLASSES, _CLASSES_PER_LOOK_UP, _MANY_SCORES = 48, 6, 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +102,43 @@ class LinearModels(BinaryModels):
         scores += self.intercept.astype(scores.dtype)
         return scores
 
+    def clear_winners(
+        self, X: Any, code: CodeMatrix, method: str, n_jobs: int | None
+    ) -> Array | None:
+        if not (code.is_one_vs_one and self._tournament_pays(X, code.n_classes)):
+            return None
+        from polytomy.engines.linear_winners import LinearSearch
+
+        prepare = partial(LinearSearch, self.coef, self.intercept, self._sizes, code)
+        search = self._searches.get(id(code), prepare)
+        with thread_pool(n_jobs) as threads:
+            return search(X, self._row_errors(X), method, threads)
+
+    def _tournament_pays(self, X: Any, n_classes: int) -> bool:
+        if n_classes < _MANY_CLASSES or X.shape[0] * self.n_columns < _MANY_SCORES:
+            return False
+        if sparse.issparse(self.coef):
+            return bool(n_classes >= _CLASSES_PER_LOOK_UP * X.size / X.shape[0])
+        return bool(sparse.issparse(X) or self.coef.flags.c_contiguous)
+
+    @cached_property
+    def _searches(self) -> Memo:
+        return Memo()
+
+    @cached_property
+    def _sizes(self) -> Array:
+        """The length of each column's coefficients and intercept."""
+        return np.hypot(_norms(self.coef), self.intercept)
+
+    def _row_errors(self, X: Any) -> Array:
+        """For each row, a generous limit on a score's rounding error over its column's size."""
+        n_terms = np.diff(X.indptr) if sparse.issparse(X) else X.shape[1]
+        eps = np.finfo(np.result_type(X.dtype, self.coef.dtype)).eps
+        return eps * (4 + np.sqrt(n_terms)) * np.hypot(_norms(X), 1)
+
+    def score_errors(self, X: Any) -> Array:
+        return np.outer(self._row_errors(X), self._sizes)
+
     def take(self, columns: Array) -> Self:
         return type(self)(self.coef[columns], self.intercept[columns], self.n_iter[columns])
 
@@ -130,6 +172,15 @@ class LinearModels(BinaryModels):
         expect(isinstance(self.coef, np.ndarray | sparse.csr_array), "coefficients")
         expect(self.coef.dtype in (np.float32, np.float64) and self.n_columns, "coefficients")
         expect_array(self.n_iter, "iteration counts", (self.n_columns,), "i")
+
+
+def _norms(matrix: Any) -> Array:
+    """Of each row. One that overflows is infinite, so nothing is proved from it."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if sparse.issparse(matrix):
+            parts = np.square(matrix.data, dtype=np.float64), matrix.indices, matrix.indptr
+            return np.sqrt(sparse.csr_array(parts, matrix.shape).sum(axis=1))
+        return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
 
 
 def _is_sparse(used: int, n_columns: int, n_features: int) -> bool:

@@ -18,27 +18,22 @@ _AHEAD = 6  # columns, which lie too far apart for the processor to foresee
 
 
 class LinearSearch:
-    def __init__(self, coef: Any, intercept: Array, code: CodeMatrix) -> None:
+    """A score's rounding error is under its column's size times its row's scale."""
+
+    def __init__(self, coef: Any, intercept: Array, sizes: Array, code: CodeMatrix) -> None:
         if sparse.issparse(coef) and not coef.has_sorted_indices:
             coef = coef.sorted_indices()
-        self.coef, self.sizes = coef, np.hypot(_norms(coef), intercept)
-        self.tournament = Tournament(code, self.sizes)
+        self.coef, self.tournament = coef, Tournament(code, sizes)
         self.intercepts = intercept[self.tournament.columns]
 
-    def __call__(self, X: Any, method: str, threads: ThreadPool) -> Array:
+    def __call__(self, X: Any, scales: Array, method: str, threads: ThreadPool) -> Array:
         def search(rows: slice) -> Array:
-            return self._winners(take_rows(X, rows), method)
+            return self._winners(take_rows(X, rows), scales[rows], method)
 
         blocks = spans(X.shape[0], _GAMES_AT_ONCE // len(self.intercepts))
         return np.concatenate(threads.map(search, blocks))
 
-    def scales(self, X: Any) -> Array:
-        """For each row, a generous limit on a score's rounding error over its column's size."""
-        n_terms = np.diff(X.indptr) if sparse.issparse(X) else X.shape[1]
-        eps = np.finfo(np.result_type(X.dtype, self.coef.dtype)).eps
-        return eps * (4 + np.sqrt(n_terms)) * np.hypot(_norms(X), 1)
-
-    def _winners(self, X: Any, method: str) -> Array:
+    def _winners(self, X: Any, scales: Array, method: str) -> Array:
         add_products, operands = self._operands(X)
 
         def play(rows: Array, candidates: Array) -> Array:
@@ -46,7 +41,7 @@ class LinearSearch:
             add_products(*operands, (rows, candidates, self.tournament.columns), scores)
             return scores
 
-        return self.tournament.winners(play, np.zeros(X.shape[0]), self.scales(X), method)
+        return self.tournament.winners(play, np.zeros(X.shape[0]), scales, method)
 
     def _operands(self, X: Any) -> tuple[Any, tuple[Any, Any]]:
         if sparse.issparse(self.coef):
@@ -54,15 +49,6 @@ class LinearSearch:
         if sparse.issparse(X):
             return _add_gathered, (compressed(X), self.coef)
         return _add_dense, (np.ascontiguousarray(X), self.coef)
-
-
-def _norms(matrix: Any) -> Array:
-    """Of each row. One that overflows is infinite, so nothing is proved from it."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if sparse.issparse(matrix):
-            parts = np.square(matrix.data, dtype=np.float64), matrix.indices, matrix.indptr
-            return np.sqrt(sparse.csr_array(parts, matrix.shape).sum(axis=1))
-        return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
 
 
 # Some rows, their candidates, and the column in which each two classes meet.

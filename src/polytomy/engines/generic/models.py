@@ -15,6 +15,7 @@ from polytomy._checks import expect, expect_array
 from polytomy._known import is_known, stock_name
 from polytomy._rows import count_rows, private_copy, take_columns, take_rows
 from polytomy._types import Array, Ask, ScoreKind
+from polytomy.codebooks import CodeMatrix
 from polytomy.engines.generic import trees
 from polytomy.engines.interface import BinaryModels, ScoringCost
 from polytomy.engines.linear_models import LinearModels
@@ -114,6 +115,15 @@ class GenericModels(BinaryModels):
             )
 
         return lambda requests: [score(*request) for request in requests]
+
+    def clear_winners(
+        self, X: Any, code: CodeMatrix, method: str, n_jobs: int | None
+    ) -> Array | None:
+        return self.linear.clear_winners(X, code, method, n_jobs) if self.linear else None
+
+    def score_errors(self, X: Any) -> Array:
+        assert self.linear is not None
+        return self.linear.score_errors(X)
 
     def prepare(self, X: Any) -> Any:
         """X as the methods that score a single column take it."""

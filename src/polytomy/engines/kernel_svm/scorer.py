@@ -42,13 +42,15 @@ class Scorer:
     intercepts: Array
     gammas: Array
     used: Array | None = None  # the vectors that `coef` has, if not all
+    gathers: bool = False  # whether it copies those at each call
 
-    def take(self, columns: Array) -> Self:
-        """Some columns. They keep no copy of their vectors, which many such would share."""
+    def take(self, columns: Array, most_values: int) -> Self:
+        """Some columns. They keep a copy of their vectors only if it has up to `most_values`."""
         coef = self.by_column[:, columns].tocsr()
         used = np.flatnonzero(np.diff(coef.indptr))
         intercepts, gammas = self.intercepts[columns], self.gammas[columns]
-        return replace(self, coef=coef[used], intercepts=intercepts, gammas=gammas, used=used)
+        part = replace(self, coef=coef[used], intercepts=intercepts, gammas=gammas, used=used)
+        return replace(part, gathers=len(used) * self.width > most_values)
 
     @cached_property
     def by_column(self) -> sparse.csc_array:
@@ -81,7 +83,7 @@ class Scorer:
 
     def _few_rows(self, rows: Points, n_rows: int) -> Array:
         products = np.empty((self.coef.shape[0], n_rows), rows.dtype)
-        queries = self._queries if self.used is None else self.points.queries(self.used)
+        queries = self._used_queries(slice(None)) if self.gathers else self._queries
         rows.products(queries, rows.targets(slice(None)), products)
         scores = np.repeat(self.intercepts[None], n_rows, axis=0)
         work = np.empty((2, max(self.coef.shape)), rows.dtype)
@@ -91,7 +93,10 @@ class Scorer:
 
     @cached_property
     def _queries(self) -> Any:
-        return self.points.queries(slice(None))
+        return self._used_queries(slice(None))
+
+    def _used_queries(self, vectors: slice) -> Any:
+        return self.points.queries(vectors if self.used is None else self.used[vectors])
 
     def _products(self, rows: Points, n_rows: int) -> Iterator[tuple[_Piece, Array]]:
         """Vectors x rows, for each piece in turn."""
@@ -99,8 +104,8 @@ class Scorer:
         buffer = aligned((_VECTORS_AT_ONCE, n_rows), rows.dtype)
         for piece in self._pieces:
             span, queries = piece[:2]
-            if self.used is not None:
-                queries = self.points.queries(self.used[span])
+            if queries is None:
+                queries = self._used_queries(span)
             rows.products(queries, targets, buffer[: span.stop - span.start])
             yield piece, buffer[: span.stop - span.start]
 
@@ -108,7 +113,7 @@ class Scorer:
     def _pieces(self) -> list[_Piece]:
         everything = spans(self.coef.shape[0], _VECTORS_AT_ONCE)
         if self.used is not None:
-            return [_Piece(span, None) for span in everything]
+            return [_Piece(s, None if self.gathers else self._used_queries(s)) for s in everything]
         edges = [0, *(np.flatnonzero(np.diff(self.classes)) + 1).tolist(), len(self.classes)]
         if not self.has_one_gamma or self.coef.nnz < _DENSE_TERMS * (len(edges) - 1):
             return [_Piece(span, self.points.queries(span)) for span in everything]

@@ -21,11 +21,13 @@ from polytomy.engines.kernel_svm.points import DensePoints, Points, Preprocessor
 from polytomy.engines.kernel_svm.scorer import Scorer
 from polytomy.engines.tournament import Tournament
 
-_ROWS_AT_ONCE, _VALUES_AT_ONCE = 256, 2**22
+_ROWS_AT_ONCE, _VALUES_AT_ONCE, _SAMPLED_ROWS = 256, 2**22, 128
+_KEPT_VALUES = 2**24  # in the classes' copies of their pairs' support vectors
 _LARGEST_ERROR = 0.25  # beyond which too few rows would be proved
 _WORTH_TRYING = 0.7  # the most that a shortcut may cost, as a share of scoring all columns
 # Rough nanoseconds, which only choose between equal results.
-_PER_CALL, _PER_FEATURE, _PER_EXP, _PER_TERM, _GATHERING_ROWS = 150_000, 0.022, 0.45, 0.1, 30
+_PER_CALL, _PER_FEATURE, _PER_EXP, _PER_TERM, _PER_GUESS = 150_000, 0.022, 0.45, 0.1, 300
+_READING_ROWS, _GATHERING_ROWS = 8, 30  # the rows whose products cost as much as that does
 _PER_LONE_TERM, _ROUNDS = 1.0, 3  # a term that is read for one row alone; a usual tournament
 
 
@@ -55,7 +57,7 @@ class WinnerSearch:
 
     def from_candidates(self, X: Any, rows: Array, method: str, threads: ThreadPool) -> Array:
         """The same among few classes, for the RBF kernel."""
-        if not self._guessing_pays(len(rows)):
+        if not self._guessing_pays(X, rows):
             return np.full(len(rows), -1)
 
         def search(rows: Array) -> Array:
@@ -108,9 +110,16 @@ class WinnerSearch:
         """The +1 class and the -1 class of each pair."""
         return np.array(self.code.pairs, np.intp)
 
-    def _guessing_pays(self, n_rows: int) -> bool:
+    def _guessing_pays(self, X: Any, rows: Array) -> bool:
+        """Judged by the first candidates of a sample."""
         is_possible = self.code.singles is None and isinstance(self.scorer.points, DensePoints)
-        return is_possible and n_rows * _cost(self.scorer) > 4 * _PER_CALL * self.code.n_classes
+        full_cost = len(rows) * _cost(self.scorer)
+        if not is_possible or full_cost < 4 * _PER_CALL * self.code.n_classes:
+            return False
+        sample = rows[:: 1 + len(rows) // _SAMPLED_ROWS]
+        candidates, counts = np.unique(self._guess(X, sample), return_counts=True)
+        saved = sum(map(self._saving, candidates.tolist(), counts * len(rows) / len(sample)))
+        return saved > len(rows) * _PER_GUESS + 0.1 * full_cost
 
     def _play(
         self, X: Any, all_rows: Array, threads: ThreadPool, rows: Array, candidates: Array
@@ -129,21 +138,24 @@ class WinnerSearch:
             (candidate, block)
             for candidate in np.unique(candidates).tolist()
             for block in _in_blocks(np.flatnonzero(candidates == candidate), _ROWS_AT_ONCE)
-            if self._is_worth_trying(candidate, len(block))
+            if self._saving(candidate, len(block))
         ]
         threads.map(score, groups)
         return scores
 
-    def _is_worth_trying(self, candidate: int, n_rows: int) -> bool:
-        scorer = self._pairs_of(candidate)
-        gathering = _GATHERING_ROWS * _PER_FEATURE * scorer.coef.shape[0] * scorer.width
-        cost = _PER_CALL + gathering + n_rows * _cost(scorer)
+    def _saving(self, candidate: int, n_rows: float) -> float:
+        """From scoring a candidate's pairs and not all the columns; 0 if it isn't worth trying."""
+        scorer, full_cost = self._pairs_of(candidate), n_rows * _cost(self.scorer)
+        reading_rows = _GATHERING_ROWS if scorer.gathers else _READING_ROWS
+        reading = reading_rows * _PER_FEATURE * scorer.coef.shape[0] * scorer.width
+        cost = _PER_CALL + reading + n_rows * _cost(scorer)
         is_precise = self._tournament.errors[candidate].max() < _LARGEST_ERROR
-        return bool(cost < _WORTH_TRYING * n_rows * _cost(self.scorer) and is_precise)
+        return full_cost - cost if is_precise and cost < _WORTH_TRYING * full_cost else 0.0
 
     def _pairs_of(self, candidate: int) -> Scorer:
         def prepare() -> Scorer:
-            return self.scorer.take(np.delete(self._tournament.columns[candidate], candidate))
+            columns = np.delete(self._tournament.columns[candidate], candidate)
+            return self.scorer.take(columns, _KEPT_VALUES // self.code.n_classes)
 
         return self._shared.get(candidate, prepare)
 
