@@ -10,19 +10,24 @@ import threading
 import time
 from copy import copy
 from functools import partial
+from pathlib import Path
 
 import datasets
 import numpy as np
+import pandas as pd
 from lines import line, race
 from processes import cluster, commands, starts
 from run import seconds
 from sklearn import multiclass
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import GaussianNB
-from sklearn.svm import SVC
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
@@ -80,6 +85,45 @@ def lazy_vote(data):
     decoding.lazy_vote(ask, len(table), ours.codebook_.splits)
     share, calls = sum(asked) / table.size, len(asked) / table.shape[1]
     print(f"The lazy vote asks for {share:.1%} of the scores, in {calls:.1f} calls a model.")
+
+
+def many_classes(data):
+    """The first `predict` after a fit, with what it prepares. The full vote gets a tenth of X."""
+    for kind in ("blobs", "noisy"):
+        X, y, X_test, _ = datasets.load(f"{kind}-1000x20x64", None)
+        noise = np.random.default_rng(0).normal(0, 0.1, (10_000, 64))
+        X, X_test = X / X.std(), np.resize(X_test, noise.shape) / X.std() + noise
+        for learner in (SVC(gamma=1 / 64), SVC(), LogisticRegression()):
+            model = OneVsOneClassifier(learner)
+            model.fit(X[y < 200], y[y < 200]).predict(X_test)  # loads the compiled code
+            model.fit(X, y).decision_function(X_test[:100])
+            lazy, predicted = timed_once(partial(model.predict, X_test))
+            full, scores = timed_once(partial(model.decision_function, X_test[::10]))
+            assert np.array_equal(predicted[::10], scores.argmax(axis=1))
+            beaten = np.mean(scores.max(axis=1) < 998.5)
+            what = f"predict 10,000 rows, 1,000 {kind} classes, `{learner!r}`"
+            line(f"{what}, {beaten:.0%} with no unbeaten class", lazy, "our full vote", 10 * full)
+
+
+def timed_once(call):
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def pipelines(data):
+    table = pd.read_parquet(Path(data) / "banking77.parquet")
+    train, test = (table[table["split"] == split] for split in ("train", "test"))
+    texts = train["text"].tolist(), train["label"].to_numpy(), test["text"].tolist()
+    for name, step, last, rows in (
+        ("banking77", TfidfVectorizer(), LinearSVC(), texts),
+        ("banking77", TfidfVectorizer(), MultinomialNB(), texts),
+        ("pendigits", StandardScaler(), SVC(), datasets.load("pendigits", data)[:3]),
+    ):
+        inside = OneVsRestClassifier(make_pipeline(step, last))
+        outside = make_pipeline(step, OneVsRestClassifier(last))
+        what = f"{name}, one-vs-rest of `make_pipeline({step!r}, {last!r})`"
+        _fit_and_predict(what, inside, "the step outside", outside, *rows)
 
 
 def arrays(data):
@@ -191,7 +235,7 @@ def products(data):
 PARTS = {
     part.__name__: part
     for part in (
-        *(designs, arrays, workflows, after_fitting, lazy_vote),
+        *(designs, arrays, workflows, after_fitting, lazy_vote, many_classes, pipelines),
         *(starts, commands, interrupts, products, cluster),
     )
 }
