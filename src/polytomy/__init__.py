@@ -8,9 +8,13 @@ if TYPE_CHECKING:
     from polytomy.decoding import decode
     from polytomy.estimators import (
         CodebookClassifier,
+        LabelTreeClassifier,
         OneVsOneClassifier,
         OneVsRestClassifier,
         OutputCodeClassifier,
+        confidence,
+        confidence_cutoff,
+        predict_if_sure,
     )
     from polytomy.export import ExportError, to_onnx
     from polytomy.probability import couple
@@ -22,14 +26,18 @@ __all__ = [
     "Codebook",
     "CodebookClassifier",
     "ExportError",
+    "LabelTreeClassifier",
     "ModelFileError",
     "OneVsOneClassifier",
     "OneVsRestClassifier",
     "OutputCodeClassifier",
     "compare",
+    "confidence",
+    "confidence_cutoff",
     "couple",
     "decode",
     "load",
+    "predict_if_sure",
     "save",
     "scaling_study",
     "to_onnx",

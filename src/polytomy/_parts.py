@@ -51,6 +51,7 @@ PARTS = {
         "code_matrix=code sigmoids coupling column_weights second_stage row_temperature "
         "keeps_winner",
     ),
+    "label_calibrator": ("probability:LabelCalibrator", "sigmoids knots gradients offsets"),
     "multiclass": (
         "estimators.multiclass:Multiclass",
         "codebook columns class_totals=totals first_rows",
@@ -59,7 +60,7 @@ PARTS = {
     "fit": (
         "estimators.fitted:Fitted",
         "task learner engine engine_reason models auto_decoding auto_loss n_features feature_names "
-        "row_classes calibrator fingerprints pending",
+        "row_classes calibrator label_calibrator f1_thresholds fingerprints pending",
     ),
     "table_model": ("tables:TableModel", "schema encoding classifier"),
     "schema": ("tables:Schema", "columns has_header target kinds date_layouts no_label"),

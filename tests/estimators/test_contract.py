@@ -359,9 +359,8 @@ def test_a_constant_label_warns_and_disturbs_no_other(learner, form):
     assert sparse.issparse(predicted) == (form is not np.asarray)
     expected = np.column_stack([padded[:, 0], clone(model).fit(X, Y).predict(X), padded[:, -1]])
     np.testing.assert_array_equal(sparse.csr_array(predicted).toarray(), expected)
-    for option in ({"probability": True}, {"costs": np.ones((3, 3))}):
-        with pytest.raises(ValueError, match="multilabel"):
-            OneVsRestClassifier(learner, **option).fit(X, Y)
+    with pytest.raises(ValueError, match="multilabel"):
+        OneVsRestClassifier(learner, costs=np.ones((3, 3))).fit(X, Y)
 
 
 @pytest.mark.parametrize(

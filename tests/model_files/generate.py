@@ -102,6 +102,9 @@ def examples():
     yield "multilabel", multilabel, X[:8].tolist()
     tree = LabelTreeClassifier(arity=2, leaf_size=2, n_trees=2).fit(sparse.csr_array(X), y)
     yield "label-tree", tree, X[:8].tolist()
+    tags = np.fromiter((np.array(list("abc"))[row > 0].tolist() for row in X), dtype=object)
+    tagger = OneVsRestClassifier(LinearSVC(), probability=True, threshold="f1", min_labels=1)
+    yield "multilabel-calibrated", tagger.fit(X, tags), X[:8].tolist()
     yield "table", *table_model(X, y)
     yield from with_unfitted_columns(X, y)
 

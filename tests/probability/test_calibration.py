@@ -13,7 +13,8 @@ from sklearn.linear_model import LogisticRegression
 
 from polytomy import Codebook, couple
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.probability import Stages, stages
+from polytomy.decoding import Decoder
+from polytomy.probability import Calibrator, Stages, stages
 from polytomy.probability.row_temperature import RowTemperature
 
 pytestmark = pytest.mark.filterwarnings(
@@ -41,19 +42,26 @@ def simulate(matrix, n_rows, seed=0):
     return p, labels, logit(consistent(p, matrix))
 
 
+class WithDecoder(Calibrator):
+    def log_proba(self, evidence):
+        return super().log_proba(evidence, Decoder(self.code))
+
+
 def fit(matrix, evidence, labels, weights=None, rows=None, **options):
     rows = np.arange(len(labels)) if rows is None else rows
     blocks = [block for block in np.array_split(rows, 3) if len(block)]
-    calibrator = Stages(CodeMatrix.from_dense(matrix), **options).fit(
+    code = CodeMatrix.from_dense(matrix)
+    calibrator = Stages(code, **options).fit(
         lambda reduce, wanted: [
             reduce(rows, np.asfortranarray(evidence[rows]))
             for rows in (block[wanted[block]] for block in blocks)
         ],
         labels,
         weights,
+        Decoder(code),
     )
     calibrator.validate()
-    return calibrator
+    return WithDecoder(**vars(calibrator))
 
 
 def divergence(p, log_q):
@@ -185,7 +193,10 @@ def test_pure_coupling_of_own_probabilities_scores_nothing_and_weights_pairs_by_
     r = np.array([[0.9, 0.4, 0.7]])
     assert not pure.needs_folds
     expected = couple(r, matrix, "hastie_tibshirani", weights=[25, 105, 120])
-    assert_allclose(np.exp(pure.fit(None, labels, None).log_proba(logit(r))), expected)
+    decoder = Decoder(pure.code)
+    assert_allclose(
+        np.exp(pure.fit(None, labels, None, decoder).log_proba(logit(r), decoder)), expected
+    )
 
 
 def test_past_its_memory_limit_calibration_samples_the_rows(monkeypatch):
@@ -208,7 +219,8 @@ def test_memory_is_far_below_rows_times_pairs():
             yield reduce(rows, (scores[plus] - scores[minus]).T)
 
     tracemalloc.start()
-    Stages(Codebook.one_vs_one(g).splits).fit(lambda reduce, _: list(held_out(reduce)), labels)
+    code = Codebook.one_vs_one(g).splits
+    Stages(code).fit(lambda reduce, _: list(held_out(reduce)), labels, None, Decoder(code))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2400 * len(plus) * 8 / 3

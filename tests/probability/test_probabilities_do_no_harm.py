@@ -23,6 +23,7 @@ from polytomy import (
     load,
     save,
 )
+from polytomy.decoding import Decoder
 from polytomy.estimators.copies import find_originals
 from polytomy.probability import Stages
 from polytomy.probability.winners import with_winners_on_top
@@ -81,10 +82,11 @@ def test_a_clear_gain_on_few_rows_overrules_the_decoder():
     labels = np.repeat(np.arange(30), 6)
     evidence = 4 * np.eye(30)[labels] - 2
     evidence[:, 0] += 5  # so the decoder always answers 0
-    calibrator = Stages(Codebook.one_vs_rest(30).splits).fit(
-        lambda reduce, _: [reduce(np.arange(180), evidence)], labels
+    code = Codebook.one_vs_rest(30).splits
+    calibrator = Stages(code).fit(
+        lambda reduce, _: [reduce(np.arange(180), evidence)], labels, None, Decoder(code)
     )
-    assert_array_equal(calibrator.log_proba(evidence).argmax(axis=1), labels)
+    assert_array_equal(calibrator.log_proba(evidence, Decoder(code)).argmax(axis=1), labels)
 
 
 def test_a_winner_shares_the_probability_of_only_those_still_above_it():

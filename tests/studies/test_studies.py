@@ -196,7 +196,7 @@ def test_one_row_in_every_fold_is_noise_and_twenty_are_not():
         ({"codebooks": ["nonsense"]}, "nonsense"),
         ({"rank_by": "f1"}, "rank_by"),
         ({"rank_by": "log_loss", "probability": False}, "probability=True"),
-        ({"y": np.eye(4)[y]}, "one label per row"),
+        ({"y": np.eye(4)[y], "codebooks": "ovo", "probability": False}, "only one-vs-rest"),
         ({"y": np.where(y == 0, np.nan, y)}, "NaN"),
         ({"y": y[1:]}, "inconsistent numbers"),
         ({"estimator": SVC(kernel="precomputed")}, "square"),

@@ -1,5 +1,6 @@
 """The classifier and its presets."""
 
+from polytomy.estimators.abstention import confidence, confidence_cutoff, predict_if_sure
 from polytomy.estimators.classifier import CodebookClassifier
 from polytomy.estimators.label_tree import LabelTreeClassifier
 from polytomy.estimators.presets import (
@@ -14,4 +15,7 @@ __all__ = [
     "OneVsOneClassifier",
     "OneVsRestClassifier",
     "OutputCodeClassifier",
+    "confidence",
+    "confidence_cutoff",
+    "predict_if_sure",
 ]

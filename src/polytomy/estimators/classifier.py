@@ -20,6 +20,7 @@ class CodebookClassifier(Reduction):
         +1, -1 and 0. A DataFrame's index names its classes; an array's rows follow `classes_`.
     $decoding
     $options
+    $label_options
 
     Attributes
     ----------
@@ -51,6 +52,8 @@ class CodebookClassifier(Reduction):
         cv: Any = 5,
         class_weight: Any = None,
         costs: Any = None,
+        threshold: Any = None,
+        min_labels: int = 0,
         engine: str = "auto",
         cache_size: float | None = None,
         memory: Any = None,

@@ -9,6 +9,7 @@ import numpy as np
 from polytomy._rows import take_rows
 from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
+from polytomy.decoding import Decoder
 from polytomy.engines import (
     BinaryModels,
     Engine,
@@ -22,6 +23,7 @@ from polytomy.engines import (
 from polytomy.engines.pipeline.engine import PipelineEngine
 from polytomy.estimators.copies import find_originals
 from polytomy.estimators.learner import has_probabilities
+from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.options import Options
 from polytomy.estimators.scoring import checked, map_blocks, row_blocks
 from polytomy.estimators.task import Supervision
@@ -35,7 +37,7 @@ _KEPT_SCORES = 2**24  # up to this many are kept between the stages, not compute
 def plan_calibration(
     options: Options, learner: Any, data: Training, supervision: Supervision
 ) -> tuple[Stages | None, list[Fold]]:
-    if not options.probability:
+    if not options.probability or not isinstance(supervision.task, Multiclass):
         return None, []
     task, targets, weights, row_classes = supervision
     stages = Stages(targets.code, options.coupling, options.calibration, has_probabilities(learner))
@@ -48,11 +50,12 @@ def plan_calibration(
     return stages, make_folds(options.cv, numbers, weights, groups, seed, y=y, originals=originals)
 
 
-class _HeldOut(NamedTuple):
+class HeldOut(NamedTuple):
     """One fold's scores, for training rows that it holds out."""
 
     scores: Callable[[Array], Array]
     block_rows: int
+    models: BinaryModels | None = None  # unless they have been dropped
 
 
 def fit(
@@ -62,19 +65,23 @@ def fit(
     folds: list[Fold],
     schedule: Schedule,
     kept: Kept | None,
+    decoder: Decoder,
 ) -> tuple[BinaryModels, Calibrator]:
     """The models of all rows, and their calibrator."""
     if kept or not folds:  # the folds are drawn anew, so none of their columns can be kept
         models = fit_models(engine_type(problems.take_variants(slice(1))), schedule, kept)
         problems = problems.take_variants(slice(1, None))
-        held_out = _fit_folds(engine_type(problems), folds, schedule) if folds else []
+        held_out = fit_folds(engine_type(problems), folds, schedule) if folds else []
     else:
-        models, *held_out = _fit_folds(engine_type(problems), [None, *folds], schedule)
-    return models, _calibrate(stages, folds, held_out, problems, models.is_stacked, schedule.n_jobs)
+        models, *held_out = fit_folds(engine_type(problems), [None, *folds], schedule)
+    calibrate = partial(stages.fit, decode=decoder)
+    return models, _calibrate(
+        calibrate, folds, held_out, problems, models.is_stacked, schedule.n_jobs
+    )
 
 
-def _fit_folds(engine: Engine, folds: list[Any], schedule: Schedule) -> list[Any]:
-    """For each variant, its `_HeldOut`; or its models, where it has no fold.
+def fit_folds(engine: Engine, folds: list[Any], schedule: Schedule) -> list[Any]:
+    """For each variant, its `HeldOut`; or its models, where it has no fold.
 
     A shared engine's columns are cheaper to score together. Other learners may be large, so they
     are scored where they were fitted, and dropped.
@@ -88,11 +95,11 @@ def _fit_folds(engine: Engine, folds: list[Any], schedule: Schedule) -> list[Any
         parts = kept.pop(0)  # so that they are freed as soon as they have been joined
         if test is not None:
             scores = np.hstack(parts)[:, np.argsort(places)]
-            results.append(_HeldOut(partial(_look_up, scores, test), len(test) + 1))
+            results.append(HeldOut(partial(_look_up, scores, test), len(test) + 1))
             continue
         models = engine.assemble(parts, places)
         score = partial(_scores, models, engine.problems)
-        results.append(_HeldOut(score, models.block_rows()) if fold else models)
+        results.append(HeldOut(score, models.block_rows(), models) if fold else models)
     return results
 
 
@@ -124,9 +131,9 @@ def _look_up(scores: Array, test: Array, rows: Array) -> Array:
 
 
 def _calibrate(
-    stages: Stages,
+    calibrate: Callable[..., Calibrator],
     folds: list[Fold],
-    held_out: list[_HeldOut],
+    held_out: list[HeldOut],
     problems: Problems,
     threaded: bool,
     n_jobs: int | None,
@@ -154,4 +161,4 @@ def _calibrate(
     labels, weights = np.maximum(problems.targets.labels, 0), problems.weights
     if folds and folds[0].originals is not None:
         weights = np.bincount(folds[0].originals, weights, len(labels))
-    return stages.fit(map_held_out, labels, weights)
+    return calibrate(map_held_out, labels, weights)

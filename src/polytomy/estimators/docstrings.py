@@ -29,11 +29,14 @@ _SHARED = {
             How binary probabilities are combined: "hastie_tibshirani", "wu_lin_weng", "price",
             "bradley_terry" or "normalize". None calibrates straight from the column scores.
         calibration : str or None, default="auto"
-            The second stage: "multinomial", "temperature" or None.
+            The second stage: "multinomial", "temperature" or None. With a multilabel y,
+            "ensemble" predicts with the mean of the folds' linear models, in place of a fit on all
+            rows, and None keeps a learner's own probabilities.
         cv : int, splitter or iterable, default=5
             The folds whose held-out scores are calibrated on.
         class_weight : dict or "balanced", optional
-            Weights by original label.
+            Weights by original label. With a multilabel y, a label's weight is for the rows that
+            have it in its own binary problem, and "balanced" balances each of those.
         costs : array-like or DataFrame, optional
             True class by predicted class. `predict` then minimises the expected cost, which needs
             probabilities. It can be changed after fitting.
@@ -52,6 +55,16 @@ _SHARED = {
         verbose : int, default=0
             1 shows a progress bar, and prints why the generic engine runs if it does. 2 also
             prints a shared engine's plan.""",
+    "label_options": """
+        threshold : float, array-like, dict or "f1", optional
+            For a multilabel y, the score that a label must exceed: its probability if the model
+            has `predict_proba`, and else its margin. Give one for all labels or one for each, or
+            "f1" to have them chosen out of fold for macro F1. The default is 0.5 or 0, or the
+            learner's own if it is a `FixedThresholdClassifier` or `TunedThresholdClassifierCV`.
+            Numbers can be set after fitting.
+        min_labels : int, default=0
+            For a multilabel y: a row with fewer labels above their thresholds gains the best of
+            its others. It can be changed after fitting.""",
     "attributes": """
         classes_ : ndarray of shape (n_classes,)
             The labels, sorted; or the names of a multilabel DataFrame's columns.
@@ -69,6 +82,9 @@ _SHARED = {
             The number of features in `fit`. Only where X had such a number.
         feature_names_in_ : ndarray of shape (n_features_in_,)
             The names of the features in `fit`. Only where X had names.
+        thresholds_ : ndarray of shape (n_classes,)
+            The probability, or else the margin, that each label must exceed. Only for a
+            multilabel model, and not where its learner has thresholds of its own.
         coef_ : ndarray or sparse array of shape (n_columns, n_features_in_)
             Each binary model's weights, sparse where most are 0. Only for a linear learner.
         intercept_ : ndarray of shape (n_columns,)

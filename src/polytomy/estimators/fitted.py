@@ -9,13 +9,14 @@ import numpy as np
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
-from polytomy.decoding import Decoder
+from polytomy.decoding import AUTO_LOSS, Decoder
 from polytomy.engines import BinaryModels
 from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.estimators.learner import has_probabilities
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.task import Task
-from polytomy.probability import Calibrator
+from polytomy.estimators.thresholds import has_own_threshold
+from polytomy.probability import Calibrator, LabelCalibrator
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,10 @@ class Fitted:
     feature_names: Array | None
     row_classes: Array  # each training row's class or -1, if the models refer to rows; else empty
     calibrator: Calibrator | None = None
+    # For each fitted label of a multilabel task. The thresholds are on its calibrated log-odds, or
+    # without a calibration on its own log-odds or margin.
+    label_calibrator: LabelCalibrator | None = None
+    f1_thresholds: Array | None = None
     fingerprints: Array | None = None  # of each class's rows, to tell which columns a refit needs
     # By the codebook's column, the learners to which `partial_fit` has shown only one side.
     pending: dict[int, Any] = field(default_factory=dict)
@@ -55,6 +60,14 @@ class Fitted:
         return has_probabilities(self.learner)
 
     @cached_property
+    def has_own_threshold(self) -> bool:
+        return has_own_threshold(self.learner)
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.calibrator is not None or self.label_calibrator is not None
+
+    @cached_property
     def is_pairwise(self) -> bool:
         return _sklearn.is_pairwise(self.learner)
 
@@ -72,6 +85,12 @@ class Fitted:
             Decoder(task.codebook.splits, method, loss)  # the whole design decides what suits
             self._decoders[key] = Decoder(task.code, method, loss, self.models.kind)
         return self._decoders[key]
+
+    @cached_property
+    def evidence_decoder(self) -> Decoder:
+        """The fit's own decoder, for the scores that a calibrator takes. Log-odds are margins."""
+        loss = AUTO_LOSS["margin"] if self.has_probabilities else self.auto_loss
+        return Decoder(self.multiclass().code, self.auto_decoding, loss)
 
     def validate(self) -> None:
         expect(isinstance(self.task, Task) and isinstance(self.pending, dict), "model")
@@ -96,3 +115,9 @@ class Fitted:
             expect(isinstance(self.calibrator, Calibrator), "calibration")
             shape = self.multiclass().code.listed.shape
             expect(self.calibrator.code.listed.shape == shape, "calibration")
+        if self.f1_thresholds is not None:
+            expect_array(self.f1_thresholds, "thresholds", (n_models,), "f")
+        if (by_label := self.label_calibrator) is not None:
+            expect(isinstance(by_label, LabelCalibrator), "calibration")
+            expect(len(by_label.offsets) == n_models, "calibration")
+            expect(not isinstance(self.task, Multiclass), "calibration")

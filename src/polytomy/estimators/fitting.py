@@ -16,9 +16,17 @@ from polytomy.engines.generic.arguments import mark_validation_sets
 from polytomy.engines.generic.models import is_stackable
 from polytomy.engines.pipeline.engine import input_of
 from polytomy.engines.pipeline.split import last_step
-from polytomy.estimators import cross_fitting, multiclass, multilabel, reuse, tags
+from polytomy.estimators import (
+    cross_fitting,
+    label_folds,
+    multiclass,
+    multilabel,
+    reuse,
+    tags,
+    thresholds,
+)
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.learner import prepare
+from polytomy.estimators.learner import has_probabilities, prepare
 from polytomy.estimators.options import Options
 from polytomy.estimators.task import Supervision, Task
 from polytomy.estimators.training import Training
@@ -31,30 +39,52 @@ _AUTO_PRUNE = 0.12
 
 def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None) -> Fitted:
     """Fit every column, or with `earlier` only those that differ from its columns."""
-    kind = multilabel if options.is_one_vs_rest and tags.is_multilabel(y) else multiclass
+    kind = multilabel if is_multilabel(options, y) else multiclass
     supervision: Supervision = kind.read(options, data, y)
     learner = prepare_learner(options, supervision.task)
     stages, folds = cross_fitting.plan_calibration(options, learner, data, supervision)
     choice = _choose(options, learner, data, supervision)
     fitted = without_models(options, data, supervision, learner, choice)
+    pose = partial(_pose, options, data, learner, choice, earlier)
+    engine, schedule, kept = choice.engine, options.schedule, None
+    if kind is multilabel:
+        fitted, kept = label_folds.fit(options, data, supervision, fitted, choice, pose)
     if not len(supervision.task.columns):
         return fitted
-    problems = make_problems(options, data, supervision, learner, choice, folds, earlier)
-    if options.tree:
-        from polytomy.estimators.trees.growing import grow  # it needs Numba
-
-        problems = grow(
-            options.tree, problems, fitted.has_probabilities, options.random_state, options.n_jobs
-        )
-    else:
+    problems = pose(supervision, folds)
+    if not options.tree and kept is None:
         fitted = replace(fitted, fingerprints=reuse.fingerprints(problems, supervision))
-    engine, schedule = choice.engine, options.schedule
-    kept = reuse.kept_columns(earlier, fitted, engine) if earlier else None
+        kept = reuse.kept_columns(earlier, fitted, engine) if earlier else None
     if stages is None:
         models, calibrator = fit_models(engine(problems), schedule, kept), None
     else:
-        models, calibrator = cross_fitting.fit(engine, problems, stages, folds, schedule, kept)
+        models, calibrator = cross_fitting.fit(
+            engine, problems, stages, folds, schedule, kept, fitted.evidence_decoder
+        )
     return reuse.stamped(replace(with_models(fitted, models), calibrator=calibrator), engine)
+
+
+def is_multilabel(options: Options, y: Any) -> bool:
+    return options.is_one_vs_rest and tags.is_multilabel(y)
+
+
+def _pose(
+    options: Options,
+    data: Training,
+    learner: Any,
+    choice: Choice,
+    earlier: Fitted | None,
+    supervision: Supervision,
+    folds: list[Fold],
+) -> Problems:
+    """The problems as the engine takes them, which for a label tree is with their trees."""
+    problems = make_problems(options, data, supervision, learner, choice, folds, earlier)
+    if not options.tree:
+        return problems
+    from polytomy.estimators.trees.growing import grow  # it needs Numba
+
+    odds = has_probabilities(learner)
+    return grow(options.tree, problems, odds, options.random_state, options.n_jobs)
 
 
 def _choose(options: Options, learner: Any, data: Training, supervision: Supervision) -> Choice:
@@ -80,11 +110,26 @@ def prepare_learner(options: Options, task: Task) -> Any:
     sides_have_meaning = options.is_one_vs_rest or task.sides_have_meaning()
     learner = prepare(options.estimator, options.random_state, sides_have_meaning)
     Decoder(task.codebook.splits, options.decoding, options.loss)
+    _check_thresholds(options, task, learner)
     if options.costs is not None:
         if not (options.probability or options.normalises):
             raise ValueError("costs needs probabilities: set probability=True.")
         cost_matrix(options.costs, task.codebook.classes)
     return learner
+
+
+def _check_thresholds(options: Options, task: Task, learner: Any) -> None:
+    if not isinstance(task, multilabel.Multilabel):
+        return thresholds.check_unused(options.threshold, options.min_labels)
+    thresholds.read_min_labels(options.min_labels)
+    if not thresholds.is_f1(options.threshold):
+        are_probabilities = options.probability or has_probabilities(learner)
+        thresholds.read_threshold(options.threshold, task.codebook.classes, are_probabilities)
+    if options.tree and options.threshold is None and thresholds.has_own_threshold(learner):
+        raise ValueError(
+            "A label tree decides on whole paths, so it can't use its learner's own threshold. "
+            "Pass the learner without it, and set threshold on the tree."
+        )
 
 
 def without_models(
@@ -140,5 +185,6 @@ def make_problems(
         columns=task.columns,
         budget=int(cache_mb * 2**20),
         fit_params=mark_validation_sets(data.params, encode),
+        side_weights=multilabel.side_weights(options.class_weight, supervision),
         prune=_prune(options, learner, data.X),
     )

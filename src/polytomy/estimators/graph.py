@@ -23,8 +23,9 @@ from polytomy.engines.kernel_svm.models import KernelModels
 from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.multilabel import Multilabel
-from polytomy.estimators.prediction import _ROUNDING, ClassPredictor, LabelPredictor
+from polytomy.estimators.prediction import _ROUNDING, ClassPredictor
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.scoring import _LARGEST_SCORE
 from polytomy.probability import graph as probability
@@ -92,7 +93,9 @@ def _evidence(predictor: ClassPredictor, scores: Any) -> Any:
     if predictor.decodes:
         return decode(predictor.decoder, scores)
     if fitted.calibrator:
-        return _settle_ties(predictor, probability.log_proba(fitted.calibrator, scores), scores)
+        plain = partial(decode, fitted.evidence_decoder)
+        log_proba = probability.log_proba(fitted.calibrator, scores, plain)
+        return _settle_ties(predictor, log_proba, scores)
     if code.n_classes == 2:
         return tally(code, scores) / (2 * code.n_columns)
     return decode(fitted.decoder("argmax", "auto"), scores)
@@ -100,7 +103,7 @@ def _evidence(predictor: ClassPredictor, scores: Any) -> Any:
 
 def _settle_ties(predictor: ClassPredictor, log_proba: Any, scores: Any) -> Any:
     is_best, order = log_proba >= log_proba.max(axis=0) - _ROUNDING, predictor.task.precedence
-    plain = np.where(is_best, decode(predictor._tie_decoder, scores), -np.inf)
+    plain = np.where(is_best, decode(predictor.fitted.evidence_decoder, scores), -np.inf)
     is_winner = plain[order].argmax(axis=0) == np.argsort(order)[:, None]
     is_tied = is_best.astype(np.float64).sum(axis=0) > 1
     return np.where(is_winner & is_tied, log_proba + 2 * _ROUNDING, log_proba)
@@ -158,14 +161,40 @@ def _as_labels(classes: Array) -> Array:
 
 def _label_answers(predictor: LabelPredictor, X: Sequence[Any], probabilities: bool) -> Answers:
     fitted, task = predictor.fitted, predictor.task
-    scores = _from_scores(lambda scores: scores, fitted, X, fitted.has_probabilities)
+    if predictor.asks_learner:
+        raise ExportError("its learners have thresholds of their own, so set threshold instead")
+    calibrator = fitted.label_calibrator
+    then = partial(probability.label_log_odds, calibrator) if calibrator else lambda scores: scores
+    scores = _from_scores(then, fitted, X, fitted.has_probabilities)
     scores = _spread(scores, task.columns, len(task.constants), 0 * scores[:, :1])
-    values = (
-        expit(scores + _LARGEST_SCORE * task.constants)
-        if probabilities
-        else scores + task.constants
-    )
-    return Answers((scores + task.constants > 0).astype(np.int64), values)
+    ranking = scores + _LARGEST_SCORE * task.constants
+    cutoffs = np.where(task.constants == 0, predictor.cutoffs, 0)
+    labels = _with_at_least(ranking > cutoffs, ranking, predictor.fewest, task.constants)
+    return Answers(labels, expit(ranking) if probabilities else scores + task.constants)
+
+
+def _with_at_least(chosen: Any, ranking: Any, fewest: int, constants: Array) -> Any:
+    """Each round gives every row that is short of labels the best of its others."""
+    for _ in range(min(fewest, int(np.count_nonzero(constants >= 0)))):
+        best = np.where(chosen, -2 * _LARGEST_SCORE, ranking).argmax(axis=1)
+        is_short = chosen.astype(np.float64).sum(axis=1, keepdims=True) < fewest
+        chosen = chosen | (
+            is_short & (best[:, None] == np.arange(len(constants))) & (constants >= 0)
+        )
+    return chosen.astype(np.int64)
+
+
+def label_shortfall(model: Reduction, X: Any, labels: Array, scores: Array) -> Array:
+    """How far each row's scores would have to move for a multilabel model to give these labels."""
+    predictor = model._predictor(model._fitted)
+    assert isinstance(predictor, LabelPredictor)
+    differs = labels != model._predict(X).toarray()
+    to_cutoffs = np.abs(scores - predictor.cutoffs).max(axis=1, where=differs, initial=0)
+    # Two labels may also have changed places as the last one that `min_labels` adds.
+    lowest = scores.min(axis=1, keepdims=True, where=differs, initial=np.inf)
+    apart = (scores - lowest).max(axis=1, where=differs, initial=0)
+    is_swap = (differs.sum(axis=1) == 2) & (labels.sum(axis=1) == predictor.fewest)
+    return np.where(is_swap, np.minimum(to_cutoffs, apart), to_cutoffs)
 
 
 def swing(model: Reduction, X: Any, rounding: float) -> Array:

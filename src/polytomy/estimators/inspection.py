@@ -17,7 +17,8 @@ from polytomy.engines import Targets
 from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.engines.pipeline.split import joined
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.prediction import ClassPredictor, LabelPredictor
+from polytomy.estimators.label_prediction import LabelPredictor
+from polytomy.estimators.prediction import ClassPredictor
 from polytomy.estimators.scoring import all_scores, fitted_scores, map_rows
 
 
@@ -79,7 +80,13 @@ def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
 
 def explain(predictor: ClassPredictor | LabelPredictor, X: Any) -> Any:
     pandas = require("pandas", extra="tables", purpose="explain")
-    if not isinstance(predictor, ClassPredictor) or len(predictor.task.present) < 2:
+    if isinstance(predictor, LabelPredictor):
+        blocks = map_rows(
+            lambda x, _: _explain_labels(predictor, x), predictor.fitted, X, predictor.n_jobs
+        )
+        columns = "labels", "runner_up", "runner_up_score", "runner_up_threshold"
+        return pandas.DataFrame(dict(zip(columns, _joined(blocks), strict=True)))
+    if len(predictor.task.present) < 2:
         raise ValueError("explain needs a model that chooses one class out of several.")
     fitted, task = predictor.fitted, predictor.task
     name = cache(task.column_name)
@@ -107,6 +114,24 @@ def explain(predictor: ClassPredictor | LabelPredictor, X: Any) -> Any:
     classes = task.codebook.classes[task.present]
     pair = {"winner": classes[winners], "runner_up": classes[seconds]}
     return pandas.DataFrame(pair | {"lead": leads, "deciders": deciders})
+
+
+def _explain_labels(predictor: LabelPredictor, X: Any) -> tuple[Any, ...]:
+    names, ranking = predictor.task.codebook.classes.astype(object), predictor.ranking(X)
+    chosen = predictor.indicator(X).toarray()
+
+    def named_scores(row: Array, is_chosen: Array) -> dict[Any, float]:
+        labels = np.flatnonzero(is_chosen)[np.argsort(-row[is_chosen], kind="stable")]
+        return dict(zip(names[labels], predictor.as_scores(row[labels]).tolist(), strict=True))
+
+    others = np.where(chosen, -np.inf, ranking)
+    seconds, scores = others.argmax(axis=1), others.max(axis=1)
+    cutoffs = (
+        np.full(len(seconds), np.nan) if predictor.asks_learner else predictor.cutoffs[seconds]
+    )
+    figures = np.where(scores > -np.inf, predictor.as_scores(np.array([scores, cutoffs])), np.nan)
+    runners_up = np.where(scores > -np.inf, names[seconds], np.array(None))
+    return list(map(named_scores, ranking, chosen)), runners_up, *figures
 
 
 def column_report(fitted: Fitted, X: Any, y: Any, n_jobs: int | None) -> Any:

@@ -13,9 +13,10 @@ from polytomy.estimators import inspection
 from polytomy.estimators.availability import only_if
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.options import Options
-from polytomy.estimators.prediction import ClassPredictor, LabelPredictor
+from polytomy.estimators.prediction import ClassPredictor
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.scoring import all_scores, stack_rows
 from polytomy.estimators.trees import by_node
@@ -54,6 +55,7 @@ class LabelTreeClassifier(Reduction):
         $prune
         "auto" is 0.12 for a linear learner on sparse X, and otherwise 0.
     $common
+    $label_options
 
     Attributes
     ----------
@@ -95,6 +97,8 @@ class LabelTreeClassifier(Reduction):
         cv: Any = 5,
         class_weight: Any = None,
         costs: Any = None,
+        threshold: Any = None,
+        min_labels: int = 0,
         engine: str = "auto",
         cache_size: float | None = None,
         memory: Any = None,

@@ -143,25 +143,34 @@ def apply_class_weight(class_weight: Any, labels: Labels, weights: Array | None)
     if class_weight is None:
         return weights
     if isinstance(class_weight, dict):
-        factors = _listed_factors(class_weight, labels.classes)
-    elif isinstance(class_weight, str) and class_weight == "balanced":
+        factors = listed_factors(class_weight, labels.classes)
+    else:
+        check_is_balanced(class_weight)
         totals = np.bincount(labels.numbers, weights, minlength=len(labels.classes))
         share = totals.sum() / max(int(np.count_nonzero(totals)), 1)
         factors = np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
-    else:
-        raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
     return factors[labels.numbers] * (1.0 if weights is None else weights)
 
 
-def _listed_factors(class_weight: dict[Any, float], classes: Array) -> Array:
+def check_is_balanced(class_weight: Any) -> None:
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
+
+
+def listed_values(name: str, values: dict[Any, Any], classes: Array, default: float) -> list[Any]:
+    """A parameter's value for each class."""
     known = set(classes.tolist())
-    unknown = [label for label in class_weight if label not in known]
+    unknown = [label for label in values if label not in known]
     # A dict that covers every class may name others too: a cross-validation fold can lack some.
-    if unknown and not known <= class_weight.keys():
+    if unknown and not known <= values.keys():
         raise ValueError(
-            f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}."
+            f"{name} names {listing(unknown)}, but the classes are {listing(classes)}."
         )
-    factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()], dtype=float)
+    return [values.get(label, default) for label in classes.tolist()]
+
+
+def listed_factors(class_weight: dict[Any, float], classes: Array) -> Array:
+    factors = np.array(listed_values("class_weight", class_weight, classes, 1.0), dtype=float)
     if not np.all(np.isfinite(factors) & (factors >= 0)):
         raise ValueError(f"class_weight must be finite and not negative; got {class_weight}.")
     return factors

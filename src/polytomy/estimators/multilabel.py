@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +12,10 @@ from polytomy._types import Array
 from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.engines import Targets
 from polytomy.estimators.forms import FORMS
+from polytomy.estimators.labels import check_is_balanced, listed_factors
 from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.options import Options
-from polytomy.estimators.tags import read_for_model, read_tagging
+from polytomy.estimators.tags import Tagging, read_for_model, read_tagging
 from polytomy.estimators.task import Supervision, Task
 from polytomy.estimators.training import Training
 
@@ -23,6 +24,19 @@ from polytomy.estimators.training import Training
 class Multilabel(Task):
     constants: Array  # +1 or -1 for a label that every row has or lacks, else 0
     form: str  # of y, and so of the predictions
+
+    @classmethod
+    def of(cls, classes: Array, constants: Array, form: str) -> Self:
+        if len(classes) < 2:
+            found = listing(classes) or "none"
+            raise ValueError(f"A multilabel y needs at least two different tags; it has {found}.")
+        code = CodeMatrix.against_rest(sparse.eye_array(len(classes), format="csc"))
+        codebook = Codebook.from_code_matrix(code, classes)
+        return cls(codebook, np.flatnonzero(constants == 0), constants, form)
+
+    def column_name(self, column: int) -> str:
+        """Two labels are not each other's opposites, as two classes would be."""
+        return f"{self.codebook.classes[self.columns[column]]!s} vs rest"
 
     def indicator(self, y: Any) -> sparse.csr_array:
         """y in any form as rows x classes, without the tags that the model doesn't know."""
@@ -39,10 +53,13 @@ class Multilabel(Task):
         return ((known != predicted).sum(axis=1) == 0) & ~has_unknown
 
     def targets(self, y: Any, removed: Array | None = None) -> Targets:
-        return _row_by_row(self.indicator(y)[:, self.columns])
+        return self.targets_of(self.indicator(y))
 
     def all_targets(self, y: Any) -> Targets:
         return _row_by_row(self.indicator(y))
+
+    def targets_of(self, indicator: sparse.csr_array) -> Targets:
+        return _row_by_row(indicator[:, self.columns])
 
     def constant_scores(self) -> Array:
         return self.constants
@@ -54,33 +71,59 @@ class Multilabel(Task):
         super().validate()
         expect_array(self.constants, "constant labels", self.codebook.shape[:1], "i")
         expect(len(self.constants) == self.codebook.shape[1], "constant labels")
+        expect(np.array_equal(self.columns, np.flatnonzero(self.constants == 0)), "constant labels")
         expect(isinstance(self.form, str) and self.form in FORMS, "output form")
 
 
 def read(options: Options, data: Training, y: Any) -> Supervision:
     tagging = read_tagging(y)
-    indicator, classes = tagging.indicator, tagging.classes
-    if len(classes) < 2:
-        found = listing(classes) or "none"
-        raise ValueError(f"A multilabel y needs at least two different tags; it has {found}.")
-    for name in ("probability", "costs", "class_weight"):
-        if getattr(options, name) is not None and getattr(options, name) is not False:
-            raise ValueError(f"{name} is for one class per row, but y is multilabel.")
-    n_rows, n_labels = indicator.shape
+    constants = constant_labels(options, data, tagging)
+    task = Multilabel.of(tagging.classes, constants, tagging.form)
+    if constants.any():
+        warnings.warn(_constant_labels(constants, tagging.classes), stacklevel=4)
+    return supervise(task, tagging.indicator, data.weights)
+
+
+def supervise(task: Multilabel, indicator: sparse.csr_array, weights: Array | None) -> Supervision:
+    # Any one class of the codebook is in every column, as every row is.
+    return Supervision(
+        task, task.targets_of(indicator), weights, np.zeros(indicator.shape[0], np.int8)
+    )
+
+
+def constant_labels(options: Options, data: Training, tagging: Tagging) -> Array:
+    """+1 for a label that all the rows with any weight have, and -1 for one that none has."""
+    if options.costs is not None:
+        raise ValueError("costs is for one class per row, but y is multilabel. See threshold.")
+    n_rows = tagging.indicator.shape[0]
     data.check_rows(n_rows, default_if_none(options.estimator))
-    counted = np.ones(n_rows, dtype=bool) if data.weights is None else data.weights > 0
+    counted = np.ones(n_rows) if data.weights is None else 1.0 * (data.weights > 0)
     if not counted.any():
         raise ValueError("Every sample weight is zero: there is nothing to fit.")
-    holders = indicator.T @ counted.astype(np.float64)
-    constants = (holders == counted.sum()).astype(np.int8) - (holders == 0)
-    if constants.any():
-        warnings.warn(_constant_labels(constants, classes), stacklevel=4)
-    code = CodeMatrix.against_rest(sparse.eye_array(n_labels, format="csc"))
-    codebook = Codebook.from_code_matrix(code, classes)
-    task = Multilabel(codebook, np.flatnonzero(constants == 0), constants, tagging.form)
-    # Any one class of the codebook is in every column, as every row is.
-    targets = _row_by_row(indicator[:, task.columns])
-    return Supervision(task, targets, data.weights, np.zeros(n_rows, np.int8))
+    holders = counted @ tagging.indicator
+    if isinstance(options.class_weight, dict):
+        holders *= listed_factors(options.class_weight, tagging.classes) > 0
+    return (holders == counted.sum()).astype(np.int8) - (holders == 0)
+
+
+def shares(supervision: Supervision) -> Array:
+    """How much of the weight has each fitted label."""
+    _, targets, weights, _ = supervision
+    plus, minus = targets.side_totals(np.ones(len(targets.labels)) if weights is None else weights)
+    return (plus / (plus + minus)).clip(1e-12, 1 - 1e-12)
+
+
+def side_weights(class_weight: Any, supervision: Supervision) -> Array | None:
+    """Fitted labels x 2: factors for the rows that lack each label, and for those that have it."""
+    task = supervision.task
+    if class_weight is None or not isinstance(task, Multilabel):
+        return None
+    if isinstance(class_weight, dict):
+        factors = listed_factors(class_weight, task.codebook.classes)[task.columns]
+        return np.column_stack([np.ones(len(factors)), factors])
+    check_is_balanced(class_weight)
+    share = shares(supervision)
+    return 0.5 / np.column_stack([1 - share, share])
 
 
 def _row_by_row(indicator: sparse.csr_array) -> Targets:

@@ -38,6 +38,8 @@ class Options:
     decoding: str = "auto"
     loss: Any = "auto"
     prune: Any = 0.0
+    threshold: Any = None
+    min_labels: Any = 0
     tree: TreeOptions | None = None
 
     def __post_init__(self) -> None:

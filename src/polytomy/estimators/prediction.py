@@ -5,17 +5,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 
 from polytomy._rows import count_rows, take_rows
 from polytomy._types import Array
-from polytomy.decoding import Decoder, above, top_k
+from polytomy.decoding import Decoder, top_k
 from polytomy.estimators import lazy
 from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.multilabel import Multilabel
-from polytomy.estimators.scoring import all_scores, fitted_scores, map_rows, stack_rows
+from polytomy.estimators.scoring import fitted_scores, map_rows, stack_rows
+from polytomy.estimators.thresholds import check_unused
 from polytomy.probability import cost_matrix, normalize_log_odds
 
 _ROUNDING = 1e-13  # log-probabilities this close are equal
@@ -71,7 +72,8 @@ class ClassPredictor:
         """Class scores that need no decoder: log-probabilities, log-odds, or half the margin."""
         fitted = self.fitted
         if fitted.calibrator:
-            return self._settle_ties(fitted.calibrator.log_proba(scores), scores)
+            log_proba = fitted.calibrator.log_proba(scores, fitted.evidence_decoder)
+            return self._settle_ties(log_proba, scores)
         if len(self.task.present) == 1:
             return np.zeros((len(scores), 1))
         if len(self.task.present) == 2:
@@ -86,13 +88,9 @@ class ClassPredictor:
         is_best = log_proba >= log_proba.max(axis=1, keepdims=True) - _ROUNDING
         if np.count_nonzero(is_best) > len(is_best):
             rows = np.flatnonzero(is_best.sum(axis=1) > 1)
-            plain = np.where(is_best[rows], self._tie_decoder(scores[rows]), -np.inf)
+            plain = np.where(is_best[rows], self.fitted.evidence_decoder(scores[rows]), -np.inf)
             log_proba[rows, _first_best(plain, self.task.precedence)] += 2 * _ROUNDING
         return log_proba
-
-    @cached_property
-    def _tie_decoder(self) -> Decoder:
-        return Decoder(self.task.code)  # which reads log-odds as the margins that they are
 
     def _log_proba(self, evidence: Array) -> Array:
         if self.fitted.calibrator or evidence.shape[1] == 1:
@@ -202,46 +200,19 @@ def _let_win(values: Array, winners: Array) -> Array:
     return values
 
 
-@dataclass(frozen=True)
-class LabelPredictor:
-    """The same methods for a multilabel task, where each label is decided alone."""
-
-    fitted: Fitted
-    task: Multilabel
-    n_jobs: int | None
-
-    def predict(self, X: Any) -> sparse.csr_array:
-        """The indicator matrix of all of X, where the other methods take a block."""
-        return stack_rows(self._indicator, self.fitted, X, self.n_jobs)
-
-    def _indicator(self, X: Any) -> sparse.csr_array:
-        return above(self._ranking(X), np.zeros(len(self.task.constants)))
-
-    def _ranking(self, X: Any) -> Array:
-        """Margins or log-odds, which are infinite for a constant label."""
-        scores, constants = self.decision_function(X), self.task.constants
-        scores[:, constants != 0] *= np.inf
-        return scores
-
-    def top(self, X: Any, k: int) -> tuple[Array, Array]:
-        """The numbers of each row's k best labels, and their scores."""
-        labels, scores = top_k(self._ranking(X), k)
-        return labels, expit(scores) if self.fitted.has_probabilities else scores
-
-    def decision_function(self, X: Any) -> Array:
-        scores = all_scores(self.fitted, X, self.fitted.has_probabilities).astype(np.float64)
-        return np.where(self.task.constants != 0, self.task.constants, scores)
-
-    def predict_proba(self, X: Any, log: bool) -> Array:
-        log_odds = all_scores(self.fitted, X, log_odds=True).astype(np.float64)
-        return log_expit(log_odds) if log else expit(log_odds)
-
-
 def make_predictor(
-    fitted: Fitted, decoding: str, loss: Any, normalises: bool, costs: Any, n_jobs: int | None
+    fitted: Fitted,
+    decoding: str,
+    loss: Any,
+    normalises: bool,
+    costs: Any,
+    n_jobs: int | None,
+    threshold: Any = None,
+    min_labels: Any = 0,
 ) -> ClassPredictor | LabelPredictor:
     if isinstance(fitted.task, Multilabel):
-        return LabelPredictor(fitted, fitted.task, n_jobs)
+        return LabelPredictor(fitted, fitted.task, n_jobs, threshold, min_labels)
+    check_unused(threshold, min_labels)
     if costs is not None:
         if not (fitted.calibrator or normalises):
             raise ValueError("costs needs probabilities: fit with probability=True.")

@@ -28,6 +28,7 @@ class OneVsRestClassifier(Reduction):
     $estimator
     $decoding
     $options
+    $label_options
 
     Attributes
     ----------
@@ -65,6 +66,8 @@ class OneVsRestClassifier(Reduction):
         cv: Any = 5,
         class_weight: Any = None,
         costs: Any = None,
+        threshold: Any = None,
+        min_labels: int = 0,
         engine: str = "auto",
         cache_size: float | None = None,
         memory: Any = None,

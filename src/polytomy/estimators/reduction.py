@@ -23,11 +23,12 @@ from polytomy.estimators import fitting, forms, incremental, inspection, updatin
 from polytomy.estimators.availability import only_if
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.labels import Labels, read_weights
 from polytomy.estimators.learner import default_if_none, has_probabilities, route
 from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.options import Options
-from polytomy.estimators.prediction import ClassPredictor, LabelPredictor, make_predictor
+from polytomy.estimators.prediction import ClassPredictor, make_predictor
 from polytomy.estimators.scoring import all_scores, map_rows, read_X, stack_rows, through_steps
 from polytomy.estimators.training import Training
 
@@ -44,6 +45,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
     loss: Any
     probability: bool
     costs: Any
+    threshold: Any = None  # these two are parameters of the classifiers that can be multilabel
+    min_labels: Any = 0
     n_jobs: int | None
     random_state: Any
 
@@ -113,13 +116,13 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
     def _gives_probabilities(self) -> None:
         fitted = vars(self).get("_fit")
-        calibrated = fitted.calibrator is not None if fitted else self.probability
+        calibrated = fitted.is_calibrated if fitted else self.probability
         if not (calibrated or self._normalises(fitted)):
             raise AttributeError("fit it with probability=True, on itself and not on its learner")
 
     def _learns_in_batches(self) -> None:
         fitted = vars(self).get("_fit")
-        if self.probability or (fitted and fitted.calibrator):
+        if self.probability or (fitted and fitted.is_calibrated):
             raise AttributeError("batches can't be calibrated, so it needs probability=False")
         learner = fitted.learner if fitted else default_if_none(self.estimator)
         if not hasattr(learner, "partial_fit"):
@@ -160,7 +163,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """Learn from one more batch. The first call needs `classes`, the list of all labels.
 
         A batch may lack classes. A column abstains until it has seen both of its sides, and a
-        class is not predicted until it has been seen.
+        class is not predicted until it has been seen. A multilabel y needs `classes` only if it
+        is tags.
 
         Parameters
         ----------
@@ -194,7 +198,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """Fit on the whole training set, new classes included, keeping the unchanged columns.
 
         The result equals `fit(X, y)`. In one-vs-one only the new pairs are fitted, and the pairs
-        of any class whose rows have changed. With `probability=True` the folds are all refitted.
+        of any class whose rows have changed. With a multilabel y on the same X, only the labels
+        that are new or have changed are fitted. With `probability=True` the folds are all refitted.
 
         Parameters
         ----------
@@ -228,7 +233,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """Forget some classes.
 
         One-vs-one just drops their pairs. Other designs, and models with `probability=True`, need
-        everything that was passed to `fit`, weights included, and refit on the other classes.
+        everything that was passed to `fit`, weights included, and refit on the other classes. A
+        multilabel one-vs-rest model just drops the labels, with or without probabilities.
 
         Parameters
         ----------
@@ -333,7 +339,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """A score for each class, where higher wins; with two classes, one signed score.
 
         They are the decoder's scores, or log-probabilities with `probability=True`, or negated
-        expected costs with `costs`.
+        expected costs with `costs`. A multilabel model gives each label's log-odds if it has
+        probabilities and else its margin, whatever `threshold` is.
 
         Parameters
         ----------
@@ -406,6 +413,9 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         The deciders are the binary models that have those two classes on opposite sides, as a
         dict from column name to column score. A positive score favours the side named first.
 
+        For a multilabel model it has `labels`, a dict of the predicted labels' scores with the best
+        first, and the best label left out: `runner_up`, `runner_up_score`, `runner_up_threshold`.
+
         Parameters
         ----------
         $X
@@ -418,7 +428,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         Raises
         ------
         ValueError
-            If the model is multilabel, or knows only one class.
+            If the model knows only one class.
         """
         table = inspection.explain(*self._predictor_for(X))
         return table.set_axis(X.index) if hasattr(X, "iloc") else table
@@ -482,7 +492,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
     def _predictor(self, fitted: Fitted) -> ClassPredictor | LabelPredictor:
         options = self.decoding, self.loss, self._normalises(fitted), self.costs, self.n_jobs
-        return make_predictor(fitted, *options)
+        return make_predictor(fitted, *options, self.threshold, self.min_labels)
 
     def _predict(self, X: Any) -> Any:
         predictor, X = self._predictor_for(X)
@@ -560,6 +570,15 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         self._fit = replace(self._fitted, feature_names=names)
 
     @property
+    def thresholds_(self) -> Array:
+        """For a multilabel model, the probability or the margin that each label must exceed."""
+        if not isinstance(predictor := self._predictor(self._fitted), LabelPredictor):
+            raise AttributeError("thresholds_ exists only for a multilabel model.")
+        if predictor.asks_learner:
+            raise AttributeError("This model's thresholds are its learners': see estimators_.")
+        return predictor.as_scores(predictor.cutoffs)
+
+    @property
     def coef_(self) -> Any:
         """For a linear learner, columns x features; sparse where most of it is 0."""
         return inspection.linear_terms(self._fitted)[0]
@@ -574,7 +593,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         tags.input_tags = copy(inner.input_tags)
         tags.non_deterministic = inner.non_deterministic
         tags.classifier_tags.poor_score = getattr(inner.classifier_tags, "poor_score", False)
-        tags.classifier_tags.multi_label = self._is_one_vs_rest() and not self.probability
+        tags.classifier_tags.multi_label = self._is_one_vs_rest()
         return tags
 
     def get_metadata_routing(self) -> MetadataRouter:

@@ -30,11 +30,12 @@ def fingerprints(problems: Problems, supervision: Supervision) -> Array | None:
     pipeline's columns share when they all have the same rows.
     """
     targets = problems.targets
+    if not isinstance(supervision.task, Multiclass):
+        return _label_fingerprints(problems)
     if (
         targets.code.defaults.all()
         or (is_pipeline(problems.learner) and have_same_rows(targets.code))
         or problems.fit_params
-        or not isinstance(supervision.task, Multiclass)
     ):
         return None
     X = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
@@ -53,6 +54,27 @@ def fingerprints(problems: Problems, supervision: Supervision) -> Array | None:
         for piece in pieces:
             checksum = zlib.crc32(piece, checksum)
         checksums[supervision.row_classes[rows[0]]] = checksum
+    return checksums
+
+
+def _label_fingerprints(problems: Problems) -> Array | None:
+    """For each label, a checksum of all that its problem is made of."""
+    if problems.fit_params or is_pipeline(problems.learner):
+        return None
+    pieces = bytes_of(problems.X.tocsr() if sparse.issparse(problems.X) else problems.X)
+    if pieces is None:
+        return None
+    common = zlib.crc32(np.float64(problems.prune))
+    for piece in pieces if problems.weights is None else [*pieces, problems.weights.tobytes()]:
+        common = zlib.crc32(piece, common)
+    holders = problems.targets.code.listed > 0
+    sides = (
+        np.ones((holders.shape[1], 2)) if problems.side_weights is None else problems.side_weights
+    )
+    rows_by_label = np.split(holders.indices.astype(np.int64), holders.indptr[1:-1])
+    checksums = np.zeros(problems.codebook.shape[0], dtype=np.int64)
+    for label, rows, weights in zip(problems.columns, rows_by_label, sides, strict=True):
+        checksums[label] = zlib.crc32(rows, zlib.crc32(weights, common))
     return checksums
 
 
@@ -97,6 +119,8 @@ def kept_columns(earlier: Fitted, new: Fitted, engine: type[Engine]) -> Kept | N
         return None
     if engine.is_shared and digest(earlier.learner) != digest(new.learner):  # others are stamped
         return None
+    if not isinstance(new.task, Multiclass):
+        return _kept_labels(earlier, new)
     tasks = earlier.multiclass(), new.multiclass()
     old_classes, new_classes = _matches(*(task.codebook.classes for task in tasks))
     unchanged = earlier.fingerprints[old_classes] == new.fingerprints[new_classes]
@@ -107,6 +131,22 @@ def kept_columns(earlier: Fitted, new: Fitted, engine: type[Engine]) -> Kept | N
     rows = np.zeros(len(earlier.row_classes), dtype=np.intp)
     rows[_rows_of(earlier.row_classes, old_classes)] = _rows_of(new.row_classes, new_classes)
     return Kept(earlier.models.take(old_places), new_places, rows)
+
+
+def _kept_labels(earlier: Fitted, new: Fitted) -> Kept | None:
+    """Labels are matched by name as well, since many checksums would meet by chance."""
+
+    def places(fitted: Fitted) -> dict[Any, int]:
+        assert fitted.fingerprints is not None
+        parts = fitted.task.codebook.classes, fitted.fingerprints
+        keys = zip(*(part[fitted.task.columns].tolist() for part in parts), strict=True)
+        return {key: place for place, key in enumerate(keys)}
+
+    old = places(earlier)
+    pairs = np.array([(old[key], place) for key, place in places(new).items() if key in old])
+    if not len(pairs) or earlier.models is None:
+        return None
+    return Kept(earlier.models.take(pairs[:, 0]), pairs[:, 1], np.arange(len(new.row_classes)))
 
 
 def _equal_columns(

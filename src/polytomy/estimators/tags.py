@@ -31,13 +31,16 @@ class Tagging:
         entries = np.ones(known.sum(), dtype=bool), (rows[known], targets[columns[known]])
         return sparse.csr_array(entries, shape=(self.indicator.shape[0], len(classes)))
 
+    def take(self, classes: Array, form: str) -> "Tagging":
+        return Tagging(self.among(classes), classes, form)
+
     def unknown(self, classes: Array) -> list[Any]:
         known = set(classes.tolist())
         return [label for label in self.classes.tolist() if label not in known]
 
 
 def is_multilabel(y: Any) -> bool:
-    if holds_tags(y):
+    if isinstance(y, Tagging) or holds_tags(y):
         return True
     if _is_frame(y):  # without the dense copy that scikit-learn's test makes
         return y.shape[1] > 1 and all(map(_is_binary, _columns(y)))
@@ -46,6 +49,8 @@ def is_multilabel(y: Any) -> bool:
 
 def read_tagging(y: Any, prefers_tags: bool = False) -> Tagging:
     """`prefers_tags` reads lists such as [[0, 1], [1, 0]] as tags, and not as an indicator."""
+    if isinstance(y, Tagging):
+        return y
     if holds_tags(y) or (prefers_tags and isinstance(y, list | tuple)):
         return _read_tags(next(_columns(y)) if _is_frame(y) else y)
     if _is_frame(y):

@@ -11,18 +11,23 @@ from polytomy._checks import listing
 from polytomy._rows import take_rows
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
-from polytomy.estimators import fitting
+from polytomy.estimators import fitting, forms, tags
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.labels import Labels, apply_class_weight, class_numbers, read_labels
 from polytomy.estimators.multiclass import Multiclass
+from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.options import Options
+from polytomy.estimators.task import Task
+from polytomy.estimators.thresholds import is_f1, read_threshold
 from polytomy.estimators.training import Training
 from polytomy.probability import cost_matrix
 
 
 def add_classes(options: Options, earlier: Fitted, data: Training, y: Any) -> Fitted:
+    if isinstance(earlier.task, Multilabel):
+        return _add_labels(options, earlier, data, y)
     classes = read_labels(y).classes
-    _require_classes(earlier.multiclass("add_classes").codebook.classes, classes, "add_classes")
+    _require_classes(earlier.task.codebook.classes, classes, "add_classes")
     _check_parameters_suit(options, classes)
     return fitting.fit(options, data, y, earlier)
 
@@ -30,7 +35,9 @@ def add_classes(options: Options, earlier: Fitted, data: Training, y: Any) -> Fi
 def remove_classes(
     options: Options, earlier: Fitted, labels: Any, data: Training | None, y: Any
 ) -> Fitted:
-    task = earlier.multiclass("remove_classes")
+    if isinstance(earlier.task, Multilabel):
+        return _remove_labels(options, earlier, earlier.task, labels, data, y)
+    task = earlier.multiclass()
     classes, remaining = task.codebook.classes, _remaining(task, labels)
     if data is None:
         return _drop_pairs(options, earlier, remaining)
@@ -43,7 +50,58 @@ def remove_classes(
     return fitting.fit(options, data.take(rows, earlier.is_pairwise), take_rows(y, rows), earlier)
 
 
-def _remaining(task: Multiclass, labels: Any) -> Array:
+def _add_labels(options: Options, earlier: Fitted, data: Training, y: Any) -> Fitted:
+    if not tags.is_multilabel(y):
+        raise ValueError("This model is multilabel, and so add_classes needs a multilabel y.")
+    tagging, old = tags.read_tagging(y), earlier.task.codebook.classes
+    if tagging.form not in forms.MATRICES or len(tagging.classes) < len(old):
+        _require_classes(old, tagging.classes, "add_classes")
+    _check_parameters_suit(options, tagging.classes)
+    return fitting.fit(options, data, tagging, earlier)
+
+
+def _remove_labels(
+    options: Options, earlier: Fitted, task: Multilabel, labels: Any, data: Training | None, y: Any
+) -> Fitted:
+    classes, remaining = task.codebook.classes, _remaining(task, labels)
+    _check_parameters_suit(options, classes[remaining])
+    if data is not None:
+        tagging = tags.read_for_model(y, classes, task.form)
+        needed = classes[np.intersect1d(remaining, task.columns)]
+        _require_classes(needed, tagging.classes, "remove_classes")
+        return fitting.fit(options, data, tagging.take(classes[remaining], task.form), earlier)
+    if options.tree:
+        raise ValueError(_needs_refit("a tree's labels share their binary models"))
+    return _drop_labels(earlier, task, remaining)
+
+
+def _drop_labels(earlier: Fitted, task: Multilabel, remaining: Array) -> Fitted:
+    places = np.flatnonzero(np.isin(task.columns, remaining))
+    calibrator, cutoffs, prints = (
+        earlier.label_calibrator,
+        earlier.f1_thresholds,
+        earlier.fingerprints,
+    )
+    waiting = np.flatnonzero(np.isin(remaining, list(earlier.pending))).tolist()
+    return replace(
+        earlier,
+        task=Multilabel.of(task.codebook.classes[remaining], task.constants[remaining], task.form),
+        models=earlier.models.take(places) if earlier.models and len(places) else None,
+        label_calibrator=calibrator.take(places) if calibrator else None,
+        f1_thresholds=None if cutoffs is None else cutoffs[places],
+        fingerprints=None if prints is None else prints[remaining],
+        pending={label: earlier.pending[remaining[label]] for label in waiting},
+    )
+
+
+def _needs_refit(reason: str) -> str:
+    return (
+        f"This model can't lose a class without refitting: {reason}. "
+        "Pass the training data: remove_classes(labels, X, y)."
+    )
+
+
+def _remaining(task: Task, labels: Any) -> Array:
     """The numbers of the classes that are left without one label, or several."""
     classes = task.codebook.classes
     is_several = np.iterable(labels) and not isinstance(labels, str | bytes)
@@ -52,7 +110,8 @@ def _remaining(task: Multiclass, labels: Any) -> Array:
     listed = np.array(labels, dtype=classes.dtype if classes.dtype.kind in "mM" else object)
     removed = class_numbers(listed, classes, "The list to remove")
     remaining = np.delete(np.arange(len(classes)), removed)
-    if np.count_nonzero(task.totals[remaining]) < 2:
+    usable = np.intersect1d(remaining, task.present) if isinstance(task, Multiclass) else remaining
+    if len(usable) < 2:
         raise ValueError(f"Removing {listing(labels)} would leave fewer than two classes.")
     return remaining
 
@@ -75,6 +134,9 @@ def _check_parameters_suit(options: Options, classes: Array) -> None:
             resolve(options.codebook, classes, X=None, labels=one_of_each.numbers)
     with _advising("class_weight"):
         apply_class_weight(options.class_weight, one_of_each, None)
+    if not is_f1(options.threshold):
+        with _advising("threshold"):
+            read_threshold(options.threshold, classes, are_probabilities=False)
     _check_costs_suit(options, classes)
 
 
@@ -104,10 +166,7 @@ def _drop_pairs(options: Options, earlier: Fitted, remaining: Array) -> Fitted:
     }
     for reason, applies in obstacles.items():
         if applies:
-            raise ValueError(
-                f"This model can't lose a class without refitting: {reason}. "
-                "Pass the training data: remove_classes(labels, X, y)."
-            )
+            raise ValueError(_needs_refit(reason))
     assert code.pairs is not None
     assert earlier.models is not None
     classes = task.codebook.classes[remaining]

@@ -14,7 +14,8 @@ from polytomy.codebooks import Codebook
 from polytomy.engines import Targets
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.inspection import Estimators
-from polytomy.estimators.prediction import ClassPredictor, LabelPredictor
+from polytomy.estimators.label_prediction import LabelPredictor
+from polytomy.estimators.prediction import ClassPredictor
 
 _USUAL = {"OneVsOneClassifier": "vote", "OutputCodeClassifier": "euclidean"}
 
@@ -35,14 +36,15 @@ def to_sklearn(predictor: ClassPredictor | LabelPredictor, name: str) -> Any:
 
 def _obstacle(predictor: ClassPredictor | LabelPredictor) -> str | None:
     fitted = predictor.fitted
-    if fitted.calibrator is not None:
+    if fitted.is_calibrated:
         return "its wrappers can't calibrate, so fit with probability=False"
     if fitted.models is not None and fitted.models.kind == "label":
         return "its wrappers need a learner with decision_function or predict_proba"
     if _sklearn.tags_of(fitted.learner).estimator_type == "regressor":
         return "its wrappers read a regressor's output on another scale"
     if isinstance(predictor, LabelPredictor):
-        return None
+        is_plain = not (predictor.asks_learner or predictor.fewest or predictor.cutoffs.any())
+        return None if is_plain else "its wrappers have no threshold or min_labels"
     if predictor.costs is not None:
         return "its wrappers have no costs"
     if len(predictor.task.present) < predictor.n_classes or fitted.pending:

@@ -8,7 +8,7 @@ import onnxruntime
 
 from polytomy._tensor import ExportError
 from polytomy._types import Array
-from polytomy.estimators.graph import swing
+from polytomy.estimators.graph import label_shortfall, swing
 from polytomy.export.inputs import Feed
 
 # In a probability, or in a score as a share of the row's largest. Most of skl2onnx's operators
@@ -71,7 +71,7 @@ def _class_scores(model: Any, X: Any) -> Array:
 def _shortfall(model: Any, X: Any, labels: Array, scores: Array) -> Array:
     """How far each row's labels are from those of `predict`, by the model's own scores."""
     if labels.ndim == 2:
-        return np.abs(scores).max(axis=1, where=labels != (scores > 0), initial=0)
+        return label_shortfall(model, X, labels, scores)
     ours, theirs = (
         scores.max(axis=1, where=chosen[:, None] == model.classes_, initial=-np.inf)
         for chosen in (model.predict(X), labels)

@@ -13,7 +13,7 @@ from polytomy.probability.estimates import default_estimates, summed_estimate
 from polytomy.probability.multinomial import Multinomial
 from polytomy.probability.row_temperature import RowTemperature, row_strength
 from polytomy.probability.sigmoids import Sigmoids
-from polytomy.probability.winners import decoded_winners, with_winners_on_top
+from polytomy.probability.winners import Decode, decoded_winners, with_winners_on_top
 
 BLEND = "blend"
 _LEAST_LOG_PROBABILITY = -700.0  # its exponential is still above zero
@@ -33,9 +33,9 @@ class Calibrator:
     column_weights: Array
     second_stage: Multinomial | None = None
     row_temperature: RowTemperature | None = None
-    keeps_winner: bool = False  # whether the default decoder's winner stays on top
+    keeps_winner: bool = False  # whether the winner by the fit's decoder stays on top
 
-    def log_proba(self, evidence: Array) -> Array:
+    def log_proba(self, evidence: Array, decode: Decode) -> Array:
         """Log-probabilities (rows, classes) in float64, from evidence (rows, columns)."""
         estimates, inputs, strength = self.features(evidence)
         if self.row_temperature:
@@ -44,7 +44,7 @@ class Calibrator:
             self.second_stage.log_proba(estimates, inputs) if self.second_stage else estimates[0]
         )
         if self.keeps_winner:
-            log_p = with_winners_on_top(log_p, decoded_winners(evidence, self.code))
+            log_p = with_winners_on_top(log_p, decoded_winners(evidence, decode))
         return np.maximum(log_p.T, _LEAST_LOG_PROBABILITY, order="C")
 
     def features(self, evidence: Array) -> tuple[Array, ...]:

@@ -1,5 +1,6 @@
 """`Calibrator.log_proba` on tensors, from (columns, rows) to (classes, rows)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from polytomy.codebooks.graph import class_totals, tally
 from polytomy.probability.arrays import MAX_LOG_ODDS, log_normalize
 from polytomy.probability.calibrator import _LEAST_LOG_PROBABILITY, BLEND, Calibrator
 from polytomy.probability.coupling import by_class
+from polytomy.probability.label_calibrator import LabelCalibrator, segments
 from polytomy.probability.multinomial import Multinomial
 from polytomy.probability.row_temperature import RowTemperature
 from polytomy.probability.sigmoids import Sigmoids
 
 
-def log_proba(calibrator: Calibrator, evidence: Any) -> Any:
+def log_proba(calibrator: Calibrator, evidence: Any, decode: Callable[[Any], Any]) -> Any:
     code, log_odds = calibrator.code, sigmoid_log_odds(calibrator.sigmoids, evidence)
     estimates = _estimates(calibrator, log_odds)
     inputs = log_odds if calibrator.coupling is None else estimates[0]
@@ -26,8 +28,20 @@ def log_proba(calibrator: Calibrator, evidence: Any) -> Any:
     second = calibrator.second_stage
     log_p = _second_stage(second, estimates, inputs) if second else estimates[0]
     if calibrator.keeps_winner:
-        log_p = _with_winners_on_top(log_p, _decoded_winners(evidence, code), code.n_classes)
+        winners = decode(evidence.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)).argmax(axis=0)
+        log_p = _with_winners_on_top(log_p, winners, code.n_classes)
     return np.maximum(log_p, _LEAST_LOG_PROBABILITY)
+
+
+def label_log_odds(calibrator: LabelCalibrator, scores: Any) -> Any:
+    sigmoids, result = calibrator.sigmoids, calibrator.offsets[:, None]
+    held = scores.clip(-sigmoids.limit, sigmoids.limit)
+    lengths = segments(
+        held * sigmoids.slopes[:, None] + sigmoids.intercepts[:, None], calibrator.knots
+    )
+    for gradients, length in zip(calibrator.gradients, lengths, strict=True):
+        result = length * gradients[:, None] + result
+    return result
 
 
 def sigmoid_log_odds(sigmoids: Sigmoids, evidence: Any) -> Any:
@@ -107,16 +121,6 @@ def _second_stage(stage: Multinomial, estimates: list[Any], inputs: Any) -> Any:
     if len(stage.basis):
         logits = logits + stage.mixing @ (stage.basis @ inputs)
     return log_normalize(logits)
-
-
-def _decoded_winners(evidence: Any, code: CodeMatrix) -> Any:
-    margins = evidence.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
-    if code.is_one_vs_rest:
-        return by_class(margins, code).argmax(axis=0)
-    if code.is_one_vs_one:
-        return tally(code, np.sign(margins) + 1e-8 * margins).argmax(axis=0)
-    losses = class_totals(code, np.maximum(1 - margins, 0), np.maximum(1 + margins, 0))
-    return (losses / -np.maximum(code.row_sizes, 1)).argmax(axis=0)
 
 
 def _with_winners_on_top(log_p: Any, winners: Any, n_classes: int) -> Any:

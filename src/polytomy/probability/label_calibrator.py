@@ -37,7 +37,7 @@ class LabelCalibrator:
             result += np.multiply(length, gradients[labels], out=length)
         return result
 
-    def scores_at(self, log_odds: Array) -> Array:
+    def scores_at(self, log_odds: Any) -> Array:
         """The score that each label must exceed to exceed these log-odds, by bisection."""
         low, high = np.full((2, len(self.offsets)), [[-_WIDEST], [_WIDEST]])
         for _ in range(64):

@@ -44,6 +44,8 @@ def fit_label_calibrator(
     A label needs no held-out score. `are_log_odds` says whether the scores are a learner's own
     log-odds, rather than margins.
     """
+    if not len(shares):
+        return LabelCalibrator(Sigmoids.identity(0), _KNOTS, np.ones((len(_KNOTS) + 1, 0)), shares)
     held_out = held_out.ranked.take(held_out.ranked.scores > -np.inf)
     frequencies = logit(shares)
     sigmoids = _fit_sigmoids(held_out, frequencies - frequencies.mean(), are_log_odds)

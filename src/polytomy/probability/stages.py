@@ -17,7 +17,7 @@ from polytomy.probability.rare import among, intercept_for_share, widened
 from polytomy.probability.row_temperature import fit_row_temperature
 from polytomy.probability.shrinkage import as_evidence
 from polytomy.probability.sigmoids import Sigmoids, fit_sigmoids
-from polytomy.probability.winners import decoded_winners, is_clear_gain
+from polytomy.probability.winners import Decode, decoded_winners, is_clear_gain
 
 CALIBRATIONS = ("auto", "multinomial", "temperature", None)
 MAX_DIRECT_WEIGHTS = 100_000  # columns x classes, for a regression straight on the columns
@@ -65,11 +65,14 @@ class Stages:
             blends = self.is_auto and self.calibration == "multinomial"
             self.coupling = BLEND if blends else method
 
-    def fit(self, held_out: HeldOut, labels: Array, weights: Array | None = None) -> Calibrator:
+    def fit(
+        self, held_out: HeldOut, labels: Array, weights: Array | None, decode: Decode
+    ) -> Calibrator:
         """Fit the stages, calling `held_out` once for each, so at most three times.
 
         `held_out(reduce, wanted)` returns `reduce(rows, evidence)` for each block of the
-        out-of-fold rows that the mask `wanted` selects.
+        out-of-fold rows that the mask `wanted` selects. `decode` is the fit's decoder, which keeps
+        the last word if the rows are few.
         """
         weights = np.ones(len(labels)) if weights is None else weights / np.float64(weights.max())
         totals = np.bincount(labels, weights, self.code.n_classes)
@@ -85,7 +88,7 @@ class Stages:
             calibrator = replace(calibrator, sigmoids=sigmoids, coupling=coupling)
             if self.calibration is not None or 0 < n_seen < g:
                 calibrator = self._with_second_stage(calibrator, rows)
-        if has_few_rows and not (self.needs_folds and _beats_decoder(calibrator, rows)):
+        if has_few_rows and not (self.needs_folds and _beats_decoder(calibrator, rows, decode)):
             return replace(calibrator, keeps_winner=True)
         return calibrator
 
@@ -154,10 +157,10 @@ class Stages:
         return replace(calibrator, second_stage=model, row_temperature=row_temperature)
 
 
-def _beats_decoder(calibrator: Calibrator, rows: HeldOutRows) -> bool:
+def _beats_decoder(calibrator: Calibrator, rows: HeldOutRows, decode: Decode) -> bool:
     def gains(labels: Array, evidence: Array) -> tuple[Array]:
-        is_right = calibrator.log_proba(evidence).argmax(axis=1) == labels
-        return (1.0 * is_right - (decoded_winners(evidence, calibrator.code) == labels),)
+        is_right = calibrator.log_proba(evidence, decode).argmax(axis=1) == labels
+        return (1.0 * is_right - (decoded_winners(evidence, decode) == labels),)
 
     (gained,), _, weights, repeats = rows.collect(gains)
     return is_clear_gain(gained, weights, repeats)

@@ -1,29 +1,24 @@
-"""Keeping the default decoder's winner on top, where rows are too few to justify another.
+"""Keeping the decoder's winner on top, where rows are too few to justify another.
 
 Probabilities fitted to a handful of rows choose a better class than the decoder on average, but
 now and then a much worse one, and those rows can't tell which has happened.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.probability.arrays import MAX_LOG_ODDS
-from polytomy.probability.coupling import by_class
 
 _STANDARD_ERRORS = 3  # more than the usual two, as the probabilities were fitted to the same rows
 
 
-def decoded_winners(evidence: Array, code: CodeMatrix) -> Array:
-    """Each row's class by its own score, the vote or the mean hinge loss, as the design has it."""
-    margins = evidence.T.astype(np.float64).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
-    if code.is_one_vs_rest:
-        return by_class(margins, code).argmax(axis=0)
-    if code.is_one_vs_one:
-        votes = np.sign(margins) + 1e-8 * margins  # summed margins only break ties
-        return code.class_totals(votes, -votes).argmax(axis=0)
-    losses = code.class_totals(np.maximum(1 - margins, 0), np.maximum(1 + margins, 0))
-    return (losses / np.maximum(code.row_sizes, 1)).argmin(axis=0)
+Decode = Callable[[Array], Array]  # from evidence (rows, columns) to class scores (rows, classes)
+
+
+def decoded_winners(evidence: Array, decode: Decode) -> Array:
+    return decode(evidence.astype(np.float64).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)).argmax(axis=1)
 
 
 def with_winners_on_top(log_p: Array, winners: Array) -> Array:

@@ -75,6 +75,8 @@ def _fit(old: State) -> State:
         "auto_decoding": _auto_decoding(codebook),
         "auto_loss": _AUTO_LOSS[models.kind if models else "margin"],
         "row_classes": old["labels"],
+        "label_calibrator": None,
+        "f1_thresholds": None,
         "pending": pending,
     }
 

@@ -13,13 +13,16 @@ from sklearn.utils import check_consistent_length
 
 from polytomy._checks import listing
 from polytomy._progress import tracked
-from polytomy._rows import indexable
+from polytomy._rows import count_rows, indexable
 from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, resolve
+from polytomy.estimators import tags
 from polytomy.estimators.labels import Labels, read_labels, read_weights
 from polytomy.estimators.multiclass import restrict, two_sided_columns
-from polytomy.studies.measures import SCORES, accuracies, log_loss
+from polytomy.probability import make_label_folds
+from polytomy.studies import multilabel
+from polytomy.studies.measures import LABEL_SCORES, SCORES, accuracies, log_loss
 from polytomy.studies.ranking import summary
 from polytomy.studies.trials import Rows, classifier_for, import_pandas, named_designs, run_trial
 
@@ -31,14 +34,14 @@ def compare(
     X: Any,
     y: Any,
     estimator: Any = None,
-    codebooks: Any = ("ovr", "ovo"),
+    codebooks: Any = None,
     *,
     preprocessor: Any = None,
     cv: Any = 5,
     groups: Any = None,
     sample_weight: Any = None,
     probability: bool = True,
-    rank_by: str = "accuracy",
+    rank_by: str | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
     verbose: int = 0,
@@ -53,12 +56,12 @@ def compare(
     Parameters
     ----------
     X, y : array-like
-        Any data that the learner takes, and one label per row.
+        Any data that the learner takes, and one label per row or a multilabel y in any form.
     estimator : object, optional
         Any binary classifier or regressor. The default is `SVC()`.
-    codebooks : sequence or dict, default=("ovr", "ovo")
+    codebooks : sequence or dict, optional
         Names of designs, codebooks, or whole classifiers, which keep their own settings.
-        A dict gives them names.
+        A dict gives them names. The default is "ovr" and "ovo", or for a multilabel y "ovr".
     preprocessor : transformer, optional
         Fitted once on each fold's training rows and shared by the designs. It is not timed.
     cv : int, splitter or iterable of splits, default=5
@@ -68,8 +71,10 @@ def compare(
         fits and to the scores.
     probability : bool, default=True
         Measure calibrated models, and their log loss.
-    rank_by : {"accuracy", "balanced_accuracy", "log_loss"}, default="accuracy"
-        The score behind `p_value` and `verdict`.
+    rank_by : str, optional
+        The score behind `p_value` and `verdict`: "accuracy" (the default), "balanced_accuracy" or
+        "log_loss". For a multilabel y: "micro_f1" (the default), "macro_f1", "precision_at_1",
+        "accuracy" or "log_loss".
     random_state : int, RandomState or None, default=0
         Seeds the folds and the models.
     n_jobs : int, optional
@@ -87,11 +92,13 @@ def compare(
         folds, each with a standard deviation in `<name>_std`. `learners` and `engine` describe the
         model. `verdict` is "best", "within noise" or "worse", from the corrected paired test in
         `p_value` ("untested" with one split). `attrs["folds"]` lists every fold's figures.
+        A multilabel y has the scores listed under `rank_by`. Its accuracy is the share of rows
+        with every label right, and its log loss is summed over a row's labels.
 
     Raises
     ------
     ValueError
-        If y is multilabel, two designs have one name, or `rank_by` is not among the scores.
+        If two designs have one name, or `rank_by` is not among the scores.
 
     References
     ----------
@@ -106,45 +113,64 @@ def compare(
     >>> table["learners"].to_dict(), table.loc["ovo", "verdict"]
     ({'ovr': 3, 'ovo': 3}, 'best')
     """
-    if rank_by not in SCORES:
-        raise ValueError(f"rank_by must be one of {listing(SCORES)}, not {rank_by!r}.")
-    if rank_by == "log_loss" and not probability:
-        raise ValueError("rank_by='log_loss' needs probability=True.")
-    data, labels = _read_data(X, y, sample_weight, groups)
+    if hasattr(X, "fit"):
+        raise TypeError("compare takes the data first: compare(X, y, estimator).")
+    is_multilabel = tags.is_multilabel(y)
+    rank_by = _read_rank_by(rank_by, LABEL_SCORES if is_multilabel else SCORES, probability)
+    data, labels = _read_data(X, y, sample_weight, groups, is_multilabel)
     options.update(probability=probability, random_state=random_state, n_jobs=n_jobs)
-    designs = named_designs(codebooks)
+    usual = ["ovr"] if is_multilabel else ["ovr", "ovo"]
+    designs = named_designs(usual if codebooks is None else codebooks)
     models = {name: classifier_for(design, estimator, options) for name, design in designs.items()}
     splits = _splits(cv, data, labels, random_state)
-    _warn_of_unseen_classes(labels, splits)
-
-    fits = _fits(models, _folds(data, splits, models, preprocessor), labels.classes, probability)
+    folds = _folds(data, splits, models, preprocessor)
+    if isinstance(labels, Labels):
+        _warn_of_unseen_classes(labels, splits)
+        fits = _fits(models, folds, labels.classes, probability)
+    else:
+        fits = multilabel.fits(models, folds, labels, probability)
     records = list(tracked(fits, "compare", len(splits) * len(models), "fits", verbose))
     table = summary(import_pandas().DataFrame(records), splits, rank_by)
     table.attrs.update(folds=records, probability=probability, rank_by=rank_by)
     return table
 
 
-def _read_data(X: Any, y: Any, weight: Any, groups: Any) -> tuple[Rows, Labels]:
-    if hasattr(X, "fit"):
-        raise TypeError("compare takes the data first: compare(X, y, estimator).")
-    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
-        raise ValueError(f"compare needs one label per row, but y has shape {np.shape(y)}.")
-    labels = read_labels(y)
-    check_consistent_length(X, labels.numbers, groups)
-    y = y if labels.order else labels.classes[labels.numbers]  # an ordered y must stay ordered
+def _read_rank_by(rank_by: str | None, scores: dict[str, str], probability: bool) -> str:
+    if rank_by is not None and rank_by not in scores:
+        raise ValueError(f"rank_by must be one of {listing(scores)}, not {rank_by!r}.")
+    if rank_by == "log_loss" and not probability:
+        raise ValueError("rank_by='log_loss' needs probability=True.")
+    return rank_by or next(iter(scores))
+
+
+def _read_data(
+    X: Any, y: Any, weight: Any, groups: Any, is_multilabel: bool
+) -> tuple[Rows, Labels | tags.Tagging]:
+    labels = tags.read_tagging(y) if is_multilabel else read_labels(y)
+    if isinstance(labels, Labels):
+        y = y if labels.order else labels.classes[labels.numbers]  # an ordered y must stay ordered
+    else:
+        y = multilabel.divisible(y, labels)
+    check_consistent_length(X, y, groups)
     groups = None if groups is None else np.asarray(groups)
-    return Rows(indexable(X), y, read_weights(weight, len(y)), groups), labels
+    return Rows(indexable(X), y, read_weights(weight, count_rows(y)), groups), labels
 
 
-def _splits(cv: Any, data: Rows, labels: Labels, random_state: Any) -> list[tuple[Array, Array]]:
+def _splits(
+    cv: Any, data: Rows, labels: Labels | tags.Tagging, random_state: Any
+) -> list[tuple[Array, Array]]:
+    rows = np.arange(count_rows(data.y))
+    if isinstance(cv, Integral) and isinstance(labels, tags.Tagging):
+        folds = make_label_folds(cv, labels.indicator, None, data.groups, random_state)
+        return [(rows[fold.train], fold.test) for fold in folds]
     if isinstance(cv, Integral):
         splitter = StratifiedKFold if data.groups is None else StratifiedGroupKFold
         cv = splitter(cv, shuffle=True, random_state=random_state)
-    rows = np.arange(len(labels.numbers))
-    cv = check_cv(cv, labels.numbers, classifier=True)
+    y = labels.numbers if isinstance(labels, Labels) else labels.indicator
+    cv = check_cv(cv, y, classifier=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
-        splits = list(cv.split(data.X, labels.numbers, data.groups))
+        splits = list(cv.split(data.X, y, data.groups))
     if not splits:
         raise ValueError("cv gave no splits.")
     return [(rows[train], rows[test]) for train, test in splits]  # a split may be a pair of masks

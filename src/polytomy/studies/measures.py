@@ -10,7 +10,14 @@ from polytomy.studies.trials import Rows, import_pandas
 # The columns of a comparison, with their headings in tables and figures.
 SCORES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "log_loss": "log loss"}
 TIMES = {"fit_time": "fit time (s)", "predict_time": "predict time (s)"}
-MEASURES = SCORES | TIMES
+LABEL_SCORES = {
+    "micro_f1": "micro F1",
+    "macro_f1": "macro F1",
+    "precision_at_1": "precision at 1",
+    "accuracy": "accuracy",
+    "log_loss": "log loss",
+}
+MEASURES = SCORES | LABEL_SCORES | TIMES
 
 
 def accuracies(test: Rows, predicted: Array) -> dict[str, float]:

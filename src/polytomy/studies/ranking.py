@@ -26,7 +26,7 @@ def summary(folds: "DataFrame", splits: list[tuple[Array, Array]], rank_by: str)
     for name in table.index.drop(best):
         if len(gaps := (scores[best] - scores[name]).dropna().to_numpy()) > 1:
             p_value = noise.corrected_p_value(gaps, n_test / n_train)
-            if rank_by != "log_loss":
+            if rank_by != "log_loss":  # the others count right answers
                 p_value = max(p_value, noise.counting_p_value(gaps, n_test / n_train, n_test))
             p_value = min(p_value * (len(table) - 1), 1.0)  # Bonferroni's correction
             verdict = "worse" if p_value < SIGNIFICANCE else "within noise"

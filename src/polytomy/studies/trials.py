@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from polytomy._extras import require
-from polytomy._rows import take_columns, take_rows
+from polytomy._rows import count_rows, take_columns, take_rows
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.estimators import CodebookClassifier
@@ -62,7 +62,7 @@ class Rows:
     groups: Array | None = None
 
     def split(self, train: Array, test: Array, is_kernel: bool) -> tuple["Rows", "Rows"]:
-        if is_kernel and np.shape(self.X) != (len(self.y),) * 2:
+        if is_kernel and np.shape(self.X) != (count_rows(self.y),) * 2:
             raise ValueError(f"A precomputed kernel must be square, not {np.shape(self.X)}.")
         columns = train if is_kernel else None
         return self._take(train, columns), self._take(test, columns)

@@ -35,8 +35,9 @@ class GenericEngine(Engine):
         self.pairwise = tags.input_tags.pairwise
         self.regresses = tags.estimator_type == "regressor"
         self.weight_names = []
-        self.carries_weights = problems.weights is not None and resamples(problems.learner)
-        if problems.weights is not None and not self.carries_weights:
+        is_weighted = problems.weights is not None or problems.side_weights is not None
+        self.carries_weights = is_weighted and resamples(problems.learner)
+        if is_weighted and not self.carries_weights:
             self.weight_names = arguments.weight_arguments(problems.learner, self.method)
         # Other sparse formats would be converted again for every column.
         self.by_row = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X
@@ -66,8 +67,7 @@ class GenericEngine(Engine):
         model = clone(self.problems.learners[variant], safe=False)
         X, y, params = self.training_set(column, rows, signs)
         if self.carries_weights:
-            assert self.problems.weights is not None
-            fit_resampling(model, X, y, self.problems.weights[rows], params)
+            fit_resampling(model, X, y, self._weights(column, rows, signs), params)
         else:
             model.fit(X, y, **params)
         return model
@@ -85,7 +85,14 @@ class GenericEngine(Engine):
         params = arguments.cut_arguments(problems.fit_params, column, rows, n_rows, recode)
         if problems.weights is not None:
             params |= dict.fromkeys(self.weight_names, problems.weights[rows])
+        if problems.side_weights is not None:  # for the last step, as a class_weight would be
+            params |= dict.fromkeys(self.weight_names[-1:], self._weights(column, rows, signs))
         return X, recode(signs), params
+
+    def _weights(self, column: int, rows: Array, signs: Array) -> Array:
+        own, sides = self.problems.weights, self.problems.side_weights
+        weights = np.ones(len(rows)) if own is None else own[rows]
+        return weights if sides is None else weights * sides[column, (signs > 0).astype(int)]
 
     def adopt(self, models: GenericModels, rows: Array) -> GenericModels:
         return models.renumbered(rows)

@@ -82,7 +82,8 @@ class LinearEngine(Engine):
             n_classes=code.n_classes,
             is_pairs=code.pairs is not None,
             side_rows=side_rows,
-            has_class_weights=any(item.class_weight is not None for item in self.problems.learners),
+            has_class_weights=self.problems.side_weights is not None
+            or any(item.class_weight is not None for item in self.problems.learners),
             stiffness=stiffness,
             budget=self.problems.budget,
         )

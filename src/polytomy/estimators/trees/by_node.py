@@ -49,7 +49,14 @@ def fit(fitted: Fitted) -> Fitted:
         )
     codebook = Codebook.from_code_matrix(code, task.codebook.classes)
     node_task = _NodeTask(codebook, np.flatnonzero(nodes.constants == 0), task, nodes)
-    return replace(fitted, task=node_task, models=nodes.models, calibrator=None)
+    return replace(
+        fitted,
+        task=node_task,
+        models=nodes.models,
+        calibrator=None,
+        label_calibrator=None,
+        f1_thresholds=None,
+    )
 
 
 def linear_terms(fitted: Fitted) -> tuple[Any, Array]:

@@ -86,10 +86,18 @@ class TreeEngine(Engine):
             columns=nodes,
             budget=whole.budget,
             prune=whole.prune,
+            side_weights=self._side_weights(variant, nodes),
             tree=whole.trees[variant],
             whole=whole,
             **data,
         )
+
+    def _side_weights(self, variant: int, nodes: Array) -> Array | None:
+        """A label's weight is its leaf's, as the nodes above serve other labels too."""
+        if (by_label := self.problems.side_weights) is None:
+            return None
+        labels = self.problems.trees[variant].labels[nodes]
+        return np.where(labels[:, None] >= 0, by_label[labels], 1.0)
 
     @abstractmethod
     def _family_engine(self, variant: int, nodes: Array) -> Engine: ...

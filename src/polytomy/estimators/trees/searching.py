@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
 from polytomy._rows import finite
 from polytomy._types import Array
-from polytomy.decoding import above, top_k
+from polytomy.decoding import top_k
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.prediction import ClassPredictor, LabelPredictor
+from polytomy.estimators.label_prediction import LabelPredictor
+from polytomy.estimators.prediction import ClassPredictor
 from polytomy.estimators.trees.models import TreeModels
 
 
@@ -73,8 +73,13 @@ class _Classes(ClassPredictor):
 class _Labels(LabelPredictor):
     def _candidates(self, X: Any, k: int, floor: float) -> sparse.csr_array:
         """Rows x classes, where a label that every training row had scores infinity."""
-        constants = self.task.constants
-        found = _renumbered(_leaders(self.fitted, X, k, floor), self.task.columns, len(constants))
+        constants, fitted = self.task.constants, self.fitted
+        if calibrator := fitted.label_calibrator:  # any label that was reached may then come first
+            found = _leaders(fitted, X, len(self.task.columns))
+            found.data = calibrator.log_odds(found.data, found.indices)
+        else:
+            found = _leaders(fitted, X, k, floor)
+        found = _renumbered(found, self.task.columns, len(constants))
         if not len(always := np.flatnonzero(constants > 0)):
             return found
         places = found.indptr[1:].repeat(len(always))
@@ -84,11 +89,12 @@ class _Labels(LabelPredictor):
             (np.insert(found.data, places, np.inf), labels, starts), found.shape
         )
 
-    def _indicator(self, X: Any) -> sparse.csr_array:
-        return above(self._candidates(X, 1, 0.0), np.zeros(len(self.task.constants)))
+    def indicator(self, X: Any) -> sparse.csr_array:
+        floor = self.cutoffs[self.task.columns].min()
+        return self.decide(X, self._candidates(X, max(self.fewest, 1), floor))
 
     def top(self, X: Any, k: int) -> tuple[Array, Array]:
         labels, scores = top_k(self._candidates(X, k, np.inf), k)
         if labels.min() < 0:
             return super().top(X, k)
-        return labels, expit(scores) if self.fitted.has_probabilities else scores
+        return labels, self.as_scores(scores)

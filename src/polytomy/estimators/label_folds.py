@@ -1,0 +1,196 @@
+"""What a multilabel model learns from held-out rows: probabilities, and thresholds for F1."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from polytomy._checks import listing
+from polytomy._rows import take_rows
+from polytomy._sklearn import is_pairwise
+from polytomy._threads import spans
+from polytomy._types import Array
+from polytomy.engines import Choice, Kept, Problems, Targets
+from polytomy.engines.linear_models import LinearModels
+from polytomy.engines.pipeline.split import is_pipeline
+from polytomy.estimators import multilabel
+from polytomy.estimators.copies import find_originals
+from polytomy.estimators.cross_fitting import HeldOut, fit_folds
+from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.options import Options
+from polytomy.estimators.scoring import checked, map_blocks, row_blocks
+from polytomy.estimators.task import Supervision
+from polytomy.estimators.thresholds import is_f1
+from polytomy.estimators.training import Training
+from polytomy.estimators.trees.problems import TreeProblems
+from polytomy.probability import (
+    Fold,
+    LabelScores,
+    checked_groups,
+    f1_thresholds,
+    fit_label_calibrator,
+    make_label_folds,
+)
+from polytomy.probability.shrinkage import as_evidence
+
+_CALIBRATIONS = "auto", "ensemble", None
+_PIECE = 2**22  # held-out scores that are ranked and binned together
+_PIECES_AT_ONCE = 8
+_CANDIDATES = 64  # the labels of each row that a tree is calibrated on
+
+# The problems of some labels: on all rows, and then on each fold's.
+Pose = Callable[[Supervision, list[Fold]], Problems]
+
+
+def fit(
+    options: Options,
+    data: Training,
+    supervision: Supervision,
+    fitted: Fitted,
+    choice: Choice,
+    pose: Pose,
+) -> tuple[Fitted, Kept | None]:
+    """`fitted` with its calibration and thresholds, and the models that need no further fit."""
+    _check(options, choice)
+    calibrates = options.probability and not (
+        options.calibration is None and fitted.has_probabilities
+    )
+    if not (calibrates or is_f1(options.threshold)):
+        return fitted, None
+    scores, ensemble = _hold_out(options, data, supervision, fitted.learner, choice, pose)
+    calibrator = fit_label_calibrator(
+        scores, multilabel.shares(supervision), fitted.has_probabilities
+    )
+    cutoffs = f1_thresholds(calibrator, scores) if is_f1(options.threshold) else None
+    if not calibrates:
+        return replace(fitted, f1_thresholds=calibrator.scores_at(cutoffs)), None
+    shift = _prior_shift(options, supervision)  # F1 counts the rows as they are
+    cutoffs = None if cutoffs is None else cutoffs + shift
+    return replace(
+        fitted, label_calibrator=calibrator.shifted(shift), f1_thresholds=cutoffs
+    ), ensemble
+
+
+def _check(options: Options, choice: Choice) -> None:
+    if not options.probability:
+        return
+    if not isinstance(options.calibration, str | None) or options.calibration not in _CALIBRATIONS:
+        raise ValueError(
+            f"With a multilabel y, calibration must be one of {listing(_CALIBRATIONS)}; got "
+            f"{options.calibration!r}."
+        )
+    if options.coupling != "auto":
+        raise ValueError("coupling is for one class per row, but y is multilabel.")
+    is_linear = choice.engine.name == "linear" and not (
+        options.tree or is_pipeline(options.estimator)
+    )
+    if options.calibration == "ensemble" and not is_linear:
+        raise ValueError(
+            "calibration='ensemble' averages the folds' coefficients, so it needs flat one-vs-rest "
+            f"over a linear learner, with no pipeline inside it. {choice.reason or ''}".strip()
+        )
+
+
+def _prior_shift(options: Options, supervision: Supervision) -> Any:
+    """What `class_weight` adds to each label's log-odds."""
+    sides = multilabel.side_weights(options.class_weight, supervision)
+    return 0.0 if sides is None else np.log(sides[:, 1] / sides[:, 0])
+
+
+class _Results(NamedTuple):
+    scores: LabelScores
+    ensemble: Kept | None = None
+
+
+def _hold_out(
+    options: Options,
+    data: Training,
+    supervision: Supervision,
+    learner: Any,
+    choice: Choice,
+    pose: Pose,
+) -> _Results:
+    """Only the labels that every fold can learn are tested. The others follow their trend."""
+    task, targets, weights, _ = supervision
+    truth = sparse.csr_array(targets.code.listed > 0)
+    folds = _make_folds(options, data, truth, weights, learner)
+    tested = _two_sided_in_all(targets, folds, weights)
+    if not len(tested):
+        return _Results(LabelScores.joined([]))
+    some = supervision._replace(
+        task=replace(task, columns=task.columns[tested]),
+        targets=Targets(targets.labels, targets.code.take_columns(tested)),
+    )
+    problems = pose(some, folds).take_variants(slice(1, None))
+    held_out = fit_folds(choice.engine(problems), folds, options.schedule)
+    parts = _score(held_out, folds, problems, truth[:, tested], options.n_jobs)
+    scores = LabelScores.gathered(parts).renumbered(tested)
+    if not (options.probability and options.calibration == "ensemble"):
+        return _Results(scores)
+    return _Results(scores, Kept(_mean([item.models for item in held_out]), tested, targets.labels))
+
+
+def _make_folds(
+    options: Options, data: Training, truth: sparse.csr_array, weights: Array | None, learner: Any
+) -> list[Fold]:
+    groups = checked_groups(data.groups, truth.shape[0])
+    keys = truth @ np.random.default_rng(0).integers(2**40, size=truth.shape[1])
+    label_sets = np.unique(keys, return_inverse=True)[1]
+    originals = find_originals(data.X, label_sets, weights, groups, is_pairwise(learner))
+    return make_label_folds(options.cv, truth, weights, groups, options.random_state, originals)
+
+
+def _two_sided_in_all(targets: Targets, folds: list[Fold], weights: Array | None) -> Array:
+    counted = True if weights is None else weights > 0
+    sides = [np.minimum(*targets.side_totals(fold.train & counted)) for fold in folds]
+    return np.flatnonzero(np.min(sides, axis=0) > 0 if folds else [])
+
+
+def _score(
+    held_out: list[HeldOut],
+    folds: list[Fold],
+    problems: Problems,
+    truth: sparse.csr_array,
+    n_jobs: int | None,
+) -> Iterator[LabelScores]:
+    weights = _evidence(folds, problems.weights)
+
+    is_tree = isinstance(problems, TreeProblems)
+
+    def score(piece: tuple[Any, Array]) -> LabelScores:
+        fold, rows = piece
+        if is_tree:
+            scores = fold.models.leaders(take_rows(problems.X, rows), _CANDIDATES)
+        else:
+            blocks = [fold.scores(rows[span]) for span in row_blocks(len(rows), fold.block_rows)]
+            scores = checked(np.concatenate(blocks), problems.name)
+        return LabelScores.of(scores, truth[rows], weights[rows])
+
+    pieces = [
+        (scorer, fold.test[span])
+        for scorer, fold in zip(held_out, folds, strict=True)
+        for span in spans(
+            len(fold.test), scorer.block_rows if is_tree else _PIECE // truth.shape[1]
+        )
+    ]
+    is_stacked = held_out[0].models is not None and held_out[0].models.is_stacked
+    for span in spans(len(pieces), _PIECES_AT_ONCE):
+        yield from map_blocks(score, pieces[span], is_stacked, n_jobs)
+
+
+def _evidence(folds: list[Fold], weights: Array | None) -> Array:
+    """Each row's weight in observations, shared between the folds that test it."""
+    n_rows = len(folds[0].train)
+    weights = np.ones(n_rows) if weights is None else weights / weights.max()
+    if folds[0].originals is not None:
+        weights = np.bincount(folds[0].originals, weights, n_rows)
+    tests = np.bincount(np.concatenate([fold.test for fold in folds]), minlength=n_rows)
+    return as_evidence(weights * (tests > 0)) / np.maximum(tests, 1)
+
+
+def _mean(models: list[Any]) -> LinearModels:
+    coef = sum((item.coef for item in models[1:]), models[0].coef) / len(models)
+    intercept = np.mean([item.intercept for item in models], axis=0)
+    return LinearModels.of(coef, intercept, np.max([item.n_iter for item in models], axis=0))
