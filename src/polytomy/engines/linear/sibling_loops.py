@@ -10,6 +10,8 @@ from polytomy.engines.linear.lanes import Lanes, if_positive, load, magnitude, r
 from polytomy.engines.linear.simd import prefetch
 
 _OVERSHOOT = 1.25  # as in successive over-relaxation
+# A stiff problem needs sweeps in proportion to C. Momentum, every few sweeps, saves most of them.
+_PLAIN_SWEEPS, _PERIOD = 35, 5
 _SUMMED_ROWS = 256  # are added up in float32; those sums in float64
 
 
@@ -28,9 +30,10 @@ class State(NamedTuple):
 
     costs: Array  # of each row, with y as their sign
     duals: Array  # the same
+    earlier: Array  # the duals some sweeps ago
     w: Array  # duals @ X, with the constant's coefficient last
     order: Array  # in which the rows were last visited
-    work: Array  # one row
+    work: Array  # three rows: results, and the streak and the earlier |w|^2 of `_extrapolate`
 
 
 @compiled
@@ -46,6 +49,12 @@ def _add(X: Rows, row: int, amount: Lanes, w: Array) -> None:
     for entry in range(X.starts[row], X.starts[row + 1]):
         feature = X.features[entry]
         store(w, feature, load(w, feature) + X.values[entry] * amount)
+
+
+@compiled
+def _add_with_constant(X: Rows, row: int, amount: Lanes, w: Array) -> None:
+    _add(X, row, amount, w)
+    store(w, len(w) - 1, load(w, len(w) - 1) + X.constant * amount)
 
 
 @compiled
@@ -69,7 +78,7 @@ def _shuffle(items: Array, seed: int) -> None:
 @compiled
 def _sweep(X: Rows, state: State) -> Lanes:
     """Visit each row. Returns the gap, with each row's part as it was at the time."""
-    costs, duals, w, order, _ = state
+    costs, duals, _, w, order, _ = state
     intercept, gap, last = X.constant * load(w, len(w) - 1), repeated(0), len(order) - 1
     for turn, row in enumerate(order):
         later, next_row = np.int64(order[min(turn + 8, last)]), order[min(turn + 4, last)]
@@ -92,7 +101,41 @@ def _sweep(X: Rows, state: State) -> Lanes:
 
 
 @compiled
+def _rise(state: State) -> Lanes:
+    """How much higher the dual objective is than at the earlier duals."""
+    costs, duals, earlier, w, _, work = state
+    total = repeated(0)
+    for row in range(len(duals)):
+        size, new, old = magnitude(load(costs, row)), load(duals, row), load(earlier, row)
+        new, old = magnitude(new), magnitude(old)
+        total += (new - old) * (1 - (new + old) / if_positive(size, 4 * size, 1))
+    before = load(work, 2)
+    store(work, 2, _all_squares(w))
+    return total - 0.5 * (load(work, 2) - before)
+
+
+@compiled
+def _extrapolate(X: Rows, state: State) -> None:
+    """Go on in the direction that the duals have moved since the last call, as Nesterov does.
+
+    The momentum builds up while the dual objective rises, and starts anew when it doesn't.
+    """
+    costs, duals, earlier, w, _, work = state
+    streak = if_positive(_rise(state), load(work, 1) + 1, 0)
+    momentum = if_positive(streak, (streak - 1) / (streak + 2), 0)
+    store(work, 1, streak)
+    for row in range(len(duals)):
+        old = load(duals, row)
+        new = old + momentum * (old - load(earlier, row))
+        new = if_positive(new * load(costs, row), new, 0)
+        store(earlier, row, old)
+        store(duals, row, new)
+        _add_with_constant(X, row, new - old, w)
+
+
+@compiled
 def _squares(w: Array) -> Lanes:
+    """Without the constant's coefficient."""
     total = repeated(0)
     for feature in range(len(w) - 1):
         total += load(w, feature) * load(w, feature)
@@ -100,20 +143,28 @@ def _squares(w: Array) -> Lanes:
 
 
 @compiled
-def descend(X: Rows, state: State, goals: Array, done: int, most: int) -> int:
+def _all_squares(w: Array) -> Lanes:
+    return _squares(w) + load(w, len(w) - 1) * load(w, len(w) - 1)
+
+
+@compiled
+def descend(X: Rows, state: State, goals: Array, done: int, most: int) -> tuple[int, bool]:
     """Sweep until each gap seems to be under its goal times |w|^2, or `most` sweeps are `done`.
 
-    Returns how many are done, or minus that if the goals are not reached.
+    Returns how many are done, and whether the goals are reached.
     """
     for sweep in range(done + 1, most + 1):
         _shuffle(state.order, sweep)
-        store(state.work, 0, _sweep(X, state) - load(goals, 0) * _squares(state.w))
+        gap = _sweep(X, state)
+        store(state.work, 0, gap - load(goals, 0) * _squares(state.w))
         is_reached = True
         for excess in state.work[0]:
             is_reached &= not excess > 0
         if is_reached:
-            return sweep
-    return -most
+            return sweep, True
+        if sweep >= _PLAIN_SWEEPS and sweep % _PERIOD == 0:
+            _extrapolate(X, state)
+    return most, False
 
 
 @compiled
@@ -124,14 +175,17 @@ def _add_up(lanes: Lanes, scratch: Array, totals: Array) -> None:
 
 
 @compiled
-def measure(X: Rows, state: State, out: Array) -> None:
-    """Compute w afresh from the duals. Its losses, gaps and squared lengths are added to `out`."""
-    costs, duals, w, _, work = state
+def measure(X: Rows, state: State, drift: Array, out: Array) -> None:
+    """Add the losses, duality gaps and |w|^2 to `out`, from products that are computed afresh.
+
+    `drift` is scratch, for how far w has come apart from duals @ X.
+    """
+    costs, duals, _, w, _, work = state
     for feature in range(len(w)):
-        store(w, feature, repeated(0))
+        store(drift, feature, 0 - load(w, feature))
     for row in range(len(duals)):
-        _add(X, row, load(duals, row), w)
-        store(w, len(w) - 1, load(w, len(w) - 1) + X.constant * load(duals, row))
+        _add_with_constant(X, row, load(duals, row), drift)
+    _add_up(0.5 * _all_squares(drift), work, out[1])
     intercept = X.constant * load(w, len(w) - 1)
     for first in range(0, len(duals), _SUMMED_ROWS):
         losses, gaps = repeated(0), repeated(0)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from polytomy._compiled import aligned
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.interface import Engine, FittedBlock
@@ -21,7 +22,7 @@ from polytomy.engines.problems import Problems, side_costs
 from polytomy.engines.pruning import kept_weights
 from polytomy.engines.sparse_product import compressed
 
-_MOST_SWEEPS = 200  # text takes about 25; what is stiffer is better left to Newton's method
+_MOST_SWEEPS = 1000  # text takes about 25 at C=1, and more as C grows
 _ENTRIES_PER_CALL = 10**8  # a fraction of a second: Ctrl-C waits for a call
 
 
@@ -68,13 +69,16 @@ class SiblingEngine(Engine):
 
     def _start(self, columns: Array) -> sibling_loops.State:
         n_rows, listed = len(self.weights), self.problems.targets.code.listed
-        sizes = n_rows, n_rows, len(self.features) + 1, 1
+        sizes = n_rows, n_rows, len(self.features) + 1, 3
         costs, duals, w, work = (simd.zeros(size, np.float32) for size in sizes)
+        earlier = np.zeros(duals.shape, np.float32)  # its pages are mostly never touched
         sides = np.zeros((2, simd.SIMD_WIDTH), np.float32)
         sides[:, : len(columns)] = self.costs[columns].T
         starts, rows, _ = compressed(listed)
         sibling_loops.fill_costs(starts, rows, columns, sides, self.weights, costs)
-        return sibling_loops.State(costs, duals, w, np.arange(n_rows, dtype=np.uint32), work)
+        return sibling_loops.State(
+            costs, duals, earlier, w, np.arange(n_rows, dtype=np.uint32), work
+        )
 
     def _minimise(self, state: sibling_loops.State, n_problems: int, threads: ThreadPool) -> int:
         """The number of sweeps that proved all problems solved, or 0.
@@ -83,25 +87,25 @@ class SiblingEngine(Engine):
         """
         X, most = self.rows, min(_MOST_SWEEPS, self.objective.max_steps)
         sibling_loops.weigh_norms(X, state)
-        stiffness = state.work[0].copy()
-        goals = self.objective.accuracy / 2 * np.minimum(stiffness, 1)
-        hidden = rounding(stiffness, np.float32)
-        if not (
-            hidden.max() < self.objective.accuracy / 10 and stiffness[:n_problems].min() > 1e-2
-        ):
+        stiffness, accuracy = state.work[0].copy(), self.objective.accuracy
+        goals, hidden = accuracy / 2 * np.minimum(stiffness, 1), rounding(stiffness, np.float32)
+        if not (hidden.max() < accuracy / 10 and stiffness[:n_problems].min() > 1e-2):
             return 0
         done, per_call = 0, _ENTRIES_PER_CALL // (len(X.values) + 8 * len(X.norms)) + 1
         while done < most:
             threads.check()
-            done = sibling_loops.descend(X, state, goals[None], done, min(done + per_call, most))
-            if done > 0:
-                sibling_loops.measure(X, state, measures := np.zeros((3, simd.SIMD_WIDTH)))
-                loss, gaps, squares = measures
-                values = loss + (squares + state.w[-1] ** 2) / 2
-                if np.all((np.sqrt(gaps) + np.sqrt(hidden * values)) ** 2 <= goals * squares):
-                    return done
-            done = abs(done)
+            limit = min(done + per_call, most)
+            done, seems_solved = sibling_loops.descend(X, state, goals[None], done, limit)
+            if seems_solved and self._is_proved(state, goals, hidden):
+                return done
         return 0
+
+    def _is_proved(self, state: sibling_loops.State, goals: Array, hidden: Array) -> bool:
+        """As in `Batch.duality_gaps`, with room for the relative gap that rounding has `hidden`."""
+        loss, gaps, squares = measures = np.zeros((3, simd.SIMD_WIDTH))
+        sibling_loops.measure(self.rows, state, aligned(state.w.shape, np.float32), measures)
+        values = loss + (squares + state.w[-1] ** 2) / 2
+        return bool(np.all((np.sqrt(gaps) + np.sqrt(hidden * values)) ** 2 <= goals * squares))
 
     def assemble(self, parts: Sequence[LinearModels], places: Array) -> LinearModels:
         return LinearModels.joined(parts, places)
