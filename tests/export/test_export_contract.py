@@ -251,6 +251,27 @@ def test_multilabel_with_constant_labels(learner):
     np.testing.assert_allclose(values, method(X), atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:Label")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"threshold": -0.3},
+        {"threshold": "f1", "min_labels": 3},
+        {"threshold": "f1", "probability": True},
+        {"threshold": 0.9, "probability": True, "min_labels": 6},
+    ],
+    ids=str,
+)
+def test_multilabel_thresholds_and_probabilities(options):
+    X, Y = make_multilabel_classification(150, 6, n_classes=6, random_state=0)
+    Y[:, 1], Y[:, 4] = 0, 1
+    model = OneVsRestClassifier(RidgeClassifier(), **options).fit(X[:100], Y[:100])
+    labels, values = run(to_onnx(model, X), X)
+    method = getattr(model, "predict_proba", model.decision_function)
+    np.testing.assert_array_equal(labels, model.predict(X))
+    np.testing.assert_allclose(values, method(X), atol=1e-9)
+
+
 def test_any_number_of_rows():
     model = fit(SVC(), probability=True)
     graph, size = to_onnx(model, X), kernel_graph.block_rows(model._fit.models)

@@ -18,7 +18,7 @@ UNREAD = {
     "codebook": "_labels _names",
     "encoding": "is_sparse",
     "fit": "learner engine engine_reason auto_decoding auto_loss feature_names row_classes "
-    "fingerprints pending",
+    "f1_thresholds fingerprints pending",
     "kernel_models": "n_iter rounding",
     "linear_models": "n_iter",
     "multiclass": "totals first_rows",

@@ -60,6 +60,13 @@ def test_multilabel_with_constant_labels(learner):
     np.testing.assert_array_equal(model.to_sklearn().predict(X), model.predict(X))
 
 
+@pytest.mark.parametrize("option", [{"threshold": 0.3}, {"min_labels": 1}, {"probability": True}])
+def test_a_multilabel_model_that_decides_otherwise_is_refused(option):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.raises(ValueError, match="has no equivalent"):
+        OneVsRestClassifier(**option).fit(X, X > 0).to_sklearn()
+
+
 def test_the_two_learn_on_apart():
     model = OneVsRestClassifier(SGDClassifier(loss="modified_huber", random_state=0)).fit(X, y)
     before = model.column_scores(X)
