@@ -12,8 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
+from tagged import texts
 
-from polytomy import CodebookClassifier, OneVsOneClassifier
+from polytomy import CodebookClassifier, LabelTreeClassifier, OneVsOneClassifier
 
 distributed = pytest.importorskip("distributed")
 
@@ -30,6 +31,16 @@ def client():
 
 def tasks_run(client):
     return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_a_label_tree_equals_the_local_one(client):
+    X, Y, _ = texts()
+    model = LabelTreeClassifier(leaf_size=10, n_trees=2)
+    local, before = clone(model).fit(X, Y), tasks_run(client)
+    with joblib.parallel_config(backend="dask"):
+        model.fit(X, Y)
+    assert tasks_run(client) >= before + 10
+    np.testing.assert_array_equal(model.decision_function(X), local.decision_function(X))
 
 
 @pytest.mark.parametrize("learner", [SVC(), LogisticRegression(), GaussianNB()], ids=name_of)

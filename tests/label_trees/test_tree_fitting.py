@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from dirty_data import dirty
 from samples import Recorder, Troubled, blobs, logistic, name_of
 from scipy import sparse
 from sklearn.base import clone
@@ -13,9 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 from tagged import leaves, texts
 
-from polytomy import OneVsRestClassifier
+from polytomy import LabelTreeClassifier, OneVsRestClassifier
 from polytomy.engines.linear import siblings
-from polytomy.estimators import LabelTreeClassifier
 
 X, Y, y = texts()
 SMALL = {"arity": 4, "leaf_size": 5}
@@ -82,7 +82,24 @@ def test_text_needs_no_sturdier_solver_and_an_unproved_node_warns(monkeypatch):
     ):
         LabelTreeClassifier(LinearSVC(max_iter=1, C=10), **SMALL).fit(X, Y)
     monkeypatch.setattr(siblings, "LinearEngine", None)
-    assert LabelTreeClassifier(**SMALL).fit(X, Y).engine_ == "linear"
+    for C in (1, 100):
+        model = LabelTreeClassifier(LinearSVC(C=C), **SMALL).fit(X[:, :240], Y)
+        assert (max(node.n_iter_ for node in model.estimators_) < 35) == (C == 1)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(5))
+def test_on_dirty_data_siblings_are_solved_as_well_as_flat_columns(seed):
+    rows, classes, weights, C, _ = dirty(seed, 1000, 120, 12, density=0.15)
+    signs, costs = 2 * np.eye(12)[classes] - 1, C * (np.ones(1000) if weights is None else weights)
+
+    def objectives(kind):
+        model = kind(LinearSVC(C=C), prune=0).fit(rows, classes, weights)
+        coef = sparse.csr_array(model.coef_).toarray().astype(float)
+        losses = np.maximum(1 - signs * (rows @ coef.T + model.intercept_), 0) ** 2
+        return costs @ losses + ((coef**2).sum(axis=1) + model.intercept_**2) / 2
+
+    assert np.all(objectives(LabelTreeClassifier) <= 1.0001 * objectives(OneVsRestClassifier))
 
 
 def test_with_few_labels_it_is_one_vs_rest():

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tagged import texts
 
 import polytomy
-from polytomy.estimators import LabelTreeClassifier
+from polytomy import LabelTreeClassifier
 from polytomy.estimators.trees.engine import TreeEngine
 
 X, Y, y = texts()
@@ -90,6 +90,14 @@ def test_every_method_gives_one_answer(target, options):
         assert all(len(set(row)) == k for row in labels)
     assert Y_TEST[np.arange(200), labels[:, 0]].mean() > 0.9
     np.testing.assert_allclose(model.decision_function(T[[7]]), scores[[7]])
+
+
+def test_a_threshold_chooses_among_the_labels_reached_but_min_labels_is_always_met():
+    model = LabelTreeClassifier(arity=4, leaf_size=10, beam=1).fit(X, Y)
+    scores = model.decision_function(T)
+    np.testing.assert_array_equal(model.set_params(threshold=-0.7).predict(T), scores > -0.7)
+    assert set(model.set_params(threshold=-99.0).predict(T).sum(axis=1)) == {10}
+    assert set(model.set_params(min_labels=15).predict(T).sum(axis=1)) == {15}
 
 
 def test_ties_are_settled_alike_by_every_method():

@@ -34,6 +34,8 @@ def partial_fit(
 ) -> Fitted:
     if isinstance(options.class_weight, str):
         raise ValueError("partial_fit can't balance classes that it hasn't seen: pass a dict.")
+    if options.prune:
+        raise ValueError("partial_fit can't prune, as small weights may yet grow: set prune=0.")
     if isinstance(earlier.task, Multilabel) if earlier else fitting.is_multilabel(options, y):
         return _learn_labels(options, earlier, data, y, classes)
     earlier = earlier or _start(options, data, y, classes)

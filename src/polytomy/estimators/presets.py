@@ -29,6 +29,9 @@ class OneVsRestClassifier(Reduction):
     $decoding
     $options
     $label_options
+    prune : float, default=0
+        $prune
+        0.1 suits sparse text, and 0 keeps every weight.
 
     Attributes
     ----------
@@ -68,6 +71,7 @@ class OneVsRestClassifier(Reduction):
         costs: Any = None,
         threshold: Any = None,
         min_labels: int = 0,
+        prune: float = 0,
         engine: str = "auto",
         cache_size: float | None = None,
         memory: Any = None,

@@ -36,6 +36,7 @@ def fingerprints(problems: Problems, supervision: Supervision) -> Array | None:
         targets.code.defaults.all()
         or (is_pipeline(problems.learner) and have_same_rows(targets.code))
         or problems.fit_params
+        or problems.prune  # which depends on all the rows
     ):
         return None
     X = problems.X.tocsr() if sparse.issparse(problems.X) else problems.X

@@ -143,7 +143,9 @@ class LinearTreeEngine(TreeEngine):
         X = self.problems.X
         if sparse.issparse(X):
             return LinearModels.joined(pieces, places, compressed=True)
-        return LinearModels.joined(pieces, places, np.float64)
+        # A free intercept lets X be far from the origin, where float32 products lose their digits.
+        is_single = X.dtype == np.float32 and not self.objectives[0].intercept_is_free
+        return LinearModels.joined(pieces, places, None if is_single else np.float64)
 
 
 class GenericTreeEngine(TreeEngine):

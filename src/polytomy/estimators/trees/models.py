@@ -133,15 +133,22 @@ class TreeModels(BinaryModels):
         visits = beam.search(tree, checked_score, count_rows(X), self.beam, odds)
         return beam.leaders(tree, visits, odds, k, floor)
 
-    def scores(self, X: Any) -> Array:
-        """A label that the search didn't reach is below 0, and below all that it did."""
+    def reach(self, X: Any) -> tuple[sparse.csr_array, Array]:
+        """The scores of all labels that the search reached, and each row's score for the others,
+        which is below 0 and below those.
+        """
         reached = self.leaders(X, self.n_columns)
         lowest = np.minimum(np.minimum.reduceat(reached.data, reached.indptr[:-1]), 0)
         # Together, the others are then no likelier than that one.
         step = np.log1p(self.n_columns) if self.nodes.has_probabilities else 1.0
-        scores = np.repeat((lowest * (1 + 1e-9) - step)[:, None], self.n_columns, axis=1)
-        rows = np.arange(len(scores)).repeat(np.diff(reached.indptr))
-        scores[rows, reached.indices] = reached.data
+        return reached, lowest * (1 + 1e-9) - step
+
+    def scores(self, X: Any) -> Array:
+        reached, others = self.reach(X)
+        scores = np.repeat(others[:, None], self.n_columns, axis=1)
+        scores[np.arange(len(scores)).repeat(np.diff(reached.indptr)), reached.indices] = (
+            reached.data
+        )
         return scores
 
     def take(self, columns: Array) -> Self:

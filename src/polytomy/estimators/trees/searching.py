@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import log_expit
 
 from polytomy._rows import finite
 from polytomy._types import Array
-from polytomy.decoding import top_k
+from polytomy.decoding import top_k, with_at_least
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.prediction import ClassPredictor
@@ -62,11 +63,24 @@ class _Classes(ClassPredictor):
         return self._best(X, 1)[0][:, 0] if self._keeps_order else super()._block_winners(X)
 
     def top(self, X: Any, k: int) -> tuple[Array, Array]:
-        if self._keeps_order and not self.normalises:
+        if self._keeps_order:
             places, scores = self._best(X, k)
             if places.min() >= 0:
-                return self.task.present[places], scores
+                return self.task.present[places], self._shares(
+                    X, scores
+                ) if self.normalises else scores
         return super().top(X, k)
+
+    def _shares(self, X: Any, log_odds: Array) -> Array:
+        """The probabilities of each row's best classes, as shares of those of all its classes."""
+        assert isinstance(self.fitted.models, TreeModels)
+        reached, others = self.fitted.models.reach(X)
+        best, counts = log_expit(log_odds[:, 0]), np.diff(reached.indptr)
+        totals = np.add.reduceat(
+            np.exp(log_expit(reached.data) - best.repeat(counts)), reached.indptr[:-1]
+        )
+        totals += (reached.shape[1] - counts) * np.exp(log_expit(others) - best)
+        return np.exp(log_expit(log_odds) - best[:, None]) / totals[:, None]
 
 
 @dataclass(frozen=True)
@@ -91,7 +105,10 @@ class _Labels(LabelPredictor):
 
     def indicator(self, X: Any) -> sparse.csr_array:
         floor = self.cutoffs[self.task.columns].min()
-        return self.decide(X, self._candidates(X, max(self.fewest, 1), floor))
+        chosen = self.decide(X, self._candidates(X, max(self.fewest, 1), floor))
+        if np.diff(chosen.indptr).min() < self.fewest:  # the search reached too few
+            return with_at_least(chosen, self.ranking(X), self.fewest)
+        return chosen
 
     def top(self, X: Any, k: int) -> tuple[Array, Array]:
         labels, scores = top_k(self._candidates(X, k, np.inf), k)
