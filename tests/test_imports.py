@@ -15,6 +15,7 @@ LAYERS = [
     {"codebooks"},
     {"engines", "decoding", "probability"},
     {"estimators"},
+    {"search"},
     {"studies", "storage", "tables"},
     {"plot", "export"},
     {"cli"},

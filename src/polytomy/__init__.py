@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from polytomy.export import ExportError, to_onnx
     from polytomy.probability import couple
+    from polytomy.search import GridSearchCV, RaceSearchCV
     from polytomy.storage import ModelFileError, load, save
     from polytomy.studies import compare, scaling_study
 
@@ -26,11 +27,13 @@ __all__ = [
     "Codebook",
     "CodebookClassifier",
     "ExportError",
+    "GridSearchCV",
     "LabelTreeClassifier",
     "ModelFileError",
     "OneVsOneClassifier",
     "OneVsRestClassifier",
     "OutputCodeClassifier",
+    "RaceSearchCV",
     "compare",
     "confidence",
     "confidence_cutoff",
@@ -45,7 +48,16 @@ __all__ = [
 
 # Names load on first use, so that `polytomy --help` doesn't wait for scikit-learn. They are looked
 # for in this order, in which no package imports a later one.
-_PACKAGES = "codebooks", "decoding", "probability", "estimators", "storage", "studies", "export"
+_PACKAGES = (
+    "codebooks",
+    "decoding",
+    "probability",
+    "estimators",
+    "search",
+    "storage",
+    "studies",
+    "export",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,16 +1,25 @@
 """Everything that touches scikit-learn's private names or differs between its versions."""
 
 import inspect
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection._search import BaseSearchCV
+from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.model_selection import _validation
+from sklearn.model_selection._search import BaseSearchCV, _yield_masked_array_for_each_param
 from sklearn.multiclass import _ConstantPredictor
 from sklearn.utils import Tags, _safe_indexing, get_tags, metadata_routing
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import _check_feature_names, _check_n_features, _num_samples
+from sklearn.utils.validation import (
+    _check_feature_names,
+    _check_method_params,
+    _check_n_features,
+    _num_samples,
+)
 
 from polytomy._known import stock_name
 from polytomy._types import Array
@@ -176,3 +185,54 @@ def unpatched(model: Any) -> Any:
         if hasattr(model, name):
             setattr(shell, name, getattr(model, name))
     return shell
+
+
+def logistic_penalty_name(learner: Any) -> str:
+    """Which of a `LogisticRegression`'s parameters sets the strength of its penalty."""
+    return "alpha" if isinstance(getattr(learner, "C", ""), str) else "C"
+
+
+fit_and_score = _validation._fit_and_score
+score = _validation._score
+cut_params = _check_method_params
+report_failed_fits = _validation._warn_or_raise_about_fit_failures
+
+
+def at_least(least: int) -> Any:
+    """For `_parameter_constraints`: an integer."""
+    return Interval(Integral, least, None, closed="left")
+
+
+def parameter_columns(candidates: list[dict[str, Any]]) -> dict[str, Any]:
+    """The entries of `cv_results_` that list the candidates."""
+    return dict(_yield_masked_array_for_each_param(candidates), params=candidates)
+
+
+def public_scorer(scorer: Any) -> Any:
+    """As a search's `scorer_` has it: a dict if there are several."""
+    return scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
+
+
+class Search(BaseSearchCV):
+    """The steps of a search's `fit` that come before and after its trials."""
+
+    def _scorer_and_routes(self, X: Any, params: dict[str, Any]) -> tuple[Any, Any]:
+        routes = self._get_routed_params_for_fit(_check_method_params(X, params))
+        return self._get_scorers()[0], routes
+
+    def _summarise(self, candidates: list[Any], n_splits: int, trials: list[Any]) -> dict[str, Any]:
+        """The fitted attributes, from each candidate's results on each split."""
+        report_failed_fits(trials, self.error_score)
+        if callable(self.scoring):
+            _validation._insert_error_scores(trials, self.error_score)
+        results = self._format_results(candidates, n_splits, trials)
+        if is_multimetric := isinstance(trials[0]["test_scores"], dict):
+            self._check_refit_for_multimetric(trials[0]["test_scores"])
+        found = {"cv_results_": results, "n_splits_": n_splits, "multimetric_": is_multimetric}
+        if self.refit or not is_multimetric:
+            metric = self.refit if is_multimetric else "score"
+            best = self._select_best_index(self.refit, metric, results)
+            found |= {"best_index_": best, "best_params_": candidates[best]}
+            if not callable(self.refit):
+                found["best_score_"] = results[f"mean_test_{metric}"][best]
+        return found

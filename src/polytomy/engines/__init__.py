@@ -3,7 +3,14 @@
 from polytomy.engines.choice import Choice, choose_engine
 from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, FittedPath, Job, Kept
 from polytomy.engines.problems import Problems, Search, Targets
-from polytomy.engines.runner import Schedule, fit_models, fit_path, run_tasks, stream, with_cache
+from polytomy.engines.runner import (
+    Schedule,
+    block_runner,
+    fit_models,
+    run_tasks,
+    stream,
+    with_cache,
+)
 
 __all__ = [
     "BinaryModels",
@@ -17,9 +24,9 @@ __all__ = [
     "Schedule",
     "Search",
     "Targets",
+    "block_runner",
     "choose_engine",
     "fit_models",
-    "fit_path",
     "run_tasks",
     "stream",
     "with_cache",

@@ -171,18 +171,22 @@ class Engine(Job, ABC):
     def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
         """Fit one of the blocks. Each variant is yielded once, in any order."""
 
-    def fit_path(self, run: RunBlocks, threads: ThreadPool) -> FittedPath:
-        """Fit all the variants of a search's path, only to score held-out rows."""
+    def fit_variants(self, run: RunBlocks) -> tuple[list[BinaryModels], list[ColumnWarning]]:
+        """Each variant's models, for a search, which runs the blocks itself."""
         blocks = run(lambda *job: sorted(self.solve(*job), key=lambda block: block.variant))
         places = np.concatenate([variants[0].columns for variants in blocks])
         by_variant = zip(*blocks, strict=True)
         models = [self.assemble([block.part for block in same], places) for same in by_variant]
+        return models, [item for some in blocks for block in some for item in block.warnings]
+
+    def fit_path(self, run: RunBlocks, threads: ThreadPool) -> FittedPath:
+        """The same, where the models are wanted only to score held-out rows."""
+        models, warnings = self.fit_variants(run)
 
         def scores(variants: slice, rows: Array) -> Array:
             X = take_rows(self.problems.X, rows)
             return np.stack([model.scores(X).T for model in models[variants]], axis=1)
 
-        warnings = [item for variants in blocks for block in variants for item in block.warnings]
         never = np.zeros(len(models), bool)
         return FittedPath(scores, warnings, has_failed=never, repeats=never)
 

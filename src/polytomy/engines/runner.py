@@ -19,7 +19,7 @@ from polytomy._types import Array
 from polytomy.engines.cluster import active_cluster, map_on_cluster
 from polytomy.engines.column_warnings import report
 from polytomy.engines.identity import digest
-from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, FittedPath, Job, Kept
+from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, Job, Kept, RunBlocks
 
 # Gets each block where it was fitted, before the next, and returns whatever is to be kept of it.
 Consumer = Callable[[Engine, FittedBlock], Any]
@@ -74,10 +74,9 @@ def fit_models(engine: Engine, schedule: Schedule, kept: Kept | None = None) -> 
     return engine.assemble(parts, np.append(places, kept.columns))
 
 
-def fit_path(engine: Engine, threads: ThreadPool, limit: int) -> FittedPath:
-    """Fit one path of a search, which is itself a task, with at most `limit` blocks at once."""
-    n_columns = engine.problems.targets.code.n_columns
-    blocks = engine.blocks(np.arange(n_columns))
+def block_runner(engine: Engine, threads: ThreadPool, limit: int) -> RunBlocks:
+    """For an engine that is itself part of a task. It runs at most `limit` blocks at once."""
+    blocks = engine.blocks(np.arange(engine.problems.n_columns))
 
     def run(solve: Callable[[Array, ThreadPool], Any]) -> list[Any]:
         def solve_and_report(block: Array) -> Any:
@@ -87,7 +86,7 @@ def fit_path(engine: Engine, threads: ThreadPool, limit: int) -> FittedPath:
 
         return threads.map(solve_and_report, blocks, limit)
 
-    return engine.fit_path(run, threads)
+    return run
 
 
 def run_tasks(

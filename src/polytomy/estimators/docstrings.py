@@ -1,5 +1,6 @@
 """The parts of docstrings that the classifiers and their methods share."""
 
+from collections.abc import Callable
 from inspect import cleandoc
 from string import Template
 from typing import TypeVar
@@ -115,13 +116,20 @@ _SHARED = {
         self : object
             This classifier. If the call fails, it is left as it was.""",
 }
-_PARTS = {name: cleandoc(text) for name, text in _SHARED.items()}
-_PARTS["options"] = f"{_PARTS['loss']}\n{_PARTS['common']}"
-_PARTS["prune"] = _PARTS["prune"].replace("\n", "\n    ")  # it goes under a parameter's name
+_SHARED["options"] = _SHARED["loss"] + _SHARED["common"]
+_SHARED["prune"] = _SHARED["prune"].replace("\n", "\n    ")  # it goes under a parameter's name
 
 
-def fill_docstring(documented: Documented) -> Documented:
-    """Replace each `$name` in a docstring with the shared part of that name."""
-    if documented.__doc__:  # `python -OO` drops them
-        documented.__doc__ = Template(cleandoc(documented.__doc__)).substitute(_PARTS)
-    return documented
+def filler(parts: dict[str, str]) -> Callable[[Documented], Documented]:
+    """A decorator that replaces each `$name` in a docstring with the part of that name."""
+    parts = {name: cleandoc(text) for name, text in parts.items()}
+
+    def fill(documented: Documented) -> Documented:
+        if documented.__doc__:  # `python -OO` drops them
+            documented.__doc__ = Template(cleandoc(documented.__doc__)).substitute(parts)
+        return documented
+
+    return fill
+
+
+fill_docstring = filler(_SHARED)

@@ -11,7 +11,7 @@ from scipy import sparse
 from polytomy._progress import say
 from polytomy._sklearn import is_pairwise
 from polytomy.decoding import AUTO_LOSS, Decoder
-from polytomy.engines import BinaryModels, Choice, Problems, choose_engine, fit_models
+from polytomy.engines import BinaryModels, Choice, Engine, Problems, choose_engine, fit_models
 from polytomy.engines.generic.arguments import mark_validation_sets
 from polytomy.engines.generic.models import is_stackable
 from polytomy.engines.pipeline.engine import input_of
@@ -37,21 +37,28 @@ DEFAULT_CACHE_MB = 1024
 _AUTO_PRUNE = 0.12
 
 
-def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None) -> Fitted:
-    """Fit every column, or with `earlier` only those that differ from its columns."""
-    kind = multilabel if is_multilabel(options, y) else multiclass
-    supervision: Supervision = kind.read(options, data, y)
-    learner = prepare_learner(options, supervision.task)
+def fit(
+    options: Options,
+    data: Training,
+    y: Any,
+    earlier: Fitted | None = None,
+    engine: type[Engine] | None = None,
+) -> Fitted:
+    """Fit every column, or with `earlier` only those that differ from its columns.
+
+    A search gives an `engine` in place of the one that would be chosen.
+    """
+    supervision, learner, choice = prepare_fit(options, data, y)
+    choice = choice._replace(engine=engine or choice.engine)
     stages, folds = cross_fitting.plan_calibration(options, learner, data, supervision)
-    choice = _choose(options, learner, data, supervision)
     fitted = without_models(options, data, supervision, learner, choice)
-    pose = partial(_pose, options, data, learner, choice, earlier)
+    problems_of = partial(_problems_of, options, data, learner, choice, earlier)
     engine, schedule, kept = choice.engine, options.schedule, None
-    if kind is multilabel:
-        fitted, kept = label_folds.fit(options, data, supervision, fitted, choice, pose)
+    if isinstance(supervision.task, multilabel.Multilabel):
+        fitted, kept = label_folds.fit(options, data, supervision, fitted, choice, problems_of)
     if not len(supervision.task.columns):
         return fitted
-    problems = pose(supervision, folds)
+    problems = problems_of(supervision, folds)
     if not options.tree and kept is None:
         fitted = replace(fitted, fingerprints=reuse.fingerprints(problems, supervision))
         kept = reuse.kept_columns(earlier, fitted, engine) if earlier else None
@@ -64,11 +71,18 @@ def fit(options: Options, data: Training, y: Any, earlier: Fitted | None = None)
     return reuse.stamped(replace(with_models(fitted, models), calibrator=calibrator), engine)
 
 
+def prepare_fit(options: Options, data: Training, y: Any) -> tuple[Supervision, Any, Choice]:
+    """The task, the learner to clone, and its engine."""
+    supervision = (multilabel if is_multilabel(options, y) else multiclass).read(options, data, y)
+    learner = prepare_learner(options, supervision.task)
+    return supervision, learner, _choose(options, learner, data, supervision)
+
+
 def is_multilabel(options: Options, y: Any) -> bool:
     return options.is_one_vs_rest and tags.is_multilabel(y)
 
 
-def _pose(
+def _problems_of(
     options: Options,
     data: Training,
     learner: Any,

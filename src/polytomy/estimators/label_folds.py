@@ -41,7 +41,7 @@ _PIECES_AT_ONCE = 8
 _CANDIDATES = 64  # the labels of each row that a tree is calibrated on
 
 # The problems of some labels: on all rows, and then on each fold's.
-Pose = Callable[[Supervision, list[Fold]], Problems]
+ProblemsOf = Callable[[Supervision, list[Fold]], Problems]
 
 
 def fit(
@@ -50,7 +50,7 @@ def fit(
     supervision: Supervision,
     fitted: Fitted,
     choice: Choice,
-    pose: Pose,
+    problems_of: ProblemsOf,
 ) -> tuple[Fitted, Kept | None]:
     """`fitted` with its calibration and thresholds, and the models that need no further fit."""
     _check(options, choice)
@@ -59,7 +59,7 @@ def fit(
     )
     if not (calibrates or is_f1(options.threshold)):
         return fitted, None
-    scores, ensemble = _hold_out(options, data, supervision, fitted.learner, choice, pose)
+    scores, ensemble = _hold_out(options, data, supervision, fitted.learner, choice, problems_of)
     calibrator = fit_label_calibrator(
         scores, multilabel.shares(supervision), fitted.has_probabilities
     )
@@ -110,7 +110,7 @@ def _hold_out(
     supervision: Supervision,
     learner: Any,
     choice: Choice,
-    pose: Pose,
+    problems_of: ProblemsOf,
 ) -> _Results:
     """Only the labels that every fold can learn are tested. The others follow their trend."""
     task, targets, weights, _ = supervision
@@ -123,7 +123,7 @@ def _hold_out(
         task=replace(task, columns=task.columns[tested]),
         targets=Targets(targets.labels, targets.code.take_columns(tested)),
     )
-    problems = pose(some, folds).take_variants(slice(1, None))
+    problems = problems_of(some, folds).take_variants(slice(1, None))
     held_out = fit_folds(choice.engine(problems), folds, options.schedule)
     parts = _score(held_out, folds, problems, truth[:, tested], options.n_jobs)
     scores = LabelScores.gathered(parts).renumbered(tested)

@@ -116,5 +116,5 @@ def _check_classes(classes: Array, n_present: int) -> None:
     if n_present < 2:
         raise ValueError(
             f"The weights are zero for all classes{' but one' if n_present else ''}; "
-            "at least two classes need a positive weight."
+            "at least two classes need a positive sample_weight and class_weight."
         )

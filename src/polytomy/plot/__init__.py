@@ -9,6 +9,15 @@ Examples
 
 from polytomy.plot.codebooks import binary_problems, codebook
 from polytomy.plot.models import pair_difficulty, reliability
+from polytomy.plot.searches import search
 from polytomy.plot.studies import comparison, scaling
 
-__all__ = ["binary_problems", "codebook", "comparison", "pair_difficulty", "reliability", "scaling"]
+__all__ = [
+    "binary_problems",
+    "codebook",
+    "comparison",
+    "pair_difficulty",
+    "reliability",
+    "scaling",
+    "search",
+]

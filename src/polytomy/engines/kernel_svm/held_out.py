@@ -3,15 +3,19 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 
-from polytomy._compiled import aligned, compiled
+from polytomy._compiled import aligned, compiled, operation
 from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.block import Block
 from polytomy.engines.kernel_svm.loops import Form, Solutions, evaluate, gather_rows
 from polytomy.engines.kernel_svm.points import Points
 
-_VALUES_AT_ONCE = 2**17  # kernel values, which should stay in the processor's cache
+_TILE = 32  # rows, whose sums stay in registers
+_TILES_AT_ONCE = 8  # enough for a matrix product to pay
 
 
 class SolvedBlock(NamedTuple):
@@ -20,13 +24,14 @@ class SolvedBlock(NamedTuple):
     block: Block
 
 
-class _KernelRows(NamedTuple):
-    """Support vectors x rows to score. A vector's values are computed once for each gamma."""
+class _Tile(NamedTuple):
+    """Support vectors x some rows to score."""
 
     form: Form
     products: Array
     values: Array
-    gammas: Array  # for which each row of `values` holds
+    gammas: Array  # for which each row of `values` holds; empty if there is only one
+    left: int  # the place of its first row in the scores
 
 
 class HeldOutScorer:
@@ -41,67 +46,92 @@ class HeldOutScorer:
         self.vectors = np.flatnonzero(is_vector)
         self.numbers = (np.cumsum(is_vector) - 1).astype(np.uint32)
         self.queries: Any = data.queries(self.vectors) if gram is None else None
+        self.gammas = np.concatenate([block.problems.gammas[0] for _, _, block in solved])
+        self.form = solved[0].block.problems.form
 
     def __call__(self, variants: slice, rows: Array) -> Array:
+        targets = np.resize(self.places[rows], -(-len(rows) // _TILE) * _TILE)  # in whole tiles
         n_variants = len(self.solved[0].block.outcomes[variants])
-        n_columns = sum(len(columns) for columns, _, _ in self.solved)
-        scores = np.empty((n_columns, n_variants, len(rows)))
-        # Wide enough for vector loops, and for a matrix product to pay.
-        most = max(_VALUES_AT_ONCE // max(len(self.vectors), 1), 64)
-        for span in spans(len(rows), most):
-            kernel_rows = self._kernel_rows(self.places[rows[span]])
-            for columns, points, block in self.solved:
-                solutions = Solutions(block.outcomes[variants], block.support, block.coefs)
-                where = columns, self.numbers[points], span.start
-                _score(solutions, block.problems.gammas[0], kernel_rows, where, scores)
-        return scores
+        scores = aligned((len(self.gammas), n_variants, len(targets)), np.float64)
+        for span in spans(len(targets) // _TILE, _TILES_AT_ONCE):
+            products = self._products(targets[_TILE * span.start : _TILE * span.stop])
+            for number, part in enumerate(np.hsplit(products, span.stop - span.start), span.start):
+                tile = self._tile(part, _TILE * number)
+                for columns, points, block in self.solved:
+                    solutions = Solutions(block.outcomes[variants], block.support, block.coefs)
+                    gammas = block.problems.gammas[0]
+                    _score(solutions, gammas, tile, (columns, self.numbers[points]), scores)
+        return scores[:, :, : len(rows)]
 
-    def _kernel_rows(self, targets: Array) -> _KernelRows:
-        products, values = aligned((2, len(self.vectors), len(targets)), np.float64)
+    def _products(self, targets: Array) -> Array:
         if self.gram is None:
+            products = np.empty((len(self.vectors), len(targets)))
             self.data.products(self.queries, self.data.targets(targets), products)
-        else:
-            gather_rows(self.gram, self.vectors, targets.astype(np.uint32), products)
-        form = self.solved[0].block.problems.form
-        return _KernelRows(form, products, values, np.full(len(products), np.nan))
+            return products
+        products = np.empty((len(targets), len(self.vectors)))  # which reads whole rows
+        gather_rows(self.gram, targets, self.vectors.astype(np.uint32), products)
+        return products.T
+
+    def _tile(self, part: Array, left: int) -> _Tile:
+        products, values = aligned((2, *part.shape), np.float64)
+        products[:] = part
+        if np.ptp(self.gammas):
+            return _Tile(self.form, products, values, np.full(len(part), np.nan), left)
+        evaluate(products.ravel(), self.form, self.gammas[0], values.ravel())
+        return _Tile(self.form, products, values, np.empty(0), left)
 
 
 @compiled
 def _score(
-    solved: Solutions, gammas: Array, rows: _KernelRows, where: tuple[Array, Array, int], out: Array
+    solved: Solutions, gammas: Array, tile: _Tile, places: tuple[Array, Array], out: Array
 ) -> None:
-    """`where` has each column's place in `out`, each point's in `rows`, and the first row's."""
-    columns, numbers, left = where
-    right = left + rows.values.shape[1]
+    """`places` has each column's place in `out`, and each point's in the tile."""
+    columns, numbers = places
     for column in range(len(columns)):
-        scores, entries = out[columns[column]], (-1, -1)
         for variant in range(len(solved.outcomes)):
-            outcome, total = solved.outcomes[variant, column], scores[variant, left:right]
-            before, entries = entries, (outcome["first"], outcome["first"] + outcome["n_support"])
-            if entries == before and outcome["n_support"]:  # the same solution again
-                last = scores[variant - 1, left:right]
-                for t in range(len(total)):
-                    total[t] = last[t]
-                continue
-            support = solved.support[entries[0] : entries[1]]
-            for point in support:
-                if rows.gammas[v := numbers[point]] != gammas[column]:
-                    evaluate(rows.products[v], rows.form, gammas[column], rows.values[v])
-                    rows.gammas[v] = gammas[column]
-            for t in range(len(total)):
-                total[t] = outcome["intercept"]
-            _add_terms(rows.values, numbers, support, solved.coefs[entries[0] :], total)
+            outcome = solved.outcomes[variant, column]
+            first, stop = outcome["first"], outcome["first"] + outcome["n_support"]
+            for entry in range(first, stop if len(tile.gammas) else first):
+                v = numbers[solved.support[entry]]
+                if tile.gammas[v] != gammas[column]:
+                    evaluate(tile.products[v], tile.form, gammas[column], tile.values[v])
+                    tile.gammas[v] = gammas[column]
+            total = out[columns[column], variant, tile.left :]
+            support, coefs = solved.support[first:stop], solved.coefs[first:stop]
+            _add_terms(tile.values, numbers, support, coefs, outcome["intercept"], total)
 
 
-@compiled
-def _add_terms(values: Array, numbers: Array, support: Array, coefs: Array, total: Array) -> None:
-    for k in range(0, len(support) - 3, 4):  # four at a time, as stores are the bottleneck
-        a, b, c, d = coefs[k], coefs[k + 1], coefs[k + 2], coefs[k + 3]
-        first, second = values[numbers[support[k]]], values[numbers[support[k + 1]]]
-        third, fourth = values[numbers[support[k + 2]]], values[numbers[support[k + 3]]]
-        for t in range(len(total)):
-            total[t] += a * first[t] + b * second[t] + c * third[t] + d * fourth[t]
-    for k in range(len(support) // 4 * 4, len(support)):
-        a, first = coefs[k], values[numbers[support[k]]]
-        for t in range(len(total)):
-            total[t] += a * first[t]
+@operation
+def _add_terms(
+    context: Any, values: Any, numbers: Any, support: Any, coefs: Any, intercept: Any, out: Any
+) -> Any:
+    """out[:_TILE] = intercept + coefs @ values[numbers[support]].
+
+    As a plain loop it would store the sums after every term, which takes ten times as long.
+    """
+    vector = ir.VectorType(ir.DoubleType(), _TILE)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values, numbers, support, coefs, out = (
+            context.make_array(signature.args[k])(context, builder, args[k])
+            for k in (0, 1, 2, 3, 5)
+        )
+
+        def item(array: Any, index: Any) -> Any:
+            return builder.load(builder.gep(array.data, [builder.zext(index, ir.IntType(64))]))
+
+        def repeated(number: Any) -> Any:
+            first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _TILE)(None))
+
+        total = cgutils.alloca_once_value(builder, repeated(args[4]))
+        rows = builder.bitcast(values.data, vector.as_pointer())
+        with cgutils.for_range(builder, support.nitems) as loop:
+            row = builder.load(
+                builder.gep(rows, [item(numbers, item(support, loop.index))]), align=8
+            )
+            term = builder.fmul(repeated(item(coefs, loop.index)), row, flags=("contract",))
+            builder.store(builder.fadd(builder.load(total), term, flags=("contract",)), total)
+        builder.store(builder.load(total), builder.bitcast(out.data, vector.as_pointer()), align=8)
+
+    return types.none(values, numbers, support, coefs, intercept, out), emit

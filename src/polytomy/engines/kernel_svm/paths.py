@@ -112,7 +112,8 @@ def rescale(signs: Array, dual: Dual) -> float:
     """Scale beta up to its new bounds, if that raises the objective. Returns the factor."""
     scale, linear, square = np.inf, 0.0, 0.0
     for t in range(len(signs)):
-        if (beta := dual.beta[t]) != 0:
+        beta = dual.beta[t]
+        if beta != 0:
             scale = min(scale, (dual.lower[t] + dual.upper[t]) / beta)
             linear, square = linear + beta * signs[t], square + beta * (signs[t] - dual.gradient[t])
     if not 2 * linear > (1 + scale) * square:

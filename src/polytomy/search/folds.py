@@ -1,0 +1,204 @@
+"""A split's training rows, read as the candidates' own `fit` would read them."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from polytomy import _sklearn
+from polytomy._rows import as_numbers, finite, take_columns, take_rows
+from polytomy._threads import Memo
+from polytomy._types import Array
+from polytomy.engines import Engine, Problems, Targets
+from polytomy.engines.pipeline.split import is_pipeline
+from polytomy.estimators import fitting
+from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.multiclass import Multiclass
+from polytomy.estimators.options import Options
+from polytomy.estimators.reduction import Reduction
+from polytomy.estimators.thresholds import is_f1
+from polytomy.estimators.training import Training
+from polytomy.search import bare
+from polytomy.search.candidates import Family, key_of, last_step
+from polytomy.search.trials import Sample, Setup, Split
+
+
+class Features(NamedTuple):
+    """What a pipeline's last step is given on one split."""
+
+    training: Sample
+    scored: list[Any]  # X of each sample to score; empty if there are no earlier steps
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One family on one split, ready to solve."""
+
+    split: Split
+    classifier: Reduction  # unfitted
+    data: Training  # without X
+    y: Any
+    fitted: Fitted  # without models
+    engine: type[Engine]
+    problems: Problems  # without X; row k is the k-th training row
+    scale_gamma: float | None  # for a bare SVC
+    # The training rows, and each set of rows to score, as places in the X that is solved on.
+    places: list[Array]
+
+    def resolved(self, setting: dict[str, Any]) -> dict[str, Any]:
+        is_scaled = setting.get("gamma", getattr(self.problems.learner, "gamma", 0)) == "scale"
+        return setting | {"gamma": self.scale_gamma} if self.scale_gamma and is_scaled else setting
+
+
+def has_steps(model: Any) -> bool:
+    return is_pipeline(model) and len(model.steps) > 1
+
+
+def features(setup: Setup, model: Any, split: Split) -> Features:
+    training = setup.training(model, split[0])
+    if not is_pipeline(model):
+        return Features(training, [])
+    # The pipeline runs as it always does, with its own cache and routing, up to the last `fit`.
+    pipeline, given = clone(model), []
+    pipeline.steps[-1][1].fit = lambda X, y, **params: given.append(Sample(X, y, params))
+    pipeline.fit(training.X, training.y, **training.params)
+    scored = [sample.X for sample in setup.to_score(model, split)] if has_steps(model) else []
+    for _, step in pipeline.steps[:-1]:
+        scored = [step.transform(X) if hasattr(step, "transform") else X for X in scored]
+    return Features(given[0], scored)
+
+
+def read_fold(setup: Setup, family: Family, split: Split, given: Features) -> tuple[Fold, Any]:
+    """Also returns the X that the fold's places refer to, unless that is the search's own."""
+    (X, y, params), last = given.training, clone(last_step(family.model)[1])
+    if not len(split[1]):
+        raise ValueError("a split has no test rows")
+    params, side_weights, scale_gamma = dict(params), None, None
+    weights, is_bare = params.pop("sample_weight", None), not isinstance(last, Reduction)
+    if is_bare:
+        data = Training.read(X, weights, None, params)
+        last, side_weights = bare.restate(last, y, data.weights)
+    else:
+        data = last._read("fit", X, weights, params.pop("groups", None), params)
+    fitted, engine, problems = _read(last, family, data, y)
+    if is_bare:
+        problems = replace(problems, side_weights=side_weights)
+    if is_bare and hasattr(problems.learner, "gamma") and not fitted.is_pairwise:
+        scale_gamma = bare.scale_gamma(problems.X)
+    places, stacked = [split[0], *setup.scored(split)], None
+    if given.scored:
+        parts = [problems.X, *(_numbers(X, fitted) for X in given.scored)]
+        is_sparse = any(map(sparse.issparse, parts))
+        stacked = sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts)
+        places = _end_to_end(places)
+    data, problems = replace(data, X=None, feature_names=None), replace(problems, X=None)
+    return Fold(split, last, data, y, fitted, engine, problems, scale_gamma, places), stacked
+
+
+def _read(
+    classifier: Reduction, family: Family, data: Training, y: Any
+) -> tuple[Fitted, type[Engine], Problems]:
+    """It raises whatever any member's `fit` would before it starts to solve."""
+    options = replace(own_options(classifier, family.members[0].options), verbose=0)
+    supervision, learner, choice = fitting.prepare_fit(options, data, y)
+    for changes in {key_of(member.options): member.options for member in family.members}.values():
+        if changes:
+            fitting.prepare_learner(own_options(classifier, changes), supervision.task)
+    if choice.reason or not len(supervision.task.columns):
+        raise ValueError(choice.reason or "a split has nothing to learn")
+    job = options, data, supervision, learner, choice
+    return fitting.without_models(*job), choice.engine, fitting.make_problems(*job)
+
+
+def own_options(classifier: Reduction, changes: dict[str, Any]) -> Options:
+    """With a generator of their own, as a clone would have."""
+    seed = deepcopy(classifier.random_state)
+    return bare.changed(classifier, **changes, random_state=seed)._options()
+
+
+def has_own_folds(family: Family) -> bool:
+    last = last_step(family.model)[1]
+    if not isinstance(last, Reduction):
+        return False
+    thresholds = [member.options.get("threshold", last.threshold) for member in family.members]
+    return bool(last.probability) or any(map(is_f1, thresholds))
+
+
+def _numbers(X: Any, fitted: Fitted) -> Any:
+    return finite(as_numbers(X, fitted.learner), fitted.learner)
+
+
+def _end_to_end(sets: list[Array]) -> list[Array]:
+    sizes = list(map(len, sets))
+    return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+
+
+class Pool(NamedTuple):
+    """Folds that are solved on one X, so that they share its products."""
+
+    problems: Problems  # without variants
+    engine: type[Engine]
+    folds: dict[int, Fold]  # by the split's number
+    shared: Memo
+
+
+def pool_alone(setup: Setup, number: int, fold: Fold, X: Any) -> Pool:
+    if X is None:
+        X = _rows(setup, np.concatenate(fold.places), fold.fitted)
+        fold = replace(fold, places=_end_to_end(fold.places))
+    pool = _pool(X, {number: fold})
+    assert pool is not None
+    return pool
+
+
+def pool_together(setup: Setup, folds: dict[int, Fold]) -> Pool | None:
+    """None if the folds read their rows differently, or one has a row twice."""
+    first = next(iter(folds.values()))
+    for fold in folds.values():
+        is_repeated = len(np.unique(fold.places[0])) < len(fold.places[0])
+        if is_repeated or not (fold is first or _have_same_columns(first, fold)):
+            return None
+    rows = np.unique(np.concatenate([rows for fold in folds.values() for rows in fold.places]))
+    renumbered = {
+        number: replace(fold, places=[np.searchsorted(rows, some) for some in fold.places])
+        for number, fold in folds.items()
+    }
+    return _pool(_rows(setup, rows, first.fitted), renumbered)
+
+
+def _have_same_columns(one: Fold, other: Fold) -> bool:
+    task, other_task = one.fitted.task, other.fitted.task
+    if not (isinstance(task, Multiclass) and isinstance(other_task, Multiclass)):
+        return False
+    if one.problems.prune:  # whose cut-off comes from the scale of the training rows
+        return False
+    sides = one.problems.side_weights, other.problems.side_weights
+    has_same_sides = sides[0] is sides[1] or np.array_equal(*sides)  # type: ignore[arg-type]
+    has_same_classes = np.array_equal(task.present, other_task.present)
+    return has_same_sides and has_same_classes and task.codebook == other_task.codebook
+
+
+def _rows(setup: Setup, rows: Array, fitted: Fitted) -> Any:
+    X = take_rows(setup.X, rows)
+    return _numbers(take_columns(X, rows) if _sklearn.is_pairwise(fitted.learner) else X, fitted)
+
+
+def _pool(X: Any, folds: dict[int, Fold]) -> Pool | None:
+    labels, weights = np.full(X.shape[0], -1), np.full(X.shape[0], np.nan)
+    for fold in folds.values():
+        train, own = fold.places[0], 1.0 if fold.problems.weights is None else fold.problems.weights
+        if np.any((weights[train] != own) & ~np.isnan(weights[train])):
+            return None
+        labels[train], weights[train] = fold.problems.targets.labels, own
+    problems = replace(
+        fold.problems,
+        X=X,
+        targets=Targets(labels, fold.problems.targets.code),
+        weights=np.nan_to_num(weights),
+        subsets=np.zeros((0, len(labels)), bool),
+        settings=(),
+    )
+    return Pool(problems, fold.engine, folds, Memo())

@@ -1,0 +1,164 @@
+"""Trying a family of candidates on a pool of folds, one path at a time."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+
+from polytomy import _sklearn
+from polytomy._threads import Memo, ThreadPool
+from polytomy._types import Array
+from polytomy.engines import BinaryModels, Engine, Job, Problems, Schedule, Search, block_runner
+from polytomy.engines.interface import ColumnWarning, RunBlocks
+from polytomy.search.accuracy import Accuracy
+from polytomy.search.answers import PathAnswers, Responses
+from polytomy.search.candidates import Candidate, Family, Member, key_of, with_params
+from polytomy.search.folds import Fold, Pool, has_own_folds
+from polytomy.search.held_out import HeldOutModel
+from polytomy.search.replay import ReplayedAnswers
+from polytomy.search.trials import Result, Sample, Setup
+
+_SCORING = threading.RLock()  # a user's scorer need not be safe for threads
+
+
+class Path(NamedTuple):
+    split: int
+    settings: tuple[dict[str, Any], ...]  # of its variants, the strongest penalty first
+    members: list[tuple[Member, int]]  # each with its variant
+
+
+class Scored(NamedTuple):
+    results: list[Result | None]  # for each of a path's members; None if its fit failed
+    warnings: list[ColumnWarning]
+
+
+def paths_of(members: list[Member], split: int) -> list[Path]:
+    groups: dict[Hashable, list[Member]] = {}
+    for member in sorted(members, key=lambda member: member.weakness):
+        groups.setdefault(member.path, []).append(member)
+    paths = []
+    for group in groups.values():
+        settings = {key_of(member.setting): member.setting for member in group}
+        variants = {key: number for number, key in enumerate(settings)}
+        numbered = [(member, variants[key_of(member.setting)]) for member in group]
+        paths.append(Path(split, tuple(settings.values()), numbered))
+    return paths
+
+
+class SharedTrials(Job):
+    """A task is a path, given as the numbers of its trials among all of the job's."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        family: Family,
+        pool: Pool,
+        paths: list[Path],
+        candidates: dict[int, Candidate],
+    ) -> None:
+        self.setup, self.model, self.pool, self.paths = setup, family.model, pool, paths
+        self.has_own_folds = has_own_folds(family)
+        self.candidates, self.config, self.samples = candidates, sklearn.get_config(), Memo()
+        settings = tuple(pool.folds[path.split].resolved(path.settings[0]) for path in paths)
+        self.search = Search(len(paths), settings, pool.shared)
+        self.starts = np.cumsum([0, *(len(path.members) for path in paths)])
+        first = self._engine(paths[0], self._problems(paths[0]))
+        self.plan, self.concurrency = first.plan, first.concurrency
+
+    @property
+    def inputs(self) -> list[Any]:
+        """All that the results depend on."""
+        splits = {number: fold.split for number, fold in self.pool.folds.items()}
+        setup = replace(self.setup, schedule=Schedule())
+        return [setup, self.pool.problems, splits, self.paths, self.candidates]
+
+    @property
+    def tasks(self) -> list[Array]:
+        return np.split(np.arange(self.starts[-1]), self.starts[1:-1])
+
+    def run(self, task: Array, threads: ThreadPool) -> Scored:
+        path = self.paths[np.searchsorted(self.starts, task[0])]
+        results = []
+        with sklearn.config_context(**self.config):
+            began = time.perf_counter()
+            answers = (self._replayed if self.has_own_folds else self._solved)(path, task, threads)
+            shared_time = (time.perf_counter() - began) / len(path.members)
+            for member, variant in path.members:
+                began = time.perf_counter()
+                responses = answers.of(member, variant)
+                fit_time = shared_time + time.perf_counter() - began
+                results.append(
+                    self._score(path.split, member, responses, fit_time) if responses else None
+                )
+        return Scored(results, answers.warnings)
+
+    def _solved(self, path: Path, task: Array, threads: ThreadPool) -> PathAnswers:
+        engine = self._engine(path, self._problems(path))
+        run = self._runner(engine, threads, lambda share: self.report(task, 0.95 * share))
+        return PathAnswers(self.pool.folds[path.split], engine.fit_path(run, threads))
+
+    def _replayed(self, path: Path, task: Array, threads: ThreadPool) -> ReplayedAnswers:
+        def solve(problems: Problems) -> tuple[list[BinaryModels], list[ColumnWarning]]:
+            engine, n_done = self._engine(path, problems), len(answers.solved)
+
+            def report(share: float) -> None:  # how many sets of rows there will be is not known
+                self.report(task, 1 - 0.75 ** (n_done + share))
+
+            return engine.fit_variants(self._runner(engine, threads, report))
+
+        answers = ReplayedAnswers(self.pool.folds[path.split], self.pool.problems.X, solve)
+        return answers
+
+    def _problems(self, path: Path) -> Problems:
+        subset = np.zeros((1, len(self.pool.problems.targets.labels)), bool)
+        subset[:, self.pool.folds[path.split].places[0]] = True
+        return replace(self.pool.problems, subsets=subset)
+
+    def _engine(self, path: Path, problems: Problems) -> Engine:
+        """For each of the path's settings, on the rows of the problems' one variant."""
+        settings = tuple(map(self.pool.folds[path.split].resolved, path.settings))
+        subsets = problems.subsets.repeat(len(settings), axis=0)
+        return self.pool.engine(
+            replace(problems, subsets=subsets, settings=settings, search=self.search)
+        )
+
+    def _runner(
+        self, engine: Engine, threads: ThreadPool, report: Callable[[float], None]
+    ) -> RunBlocks:
+        done: dict[int, float] = {}
+
+        def listen(columns: Array, share: float) -> None:
+            done[columns[0]] = share * len(columns) / engine.problems.n_columns
+            report(sum(done.copy().values()))
+
+        engine.listener, room = listen, self.concurrency or threads.size
+        return block_runner(engine, threads, max(room // min(len(self.paths), threads.size), 1))
+
+    def _score(
+        self, split: int, member: Member, responses: list[Responses], fit_time: float
+    ) -> Result:
+        fold, began = self.pool.folds[split], time.perf_counter()
+        samples = self.samples.get(split, partial(self.setup.to_score, self.model, fold.split))
+        scores = [self._ask(fold, member, *job) for job in zip(samples, responses, strict=True)]
+        times = {"fit_time": fit_time, "score_time": time.perf_counter() - began, "fit_error": None}
+        return dict(zip(("test_scores", "train_scores"), scores, strict=False)) | times
+
+    def _ask(self, fold: Fold, member: Member, sample: Sample, responses: Responses) -> Any:
+        def fit() -> Any:
+            X, y, params = self.setup.training(self.model, fold.split[0])
+            candidate = with_params(self.setup.estimator, self.candidates[member.number])
+            return candidate.fit(X, y, **params)
+
+        setup, model = self.setup, HeldOutModel(self.model, sample.X, responses, fit)
+        arguments = model, sample.X, sample.y, setup.scorer, sample.params, setup.error_score
+        if isinstance(
+            setup.scorer, Accuracy
+        ):  # outside the lock, so that the threads can decode side by side
+            responses.get("predict")
+        with _SCORING:
+            return _sklearn.score(*arguments)

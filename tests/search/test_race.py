@@ -1,0 +1,152 @@
+"""The race against the exhaustive search, and its rules one by one."""
+
+import numpy as np
+import pytest
+from samples import blobs, logistic
+from sklearn.datasets import load_digits, make_multilabel_classification
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from polytomy import GridSearchCV, OneVsOneClassifier, OneVsRestClassifier, RaceSearchCV
+from polytomy.search import race
+
+X, Y = blobs(4, rows=60, features=4, spread=2)
+FOLDS = StratifiedKFold(4, shuffle=True, random_state=0)
+
+
+def test_it_is_nearly_as_good_as_a_wide_grid_for_a_fraction_of_the_fits():
+    X, y = load_digits(return_X_y=True)
+    grid = {"C": 4.0 ** np.arange(-2, 7), "gamma": 4.0 ** np.arange(-9, 0)}
+    exact = GridSearchCV(SVC(), grid, cv=FOLDS, refit=False).fit(X[:600], y[:600])
+    for ranges in (grid, "auto"):
+        raced = RaceSearchCV(SVC(), ranges, cv=FOLDS).fit(X[:600], y[:600])
+        assert raced.best_score_ > exact.best_score_ - 0.007
+        assert raced.cv_results_["n_splits"].sum() < 0.55 * 81 * 4
+
+
+@pytest.mark.parametrize("scoring", [None, "f1_macro"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(kernel="linear", tol=1e-6),
+        RidgeClassifier(),
+        make_pipeline(StandardScaler(), OneVsOneClassifier()),
+        OneVsRestClassifier(logistic(1)),
+        OneVsRestClassifier(make_pipeline(StandardScaler(), LinearSVC())),
+    ],
+    ids=["bare", "ridge", "steps", "logistic", "steps inside"],
+)
+def test_the_best_score_is_the_winners_cross_validated_score(model, scoring):
+    raced = RaceSearchCV(model, cv=FOLDS, scoring=scoring).fit(X, Y)
+    expected = cross_val_score(raced.best_estimator_, X, Y, cv=FOLDS, scoring=scoring).mean()
+    assert raced.best_score_ == pytest.approx(expected, abs=0.005)
+    assert raced.cv_results_["rank_test_score"][raced.best_index_] == 1
+
+
+def test_the_ranges_follow_the_scale_of_the_data():
+    plain, scaled = (RaceSearchCV(SVC()).fit(factor * X, Y) for factor in (1, 2.0**20))
+    assert scaled.best_params_ == plain.best_params_ | {
+        "gamma": plain.best_params_["gamma"] / 2**40
+    }
+
+
+def test_a_range_widens_when_its_best_value_is_at_the_edge():
+    X = np.random.default_rng(0).uniform(0, 1, (900, 1))
+    y = (30 * X[:, 0]).astype(int) % 2  # stripes far narrower than the data
+    raced = RaceSearchCV(SVC()).fit(X, y)
+    first_gammas = [params["gamma"] for params in raced.cv_results_["params"][:16]]
+    assert raced.best_params_["gamma"] > max(first_gammas)
+    assert raced.best_score_ > 0.9
+
+
+def test_listed_values_are_the_only_ones_tried():
+    raced = RaceSearchCV(SVC(), {"C": [1e-3, 1e-2], "gamma": "auto"}).fit(X, Y)
+    assert set(raced.cv_results_["param_C"]) == {1e-3, 1e-2}
+    assert len(set(raced.cv_results_["param_gamma"])) >= 4
+
+
+def test_among_equals_the_smoothest_wins():
+    X, y = blobs(3, spread=0.05)
+    assert RaceSearchCV(SVC(), {"C": [100, 1, 10]}).fit(X, y).best_params_ == {"C": 1}
+    assert RaceSearchCV(RidgeClassifier(), {"alpha": [1e-3, 0.1]}).fit(X, y).best_params_ == {
+        "alpha": 0.1
+    }
+
+
+def test_large_data_starts_on_subsamples_that_have_every_class(monkeypatch):
+    monkeypatch.setattr(race, "_FIRST_ROWS", 100)
+    X, y = blobs(3, rows=400, spread=2)
+    y[:3] = 9
+    raced = RaceSearchCV(SVC()).fit(X, y)
+    sizes = sorted(set(raced.cv_results_["n_rows"]))
+    assert sizes[0] < 150
+    assert raced.cv_results_["n_rows"][raced.best_index_] == sizes[-1] > 950
+    assert raced.engine_reason_ is None
+    assert RaceSearchCV(SVC(), max_rows=200).fit(X, y).cv_results_["n_rows"].max() == 200
+
+
+def test_it_is_seeded():
+    def scores(**options):
+        return RaceSearchCV(SVC(), **options).fit(X, Y).cv_results_["mean_test_score"].tolist()
+
+    assert scores() == scores(n_jobs=1)
+    assert scores(random_state=3) == scores(random_state=3) != scores()
+
+
+def test_neither_copies_nor_groups_are_split_between_folds():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(80, 5)), (3, 1)), np.tile(np.arange(80) % 2, 3)
+    assert RaceSearchCV(SVC()).fit(X, y).best_score_ < 0.75
+    near = X + 1e-3 * rng.normal(size=X.shape)
+    assert RaceSearchCV(SVC()).fit(near, y).best_score_ > 0.9
+    assert RaceSearchCV(SVC()).fit(near, y, groups=np.tile(np.arange(80), 3)).best_score_ < 0.75
+
+
+def test_any_estimator_can_race_on_listed_values():
+    raced = RaceSearchCV(KNeighborsClassifier(), {"n_neighbors": [9, 1]}).fit(X, Y)
+    assert (raced.best_params_, raced.engine_) == ({"n_neighbors": 9}, "generic")
+    assert raced.cv_results_["n_splits"].tolist()[0] == 5
+
+
+def test_multilabel():
+    X, Y = make_multilabel_classification(200, random_state=0)
+    raced = RaceSearchCV(OneVsRestClassifier(LinearSVC()), scoring="f1_micro").fit(X, Y)
+    assert raced.engine_ == "linear"
+    assert raced.best_score_ > 0.6
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [
+        (RaceSearchCV(GaussianNB()), "no automatic ranges for a GaussianNB"),
+        (RaceSearchCV(SVC(), {"degree": "auto"}), "no automatic range for 'degree'"),
+        (RaceSearchCV(SVC(), "all"), "param_grid must be"),
+        (RaceSearchCV(SVC(), {"C": [1, -1]}), "'C' parameter"),
+        (RaceSearchCV(SVC(), scoring=["accuracy"]), "'scoring' parameter"),
+        (RaceSearchCV(SVC(), max_rows=0), "'max_rows' parameter"),
+    ],
+)
+def test_refusals_name_the_cause(search, message):
+    with pytest.raises(ValueError, match=message):
+        search.fit(X, Y)
+
+
+@parametrize_with_checks(
+    [
+        GridSearchCV(
+            OneVsRestClassifier(RidgeClassifier()),
+            {"estimator__alpha": [1, 2]},
+            cv=2,
+            error_score="raise",
+        ),
+        RaceSearchCV(RidgeClassifier(), {"alpha": [1, 2]}, cv=2, error_score="raise"),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
