@@ -116,13 +116,13 @@ _SHARED = {
         self : object
             This classifier. If the call fails, it is left as it was.""",
 }
-_SHARED["options"] = _SHARED["loss"] + _SHARED["common"]
-_SHARED["prune"] = _SHARED["prune"].replace("\n", "\n    ")  # it goes under a parameter's name
+_PARTS = {name: cleandoc(text) for name, text in _SHARED.items()}
+_PARTS["options"] = f"{_PARTS['loss']}\n{_PARTS['common']}"
+_PARTS["prune"] = _PARTS["prune"].replace("\n", "\n    ")  # it goes under a parameter's name
 
 
 def filler(parts: dict[str, str]) -> Callable[[Documented], Documented]:
     """A decorator that replaces each `$name` in a docstring with the part of that name."""
-    parts = {name: cleandoc(text) for name, text in parts.items()}
 
     def fill(documented: Documented) -> Documented:
         if documented.__doc__:  # `python -OO` drops them
@@ -132,4 +132,4 @@ def filler(parts: dict[str, str]) -> Callable[[Documented], Documented]:
     return fill
 
 
-fill_docstring = filler(_SHARED)
+fill_docstring = filler(_PARTS)

@@ -1,6 +1,7 @@
 """What both searches do before and after their trials."""
 
 import time
+from inspect import cleandoc
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from polytomy import _sklearn
 from polytomy._progress import say
 from polytomy._rows import count_rows
 from polytomy.engines import Schedule
+from polytomy.estimators.docstrings import filler
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.tags import is_multilabel
 from polytomy.search.accuracy import Accuracy
@@ -17,7 +19,7 @@ from polytomy.search.candidates import Candidate, last_step, with_params
 from polytomy.search.evaluation import Routing
 from polytomy.search.trials import Setup, Split
 
-SHARED_DOCS = {
+_SHARED = {
     "scoring": """
         scoring : str, callable, list, tuple or dict, optional
             As in scikit-learn. By default the estimator's `score`. A scorer that asks for more
@@ -68,6 +70,7 @@ SHARED_DOCS = {
         self : object
             This search.""",
 }
+fill_docstring = filler({name: cleandoc(text) for name, text in _SHARED.items()})
 
 
 class SharedSearch(_sklearn.Search):

@@ -8,13 +8,12 @@ from sklearn.base import is_classifier
 
 from polytomy import _sklearn
 from polytomy._progress import progress
-from polytomy.estimators.docstrings import filler
-from polytomy.search.base import SHARED_DOCS, SharedSearch, list_splits
+from polytomy.search.base import SharedSearch, fill_docstring, list_splits
 from polytomy.search.evaluation import Evaluator, Routing
 from polytomy.search.trials import Trial
 
 
-@filler(SHARED_DOCS)
+@fill_docstring
 class GridSearchCV(SharedSearch, model_selection.GridSearchCV):
     """scikit-learn's exhaustive search, in which the candidates and folds share their work.
 
@@ -85,7 +84,7 @@ class GridSearchCV(SharedSearch, model_selection.GridSearchCV):
     ) -> None:
         self._set(locals())
 
-    @filler(SHARED_DOCS)
+    @fill_docstring
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split, and refit the best.
 

@@ -13,11 +13,10 @@ from polytomy._progress import progress
 from polytomy._rows import count_rows, take_rows
 from polytomy._types import Array
 from polytomy.estimators.copies import find_originals
-from polytomy.estimators.docstrings import filler
 from polytomy.estimators.labels import read_labels
 from polytomy.estimators.tags import is_multilabel
 from polytomy.probability import checked_groups, make_folds
-from polytomy.search.base import SHARED_DOCS, SharedSearch, list_splits
+from polytomy.search.base import SharedSearch, fill_docstring, list_splits
 from polytomy.search.evaluation import Evaluator, Routing
 from polytomy.search.heat import Heat
 from polytomy.search.ranges import Point, Space, make_space
@@ -28,7 +27,7 @@ _GROWTH = 3  # from one subsample to the next
 _SAMPLE_ROWS = 1000  # from which the ranges are chosen
 
 
-@filler(SHARED_DOCS)
+@fill_docstring
 class RaceSearchCV(SharedSearch):
     """A search that chooses its own ranges, and stops trying candidates that are behind.
 
@@ -115,7 +114,7 @@ class RaceSearchCV(SharedSearch):
     ) -> None:
         self._set(locals())
 
-    @filler(SHARED_DOCS)
+    @fill_docstring
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Run the race, and refit its winner.
 
