@@ -10,6 +10,8 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
+from scipy import sparse
+
 from polytomy._checks import expect
 
 FORMAT = 2
@@ -70,6 +72,7 @@ PARTS = {
     "word_features": ("tables:Words", "name terms idf"),
     "sparse_features": ("tables:Pairs", "name indices scales"),
 }
+_SPARSE = {"csr": sparse.csr_array, "csc": sparse.csc_array}
 _CHECKED_BY_THEIR_HOLDER = "sigmoids", "multinomial"  # which knows the shapes to expect
 
 
@@ -115,6 +118,9 @@ def to_plain(value: Any, tag: str | None = None) -> Any:
     """A part and those in it as dicts, so that a pickle names none of our internal classes."""
     if type(value) is tuple:
         return tuple(map(to_plain, value))
+    if isinstance(value, sparse.csr_array | sparse.csc_array):  # which skops doesn't trust
+        state = {key: getattr(value, key) for key in ("data", "indices", "indptr", "shape")}
+        return {"format": FORMAT, "tag": value.format, "state": state}
     if (tag := tag or tag_of(type(value))) is None:
         return value
     state = {key: to_plain(item) for key, item in state_of(tag, value).items()}
@@ -131,6 +137,9 @@ def from_plain(value: Any) -> Any:
             f"This model was pickled in format {value['format']}, and this polytomy unpickles "
             f"format {FORMAT}. Carry models between releases with polytomy.save and polytomy.load."
         )
+    if kind := _SPARSE.get(value["tag"]):  # the part that holds it checks its indices
+        state = value["state"]
+        return kind((state["data"], state["indices"], state["indptr"]), state["shape"])
     return restore(value["tag"], {key: from_plain(item) for key, item in value["state"].items()})
 
 
