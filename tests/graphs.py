@@ -1,13 +1,13 @@
 """Running exported graphs, and holding them to their models."""
 
 import numpy as np
-from extras import needs
+import pytest
 from scipy import sparse
 
 from polytomy import to_onnx
 
-onnx, onnxruntime = needs("onnx"), needs("onnxruntime")
-needs("skl2onnx")
+onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+pytest.importorskip("skl2onnx")
 
 
 def run(graph, feed):

@@ -46,7 +46,11 @@ class Tensor(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or ufunc.__name__ not in _UFUNCS:
             raise ExportError(f"{ufunc.__name__} has no ONNX operator here")
-        return _UFUNCS[ufunc.__name__](*_promoted(inputs))
+        function, inputs = _UFUNCS[ufunc.__name__], tuple(_promoted(inputs))
+        if not all(map(_is_transposed, inputs)):
+            return function(*inputs)
+        # Formulas have rows last and a graph has them first. Put off, most transposes cancel.
+        return function(*(item.T for item in inputs[:: -1 if ufunc is np.matmul else 1])).T
 
     def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
         if function.__name__ not in _FUNCTIONS:
@@ -77,15 +81,15 @@ class Tensor(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> Any:
-        return self.apply("Transpose")
-
-    def transpose(self, *axes: int) -> Any:
-        return self.apply("Transpose", perm=axes)
+        """Of a matrix."""
+        return self.inputs[0] if self.op == "Transpose" else self.apply("Transpose")
 
     def reshape(self, *shape: int) -> Any:
         return self.apply("Reshape", shape)
 
     def astype(self, dtype: Any) -> Any:
+        if self.op == "Transpose":
+            return self.T.astype(dtype).T
         return self if self.dtype == dtype else Tensor("Cast", [self], dtype, to=np.dtype(dtype))
 
     def clip(self, low: Any, high: Any) -> Any:
@@ -119,6 +123,12 @@ def constant(values: Any) -> Any:
     return Tensor("Identity", [values], values.dtype)
 
 
+def largest(x: Any, k: int, axis: int) -> tuple[Any, Any]:
+    """The k largest values and their places, in order. Of equal ones, the earlier comes first."""
+    values = x.apply("TopK", [k], axis=axis)
+    return values, Tensor("Places", [values], np.int64)
+
+
 def _promoted(items: Sequence[Any]) -> list[Any]:
     """In one dtype, as ONNX asks, chosen as NumPy does."""
     items = [item if isinstance(item, Tensor | int | float) else np.asarray(item) for item in items]
@@ -126,8 +136,20 @@ def _promoted(items: Sequence[Any]) -> list[Any]:
     return [i.astype(dtype) if isinstance(i, Tensor) else np.asarray(i, dtype) for i in items]
 
 
+def _is_transposed(item: Any) -> bool:
+    """Whether its transpose is free, and broadcasts in the same way."""
+    return item.op == "Transpose" if isinstance(item, Tensor) else item.ndim in (0, 2)
+
+
 def _operator(op: str, dtype: Any = None) -> Callable[..., Any]:
     return lambda *inputs: Tensor(op, inputs, dtype or inputs[0].dtype)
+
+
+def _add(a: Any, b: Any) -> Tensor:
+    """A product of matrices and its bias are one operator."""
+    if isinstance(a, Tensor) and a.op == "MatMul" and not isinstance(b, Tensor) and b.ndim < 3:
+        return Tensor("Gemm", [*a.inputs, b], a.dtype)
+    return Tensor("Add", [a, b], a.dtype)
 
 
 def _where(condition: Tensor, yes: Any, no: Any) -> Tensor:
@@ -146,7 +168,7 @@ def _log_expit(x: Any) -> Any:
 
 _UFUNCS: dict[str, Callable[..., Any]] = {
     "absolute": _operator("Abs"),
-    "add": _operator("Add"),
+    "add": _add,
     "bitwise_and": _operator("And"),
     "bitwise_or": _operator("Or"),
     "divide": _operator("Div"),

@@ -76,24 +76,39 @@ def adding(groups: Array, n_groups: int, weights: Array | None = None) -> sparse
     return sparse.csr_array((weights, (groups, np.arange(len(groups)))), (n_groups, len(groups)))
 
 
-def in_blocks(function: Callable[[Any], Any], X: Any, n_features: int, size: int) -> Any:
-    """`function(X)`, from matrix to matrix, on at most `size` rows at once.
+def spread(values: Any, columns: Array, width: int, fill: Any) -> Any:
+    """A wider matrix with `values` in these columns. `fill` is a number, or one for each row."""
+    if len(columns) == width:
+        return values
+    places = np.full(width, len(columns))
+    places[columns] = np.arange(len(columns))
+    filling = fill if isinstance(fill, Tensor) else 0 * np.sign(values[:, :1]) + fill
+    return np.concatenate([values, filling], axis=1)[:, places]
 
-    That bounds the memory, and keeps it in the cache. Few rows skip the loop, to save its set-up.
+
+def by_blocks(function: Callable[[Any], Any], X: Any, n_features: int, size: int) -> Any:
+    """`function(X)`, from matrix to matrix, on at most `size` rows at once, and only finite ones.
+
+    Blocks bound the memory, and keep it in the cache. A few ordinary rows go straight through,
+    as every node adds to their latency.
     """
-    n_rows = Tensor("Shape", [X], np.int64)[0]
-    whole, block = function(X), Tensor("Input", [], X.dtype)
-    # The last block is filled up with rows of zeros.
-    padding = (size - 1 - (n_rows - 1).apply("Mod", size)) * np.array([0, 0, 1, 0])
+    is_few = Tensor("Size", [X], np.int64) <= size * n_features
+    is_ordinary = X.apply("ReduceSumSquare", keepdims=0) < np.inf
+    straight, looped = function(X), _looped(function, _finite(X, n_features), n_features, size)
+    branches = {"then_branch": Body([], straight), "else_branch": Body([], looped)}
+    return Tensor("If", [is_few & is_ordinary], straight.dtype, **branches)
+
+
+def _looped(function: Callable[[Any], Any], X: Any, n_features: int, size: int) -> Any:
+    n_rows, block = Tensor("Shape", [X], np.int64)[:1], Tensor("Input", [], X.dtype)
+    padding = (-n_rows).apply("Mod", size) * np.array([0, 0, 1, 0])  # zeros fill the last block
     blocks = X.apply("Pad", padding).reshape(-1, size, n_features)
     body = Body([block], function(block))
-    results = Tensor("Scan", [blocks], whole.dtype, body=body, num_scan_inputs=1)
-    joined = results.apply("Flatten", axis=2).apply("Slice", [0], n_rows[None], [0])
-    branches = {"then_branch": Body([], whole), "else_branch": Body([], joined)}
-    return Tensor("If", [n_rows <= size], whole.dtype, **branches)
+    results = Tensor("Scan", [blocks], body.output.dtype, body=body, num_scan_inputs=1)
+    return results.apply("Flatten", axis=2).apply("Slice", [0], n_rows, [0])
 
 
-def finite(X: Any, n_features: int) -> Any:
+def _finite(X: Any, n_features: int) -> Any:
     """X, in a graph whose run fails if X holds NaN or infinity, as `predict` does.
 
     ONNX has no assertion, so this is an index out of range in a node that is named for the cause.

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from extras import needs
 from graphs import assert_agrees, onnx, run
 from samples import LabelsOnly, blobs, logistic, python
 from scipy import sparse
@@ -34,7 +33,7 @@ from polytomy.cli import main
 from polytomy.decoding import graph as decoding_graph
 from polytomy.engines.generic import graph as generic_graph
 
-skl2onnx = needs("skl2onnx")
+skl2onnx = pytest.importorskip("skl2onnx")
 
 X, numbers = blobs(spread=1.5)
 y = np.array(["ash", "elm", "fir", "oak"])[numbers]
@@ -210,7 +209,7 @@ def fit_table(tmp_path, monkeypatch):
     return fit
 
 
-@pytest.mark.parametrize("learner", ["svm", "logistic", "forest"])
+@pytest.mark.parametrize("learner", ["svm", "logistic", "tree"])
 def test_the_command_exports_its_preprocessing(fit_table, learner):
     fit_table(MIXED.mask(np.eye(*MIXED.shape, dtype=bool)), "--learner", learner, "--probability")
     tree = "sklearn.tree._tree.Tree"

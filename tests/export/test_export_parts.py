@@ -10,7 +10,7 @@ from samples import blobs, python
 import polytomy
 from polytomy._parts import PARTS, attributes_of
 
-SOURCE = "\n".join(path.read_text() for path in Path(polytomy.__file__).parent.rglob("graph.py"))
+SOURCE = "\n".join(path.read_text() for path in Path(polytomy.__file__).parent.rglob("*graph.py"))
 # Fields that change no prediction, or that the graphs read through the part's own methods.
 UNREAD = {
     "calibrator": "column_weights",
@@ -20,6 +20,7 @@ UNREAD = {
     "fit": "learner engine engine_reason auto_decoding auto_loss feature_names row_classes "
     "f1_thresholds fingerprints pending",
     "kernel_models": "n_iter rounding",
+    "label_tree": "starts",
     "linear_models": "n_iter",
     "multiclass": "totals first_rows",
     "multilabel": "form",

@@ -50,7 +50,7 @@ def _argmax(code: CodeMatrix, scores: Any) -> Any:
 
 
 def _vote(code: CodeMatrix, scores: Any) -> Any:
-    votes = (tally(code, np.sign(scores)) + (code.n_classes - 1)) / 2
+    votes = tally(code, np.sign(scores), scale=0.5) + code.row_sizes / 2
     return votes + tie_break(tally(code, scores))
 
 

@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
-from polytomy._rows import count_rows
 from polytomy._tensor import ExportError, constant
 from polytomy._tensor_steps import as_matrix, transformed
-from polytomy._tensor_tools import finite, in_blocks
+from polytomy._tensor_tools import by_blocks, spread
 from polytomy._types import Array
 from polytomy.codebooks.graph import tally
-from polytomy.decoding import LOSSES
 from polytomy.decoding.graph import decode
 from polytomy.engines.generic import graph as generic
 from polytomy.engines.generic.models import GenericModels
@@ -28,8 +26,12 @@ from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.prediction import _ROUNDING, ClassPredictor
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.scoring import _LARGEST_SCORE
+from polytomy.estimators.trees.graph import searched
+from polytomy.estimators.trees.models import TreeModels
 from polytomy.probability import graph as probability
 from polytomy.probability.arrays import log_normalize
+
+Then = Callable[[Any], Any]
 
 
 class Answers(NamedTuple):
@@ -43,30 +45,39 @@ def answers(model: Reduction, X: Sequence[Any], probabilities: bool) -> Answers:
     while isinstance(models := fitted.models, PipelineModels):
         fitted, X = fitted.after_steps, transformed(models.steps, X)
     predictor = model._predictor(fitted)
-    if fitted.models is None:
-        raise ExportError("it has no fitted binary model, and gives every row the same answer")
     if isinstance(predictor, LabelPredictor):
         return _label_answers(predictor, X, probabilities)
     return _class_answers(predictor, X, probabilities)
 
 
-def _from_scores(
-    then: Callable[[Any], Any], fitted: Fitted, X: Sequence[Any], log_odds: bool
-) -> Any:
+def _from_scores(then: Then, fitted: Fitted, X: Sequence[Any], log_odds: bool) -> Any:
     """(rows, results), where `then` takes float64 (fitted columns, rows) to (results, rows)."""
-    models, n_features = fitted.models, fitted.n_features
+    if isinstance(fitted.models, TreeModels):
+        return _from_search(lambda scores, _: then(scores), fitted, X)
+    return _from_models(then, fitted.models, fitted.n_features, X, log_odds)
+
+
+def _from_search(then: Callable[[Any, Any], Any], fitted: Fitted, X: Sequence[Any]) -> Any:
+    """The same for a label tree, where `then` is also told which labels were reached."""
+    tree = fitted.models
+    assert isinstance(tree, TreeModels)
+    models, log_odds = tree.nodes.models, tree.nodes.has_probabilities
+    return _from_models(lambda s: then(*searched(tree, s)), models, fitted.n_features, X, log_odds)
+
+
+def _from_models(then: Then, models: Any, n_features: Any, X: Sequence[Any], log_odds: bool) -> Any:
     if isinstance(models, GenericModels) and not models.linear:
         return then(generic.scores(models, X, log_odds).clip(-_LARGEST_SCORE, _LARGEST_SCORE)).T
     models = models.linear if isinstance(models, GenericModels) else models
-    assert n_features is not None
     if isinstance(models, KernelModels):
         score, size = partial(kernel.scores, models), kernel.block_rows(models)
     elif isinstance(models, LinearModels):
         score, size = partial(linear_scores, models), linear_block_rows(models)
+    elif models is None:
+        raise ExportError("it has no fitted binary model, and gives every row the same answer")
     else:
         raise ExportError(f"its {type(models).__name__} have no ONNX form")
-    matrix = finite(as_matrix(X), n_features)
-    return in_blocks(lambda x: then(score(x).astype(np.float64)).T, matrix, n_features, size)
+    return by_blocks(lambda x: then(score(x).astype(np.float64)).T, as_matrix(X), n_features, size)
 
 
 def _class_answers(predictor: ClassPredictor, X: Sequence[Any], probabilities: bool) -> Answers:
@@ -79,11 +90,9 @@ def _class_answers(predictor: ClassPredictor, X: Sequence[Any], probabilities: b
     candidates = constant(_as_labels(task.codebook.classes[present[order]]))
     labels = candidates[_in(order, ranking).argmax(axis=1)]
     if probabilities:
-        return Answers(
-            labels, _widened(predictor, _proba(predictor, evidence), 0 * evidence[:, :1])
-        )
+        return Answers(labels, spread(_proba(predictor, evidence), present, predictor.n_classes, 0))
     floor = ranking.min(axis=1)[:, None]
-    scores = _widened(predictor, ranking, floor - 1 - abs(floor))
+    scores = spread(ranking, present, predictor.n_classes, floor - 1 - abs(floor))
     return Answers(labels, scores @ [[1, -1], [-1, 1]] if predictor.n_classes == 2 else scores)
 
 
@@ -127,19 +136,6 @@ def _in(order: Array, values: Any) -> Any:
     return values if np.all(np.diff(order) > 0) else values[:, order]
 
 
-def _widened(predictor: ClassPredictor, values: Any, fill: Any) -> Any:
-    """Add the classes that are never predicted. `fill` is (rows, 1)."""
-    return _spread(values, predictor.task.present, predictor.n_classes, fill)
-
-
-def _spread(values: Any, columns: Array, width: int, fill: Any) -> Any:
-    if len(columns) == width:
-        return values
-    places = np.full(width, len(columns))
-    places[columns] = np.arange(len(columns))
-    return np.concatenate([values, fill], axis=1)[:, places]
-
-
 def label_type(model: Reduction) -> tuple[np.dtype, tuple[int, ...]]:
     """The dtype of the labels, and their shape for one row."""
     if isinstance(model._fitted.task, Multilabel):
@@ -163,51 +159,30 @@ def _label_answers(predictor: LabelPredictor, X: Sequence[Any], probabilities: b
     fitted, task = predictor.fitted, predictor.task
     if predictor.asks_learner:
         raise ExportError("its learners have thresholds of their own, so set threshold instead")
-    calibrator = fitted.label_calibrator
-    then = partial(probability.label_log_odds, calibrator) if calibrator else lambda scores: scores
-    scores = _from_scores(then, fitted, X, fitted.has_probabilities)
-    scores = _spread(scores, task.columns, len(task.constants), 0 * scores[:, :1])
-    ranking = scores + _LARGEST_SCORE * task.constants
+    scores, candidates = (
+        spread(part, task.columns, len(task.constants), 0) for part in _label_scores(fitted, X)
+    )
+    ranking, candidates = (part + _LARGEST_SCORE * task.constants for part in (scores, candidates))
     cutoffs = np.where(task.constants == 0, predictor.cutoffs, 0)
-    labels = _with_at_least(ranking > cutoffs, ranking, predictor.fewest, task.constants)
+    labels = _with_at_least(candidates > cutoffs, candidates, predictor.fewest, task.constants)
     return Answers(labels, expit(ranking) if probabilities else scores + task.constants)
+
+
+def _label_scores(fitted: Fitted, X: Sequence[Any]) -> tuple[Any, Any]:
+    """Rows x fitted labels, and the same with -inf for any that a tree's search doesn't reach."""
+    calibrator, n_labels = fitted.label_calibrator, len(fitted.task.columns)
+    then = partial(probability.label_log_odds, calibrator) if calibrator else lambda scores: scores
+    if not isinstance(fitted.models, TreeModels):
+        return (scores := _from_scores(then, fitted, X, fitted.has_probabilities)), scores
+    both = _from_search(lambda scores, reached: np.concatenate([then(scores), reached]), fitted, X)
+    return (scores := both[:, :n_labels]), np.where(both[:, n_labels:] > 0, scores, -np.inf)
 
 
 def _with_at_least(chosen: Any, ranking: Any, fewest: int, constants: Array) -> Any:
     """Each round gives every row that is short of labels the best of its others."""
     for _ in range(min(fewest, int(np.count_nonzero(constants >= 0)))):
-        best = np.where(chosen, -2 * _LARGEST_SCORE, ranking).argmax(axis=1)
+        others = np.where(chosen | (constants < 0), -np.inf, ranking)
+        is_best = others.argmax(axis=1)[:, None] == np.arange(len(constants))
         is_short = chosen.astype(np.float64).sum(axis=1, keepdims=True) < fewest
-        chosen = chosen | (
-            is_short & (best[:, None] == np.arange(len(constants))) & (constants >= 0)
-        )
+        chosen = chosen | (is_short & is_best & (others > -np.inf))
     return chosen.astype(np.int64)
-
-
-def label_shortfall(model: Reduction, X: Any, labels: Array, scores: Array) -> Array:
-    """How far each row's scores would have to move for a multilabel model to give these labels."""
-    predictor = model._predictor(model._fitted)
-    assert isinstance(predictor, LabelPredictor)
-    differs = labels != model._predict(X).toarray()
-    to_cutoffs = np.abs(scores - predictor.cutoffs).max(axis=1, where=differs, initial=0)
-    # Two labels may also have changed places as the last one that `min_labels` adds.
-    lowest = scores.min(axis=1, keepdims=True, where=differs, initial=np.inf)
-    apart = (scores - lowest).max(axis=1, where=differs, initial=0)
-    is_swap = (differs.sum(axis=1) == 2) & (labels.sum(axis=1) == predictor.fewest)
-    return np.where(is_swap, np.minimum(to_cutoffs, apart), to_cutoffs)
-
-
-def swing(model: Reduction, X: Any, rounding: float) -> Array:
-    """How far each row's results may jump if column scores within `rounding` of 0 change sign."""
-    predictor = model._predictor(model._fitted)
-    if isinstance(predictor, LabelPredictor):
-        return np.zeros(count_rows(X))
-    scores = model.column_scores(X)[:, predictor.task.columns]
-    n_close = np.count_nonzero(np.abs(scores) <= rounding, axis=1)
-    if calibrator := predictor.fitted.calibrator:
-        return np.where(calibrator.keeps_winner & (n_close > 0), np.inf, 0)
-    if not predictor.decodes:
-        return np.zeros(len(scores))
-    method, loss = predictor.decoder.method, predictor.decoder._loss_function
-    counts_signs = method in ("vote", "hamming") or loss is LOSSES["hamming"]
-    return n_close * (predictor.n_classes if method == "dag" else counts_signs)

@@ -144,9 +144,8 @@ class LabelTreeClassifier(Reduction):
 
     partial_fit = only_if(_never)(Reduction.partial_fit)
 
-    def _predictor_for(self, X: Any) -> tuple[ClassPredictor | LabelPredictor, Any]:
-        predictor, X = super()._predictor_for(X)
-        return searching(predictor, check_count("beam", self.beam, 1)), X
+    def _predictor(self, fitted: Fitted) -> ClassPredictor | LabelPredictor:
+        return searching(super()._predictor(fitted), check_count("beam", self.beam, 1))
 
     @fill_docstring
     def column_scores(self, X: Any) -> Array:

@@ -16,6 +16,7 @@ from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.inspection import Estimators
 from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.prediction import ClassPredictor
+from polytomy.estimators.trees.models import TreeModels
 
 _USUAL = {"OneVsOneClassifier": "vote", "OutputCodeClassifier": "euclidean"}
 
@@ -36,6 +37,8 @@ def to_sklearn(predictor: ClassPredictor | LabelPredictor, name: str) -> Any:
 
 def _obstacle(predictor: ClassPredictor | LabelPredictor) -> str | None:
     fitted = predictor.fitted
+    if isinstance(getattr(fitted.models, "models", fitted.models), TreeModels):
+        return "it has no label trees"
     if fitted.is_calibrated:
         return "its wrappers can't calibrate, so fit with probability=False"
     if fitted.models is not None and fitted.models.kind == "label":

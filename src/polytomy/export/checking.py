@@ -8,7 +8,9 @@ import onnxruntime
 
 from polytomy._tensor import ExportError
 from polytomy._types import Array
-from polytomy.estimators.graph import label_shortfall, swing
+from polytomy.decoding import LOSSES
+from polytomy.estimators.label_prediction import LabelPredictor
+from polytomy.estimators.trees.models import TreeModels
 from polytomy.export.inputs import Feed
 
 # In a probability, or in a score as a share of the row's largest. Most of skl2onnx's operators
@@ -53,7 +55,7 @@ def _compare(
     behind = _shortfall(model, X, labels, scores)
     if np.all(errors <= allowed) and np.all(behind <= 2 * tolerance):
         return
-    slack = swing(model, X, tolerance)
+    slack = _swing(model, X, tolerance)
     is_right = (errors <= allowed + slack) & (behind <= 2 * (tolerance * sizes + slack))
     if not is_right.all():
         row, what = int(np.argmin(is_right)), "probabilities" if has_probabilities else "scores"
@@ -71,9 +73,46 @@ def _class_scores(model: Any, X: Any) -> Array:
 def _shortfall(model: Any, X: Any, labels: Array, scores: Array) -> Array:
     """How far each row's labels are from those of `predict`, by the model's own scores."""
     if labels.ndim == 2:
-        return label_shortfall(model, X, labels, scores)
+        return _label_shortfall(model, X, labels, scores)
     ours, theirs = (
         scores.max(axis=1, where=chosen[:, None] == model.classes_, initial=-np.inf)
         for chosen in (model.predict(X), labels)
     )
     return np.abs(ours - theirs)
+
+
+def _label_shortfall(model: Any, X: Any, labels: Array, scores: Array) -> Array:
+    """How far each row's scores would have to move for a multilabel model to give these labels."""
+    predictor = model._predictor(model._fitted)
+    differs = labels != model._predict(X).toarray()
+    to_cutoffs = np.abs(scores - predictor.cutoffs).max(axis=1, where=differs, initial=0)
+    # Two labels may also have changed places as the last one that `min_labels` adds.
+    lowest = scores.min(axis=1, keepdims=True, where=differs, initial=np.inf)
+    apart = (scores - lowest).max(axis=1, where=differs, initial=0)
+    is_swap = (differs.sum(axis=1) == 2) & (labels.sum(axis=1) == predictor.fewest)
+    return np.where(is_swap, np.minimum(to_cutoffs, apart), to_cutoffs)
+
+
+def _swing(model: Any, X: Any, rounding: float) -> Array | float:
+    """How far each row's results may jump where rounding decides a vote or a search."""
+    predictor, X = model._predictor_for(X)
+    fitted = predictor.fitted
+    if isinstance(fitted.models, TreeModels):
+        return _swing_of_search(predictor, X) if fitted.models.is_stacked else 0.0
+    if isinstance(predictor, LabelPredictor):
+        return 0.0
+    n_close = np.count_nonzero(np.abs(predictor.scores(X)) <= rounding, axis=1)
+    if fitted.calibrator:
+        return np.where(fitted.calibrator.keeps_winner & (n_close > 0), np.inf, 0)
+    if not predictor.decodes:
+        return 0.0
+    method, loss = predictor.decoder.method, predictor.decoder._loss_function
+    counts_signs = method in ("vote", "hamming") or loss is LOSSES["hamming"]
+    return n_close * (predictor.n_classes if method == "dag" else counts_signs)
+
+
+def _swing_of_search(predictor: Any, X: Any) -> Array:
+    """Two nodes that tie for the last place in the beam change places if the row moves a little."""
+    step = 1000 * np.finfo(X.dtype).eps
+    lower, upper = (predictor.decision_function(X * (1 + side * step)) for side in (-1, 1))
+    return 2 * np.abs(upper - lower).reshape(len(upper), -1).max(axis=1)

@@ -79,10 +79,15 @@ def _tensor(variable: Any) -> Tensor:
 def _probe(model: Any, inputs: list[Tensor]) -> None:
     """skl2onnx passes no sample, so its graphs of the learners are checked on random rows."""
     is_matrix = len(inputs) == 1 and inputs[0].dtype.kind == "f"
-    if model.engine_ == "generic" and is_matrix and hasattr(model, "n_features_in_"):
-        rows = np.random.default_rng(0).random((_PROBE_ROWS, model.n_features_in_))
-        with collected_warnings():  # that the rows have no names
-            to_onnx(model, rows.astype(inputs[0].dtype))
+    if model.engine_ != "generic" or not is_matrix or not hasattr(model, "n_features_in_"):
+        return
+    rows = np.random.default_rng(0).random((_PROBE_ROWS, model.n_features_in_))
+    with collected_warnings():  # that the rows have no names
+        try:
+            model.predict(rows)
+        except ValueError:  # it takes only certain values, such as categories
+            return
+        to_onnx(model, rows.astype(inputs[0].dtype))
 
 
 register()

@@ -88,7 +88,9 @@ class Writer:
         if domain := attributes.get("domain"):
             self._require(domain, 2)
         attributes["name"] = f"{attributes.get('name', tensor.op)} ({output})"
-        outputs = [output, next(self._names)] if tensor.op == "TopK" else [output]  # and its places
+        if tensor.op == "Places":  # the second output of a TopK
+            return [helper.make_node("Identity", [f"{inputs[0]}_places"], [output])]
+        outputs = [output, f"{output}_places"] if tensor.op == "TopK" else [output]
         return [helper.make_node(tensor.op, inputs, outputs, **attributes)]
 
     def _attribute(self, value: Any, known: dict[int, str]) -> Any:

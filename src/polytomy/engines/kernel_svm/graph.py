@@ -63,7 +63,7 @@ def _products(models: KernelModels, X: Any, dtype: Any, gamma: float) -> Any:
     if models.kernel.name != "rbf":
         return X.astype(dtype) @ (gamma * dense(models.vectors, dtype).T)
     targets, queries = _points(models, X, dtype)
-    products = targets @ (gamma * queries).astype(dtype)
+    products = _times(targets, gamma * queries)
     if not len(far := _far(models)):
         return products
     gaps = X[:, far].astype(np.float64)[:, :, None] - dense(models.vectors[:, far], np.float64).T
@@ -71,15 +71,20 @@ def _products(models: KernelModels, X: Any, dtype: Any, gamma: float) -> Any:
 
 
 def _points(models: KernelModels, X: Any, dtype: Any) -> tuple[Any, Array]:
-    """Centred rows [x, |x|^2, 1] and columns [2v, -1, -|v|^2] for the vectors, of near features."""
+    """Centred rows [x, |x|^2] and columns [2v, -1, -|v|^2] for the vectors, of near features."""
     near = np.delete(np.arange(len(models.centre)), _far(models))
     centre = models.centre[near].astype(X.dtype)  # any centre will do, and this one is exact
     vectors = dense(models.vectors, np.float64)[:, near] - centre
     queries = np.vstack([2 * vectors.T, -np.ones(len(vectors)), -np.square(vectors).sum(axis=1)])
     X = X[:, near] if len(near) < len(models.centre) else X
     X = (X.astype(dtype) - centre).clip(-_FARTHEST[np.dtype(dtype)], _FARTHEST[np.dtype(dtype)])
-    targets: Any = np.concatenate([X, X.apply("ReduceSumSquare", axes=[1])], axis=1)
-    return targets.apply("Pad", [0, 0, 0, 1], np.ones((), dtype)), queries
+    return np.concatenate([X, X.apply("ReduceSumSquare", axes=[1])], axis=1), queries
+
+
+def _times(targets: Any, queries: Array) -> Any:
+    """The last line of `queries` is added as it is."""
+    queries = queries.astype(targets.dtype)
+    return targets @ queries[:-1] + queries[-1]
 
 
 def _values(kernel: Kernel, products: Any) -> Any:
@@ -129,7 +134,7 @@ def _term_by_term(models: KernelModels, X: Any, dtype: Any) -> Any:
     queries = queries[:, terms.row[chosen]] * models.gammas[terms.col[chosen]]
     sizes = np.abs(terms.data[chosen]) * (entries.ravel() >= 0)
     queries[-1] += np.log(np.maximum(sizes, 1e-300))
-    values = np.exp(targets @ queries.astype(dtype))
+    values = np.exp(_times(targets, queries))
     adds = adding(run_sides // 2, models.n_columns, 1 - 2 * (run_sides % 2))
     return affine(values.reshape(-1, *entries.shape).sum(axis=1), adds, models.intercepts)
 
