@@ -19,6 +19,7 @@ nav:
       - After fitting: after-fitting.md
       - Studies: studies.md
       - Model files: model-files.md
+      - Deploying: deploying.md
       - Scaling out: scaling-out.md
   - Reference:
       - The command: command.md

@@ -49,6 +49,9 @@ def test_only_python_blocks_are_found(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_runs(page):
+    if page.name == "deploying.md":  # the ecosystem's environment runs it
+        pytest.importorskip("onnxruntime")
+        pytest.importorskip("eli5")
     namespace = {"__name__": "__main__"}
     for source in python_blocks(page):
         if "import lightgbm" in source:
