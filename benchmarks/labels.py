@@ -65,7 +65,9 @@ def run_peer(peer, folder, options):
     script, threads = Path(__file__).with_name("label_peers.py"), str(options.threads)
     environment = os.environ | {"OMP_NUM_THREADS": threads, "PYTHONPATH": ""}
     command = [options.peers, script, peer, folder, threads]
-    subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if run.returncode:
+        raise SystemExit(f"{peer} failed:\n{run.stderr[-2000:]}")
     return dict(np.load(folder / "result.npz"))
 
 

@@ -27,12 +27,8 @@ class Shape(NamedTuple):
 
     def edges(self, start: int, stop: int) -> list[int]:
         """Where the children begin and end, of a node that has this range of the leaves."""
-        size = count = stop - start
-        if size > self.leaf_size:
-            n_groups, depth = -(-size // self.leaf_size), 1
-            while self.arity**depth < n_groups:
-                depth += 1
-            count = min(self.arity, n_groups)
+        size = stop - start
+        count = size if size <= self.leaf_size else min(self.arity, -(-size // self.leaf_size))
         return [start + size * k // count for k in range(count + 1)]
 
     def forest(self, orders: list[Array]) -> LabelTree:
