@@ -47,18 +47,21 @@ def test_a_winner_survives_any_errors_within_the_limit(method, n_classes, noise,
     errors = np.random.default_rng(1).choice([-0.0099, 0.0099], scores.shape)
     found, _ = hold(scores + errors, codebook, method, error=0.01)
     ranking, rows = decode(scores, codebook, method), np.flatnonzero(found >= 0)
-    is_best = ranking == ranking.max(axis=1, keepdims=True)
-    assert is_best[rows, found[rows]].all()
-    assert np.all(is_best[rows].sum(axis=1) == 1)
+    np.testing.assert_array_equal(found[rows], ranking[rows].argmax(axis=1))
+    if method != "hamming":  # which gives a tie to the first class
+        assert np.all(np.diff(np.sort(ranking[rows]))[:, -1] > 0)
     assert len(rows) or noise == 5
 
 
-def test_rows_with_no_unbeaten_class_are_settled_in_a_few_rounds():
+@pytest.mark.parametrize("method", METHODS)
+def test_rows_with_no_unbeaten_class_are_settled_in_a_few_rounds(method):
     scores, codebook = noisy_games(100, 0.5)
-    ranking, (found, rounds) = decode(scores, codebook), hold(scores, codebook, "vote")
-    assert np.mean(ranking.max(axis=1) < 98.5) > 0.3
-    np.testing.assert_array_equal(found, ranking.argmax(axis=1))
-    assert rounds < 6
+    found, rounds = hold(scores, codebook, method)
+    assert np.mean(decode(scores, codebook).max(axis=1) < 98.5) > 0.3
+    expected = decode(scores, codebook, method).argmax(axis=1)
+    assert np.all((found == expected) | (found < 0))
+    assert np.mean(found < 0) <= (0.02 if method == "dag" else 0)  # a few walks are too long
+    assert rounds < (12 if method == "dag" else 6)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ The scores here are not rounded as `decision_function`'s are. So results are int
 for each score's error, and a row whose best intervals overlap is left undecided.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -53,28 +53,59 @@ class Tournament:
     def winners(self, play: Play, guesses: Array, scales: Array, method: str) -> Array:
         """Each row's class by "vote", "hamming" or "dag", or -1. `guesses` play first."""
         n_rows, g = len(guesses), self.code.n_classes
-        floor = g - 1.5 if method == "dag" else -1.0  # only an unbeaten class is sure to survive
-        table = _Standings(
-            np.zeros((n_rows, g), np.int32),
-            np.zeros((n_rows, g), np.float32),
-            guesses.astype(np.intp),
-            np.full(n_rows, -1),
-            *np.repeat([[floor], [-1.0], [-1.0]], n_rows, axis=1),
-        )
-        for _ in range(4 + g // 8):  # with more, scoring every column would have been cheaper
-            rows = np.flatnonzero(table.candidates >= 0)
-            if not len(rows):
+        candidates, leaders = guesses.astype(np.intp), np.full(n_rows, -1)
+        rounds, games = self._rounds(play, candidates), (self.signs, self.errors, scales)
+        if method == "dag":
+            ends = np.tile([0, g - 1], (n_rows, 1))
+            for rows, scores in rounds:
+                _walk((ends, candidates, leaders), rows, scores, games)
+            return leaders
+        tallies = np.zeros((n_rows, g), np.int32), np.zeros((n_rows, g), np.float32)
+        table = _Standings(*tallies, candidates, leaders, *np.full((3, n_rows), -1.0))
+        for rows, scores in rounds:
+            _record(table, rows, scores, games, method == "vote")
+        is_proved = (candidates < 0) & (table.floors > table.rivals + 1e-15 * g)
+        return np.where(is_proved, leaders, -1)
+
+    def _rounds(self, play: Play, candidates: Array) -> Iterator[tuple[Array, Array]]:
+        """The rows that have a candidate, and its scores. The caller changes `candidates`."""
+        for _ in range(8 + self.code.n_classes // 8):  # or else scoring every column is cheaper
+            if not len(rows := np.flatnonzero(candidates >= 0)):
+                return
+            rows = rows[np.argsort(candidates[rows], kind="stable")]
+            yield rows, play(rows, candidates[rows])
+
+
+@compiled
+def _walk(state: tuple[Array, ...], rows: Array, scores: Array, games: tuple[Array, ...]) -> None:
+    """Take the DAG on, in which the first and the last survivor meet, until the candidate loses."""
+    (ends, candidates, winners), (signs, errors, scales) = state, games
+    for place in range(len(rows)):
+        row = rows[place]
+        own, candidate, wins = scores[place], candidates[row], 0
+        sign, error, scale = signs[candidate], errors[candidate], scales[row]
+        for rival in range(len(own)):
+            wins += own[rival] * sign[rival] > error[rival] * scale
+        if wins == len(own) - 1:  # it will survive, whoever else does
+            ends[row, 0] = ends[row, 1] = candidate
+        first, last, following = ends[row, 0], ends[row, 1], ends[row, 0]
+        while first < last and candidate in (first, last):
+            following = first + last - candidate
+            lead = own[following] * sign[following]
+            if not error[following] * scale < abs(lead) < _LARGEST:
+                following = -1
                 break
-            rows = rows[np.argsort(table.candidates[rows], kind="stable")]
-            scores = play(rows, table.candidates[rows])
-            _record(table, rows, scores, (self.signs, self.errors, scales), method == "vote")
-        is_proved = (table.candidates < 0) & (table.floors > table.rivals + 1e-15 * g)
-        return np.where(is_proved, table.leaders, -1)
+            first_wins = (lead > 0) == (candidate == first)
+            first, last = first + 1 - first_wins, last - first_wins
+        ends[row, 0], ends[row, 1] = first, last
+        is_given_up = np.isnan(own[0] + own[-1] + scale)
+        candidates[row] = -1 if first == last or is_given_up else following
+        winners[row] = first if first == last else -1
 
 
 @compiled
 def _record(
-    table: _Standings, rows: Array, scores: Array, games: tuple[Array, ...], breaks_ties: bool
+    table: _Standings, rows: Array, scores: Array, games: tuple[Array, ...], by_confidence: bool
 ) -> None:
     """Enter one round's scores, and choose the next candidates."""
     signs, errors, scales = games
@@ -87,8 +118,10 @@ def _record(
         if not abs(confidence) + error < _LARGEST:
             table.candidates[row] = table.leaders[row] = -1
             continue
-        floor = wins + breaks_ties * _tie_break(confidence - error)
-        ceiling = len(losses) - 1 - defeats + breaks_ties * _tie_break(confidence + error)
+        if not by_confidence:  # the first class wins a tie
+            confidence, error = -np.float64(candidate), 0.0
+        floor = wins + _tie_break(confidence - error)
+        ceiling = len(losses) - 1 - defeats + _tie_break(confidence + error)
         if floor > table.floors[row]:
             table.leaders[row], table.floors[row] = candidate, floor
             ceiling, table.ceilings[row] = table.ceilings[row], ceiling

@@ -16,7 +16,7 @@ from polytomy.engines import BinaryModels
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.scoring import checked
 
-_FEWEST_CLASSES = 12
+_FEWEST_CLASSES, _LONG_WALK = 12, 47
 _BLOCK_GAMES = 2**27  # rows x columns that the lazy vote keeps track of at once
 
 # What the lazy vote costs: its calls for each column of a large batch, and its bookkeeping.
@@ -32,6 +32,8 @@ def clear_winners(
     # Under these methods, the winner follows from who wins each pair, and by how much.
     is_clear = code.is_one_vs_one and method in ("vote", "hamming", "dag")
     is_clear |= code.is_one_vs_rest and method == "argmax"
+    if method == "dag" and code.n_classes > _LONG_WALK and getattr(X, "dtype", None) == np.float32:
+        return None  # so many of its games are close that most blocks would be scored again
     return models.clear_winners(X, code, method, n_jobs) if is_clear else None
 
 

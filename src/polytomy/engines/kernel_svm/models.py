@@ -132,9 +132,12 @@ class KernelModels(BinaryModels):
         return self._scores(X, np.float64)
 
     def score_errors(self, X: Any) -> Array:
-        if self.kernel.name != "rbf":  # whose values have no limit
-            return np.full(self.n_columns, np.inf)
         is_single = self._scores_in_float32(X)
+        if self.kernel.name != "rbf":  # the others' values grow with the row
+            scorer = self._scorer(dtype := np.float32 if is_single else np.float64)
+            with np.errstate(over="ignore", invalid="ignore"):
+                scales = scorer.scales(self._preprocessor.transform(X, dtype))
+                return np.outer(np.where(np.isnan(scales), np.inf, scales), scorer.errors)
         return 4 * self.rounding * (1 if is_single else 2.0**-29)  # the ratio of the two epsilons
 
     def clear_winners(
@@ -155,6 +158,8 @@ class KernelModels(BinaryModels):
 
     def _searches(self, X: Any, code: CodeMatrix, method: str) -> Sequence[Callable[..., Array]]:
         """The ways to prove winners, cheapest first. None is finer than `scores` would be."""
+        if method == "dag" and self.kernel.name != "rbf":  # their wide errors end too many walks
+            return []
         dtypes = [np.float32] if self._scores_in_float32(X) else [np.float32, np.float64]
         are_many = has_many_classes(self._scorer(dtypes[-1]), code)
         if not are_many and (self.kernel.name != "rbf" or X.shape[0] < _FEW_ROWS):
