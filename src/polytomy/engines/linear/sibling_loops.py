@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._compiled import compiled
+from polytomy._compiled import compiled, prefetch
 from polytomy._types import Array
 from polytomy.engines.linear.lanes import Lanes, if_positive, load, magnitude, repeated, store
-from polytomy.engines.linear.simd import prefetch
 
 _OVERSHOOT = 1.25  # as in successive over-relaxation
 # A stiff problem needs sweeps in proportion to C. Momentum, every few sweeps, saves most of them.

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from polytomy._compiled import aligned, compiled, fast_exp, like, operation
+from polytomy._compiled import aligned, compiled, fast_exp, like, operation, prefetch
 from polytomy._types import Array
 from polytomy.engines.linear.losses import LOGISTIC, SQUARED_HINGE
 from polytomy.engines.sparse_product import Compressed
@@ -93,20 +93,6 @@ def _scatter(context: Any, columns: Any, values: Any, matrix: Any, amounts: Any)
         _for_entries(context, builder, signature, args, add)
 
     return types.none(columns, values, matrix, amounts), emit
-
-
-@operation
-def prefetch(context: Any, array: Any, index: Any) -> Any:
-    """Start fetching the element `index` of a C-ordered array into the processor's cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(array)(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [address, *map(cgutils.int32_t, (0, 3, 1))])
-
-    return types.none(array, index), emit
 
 
 @compiled
