@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from polytomy._compiled import compiled
+from polytomy._compiled import compiled, prefetch
 from polytomy._types import Array
-from polytomy.engines.linear.simd import prefetch
 from polytomy.engines.sparse_product import Compressed, compressed
 
 _PIECE = 32  # features of a row that are looked up together
