@@ -7,7 +7,7 @@ from scipy import sparse
 from polytomy import to_onnx
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-pytest.importorskip("skl2onnx")
+pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 
 def run(graph, feed):

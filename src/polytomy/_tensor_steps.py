@@ -1,12 +1,26 @@
 """Other libraries' estimators on tensors. X is a list, with a tensor for each input."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from polytomy._tensor import ExportError, Tensor
+
+_SCALERS: dict[type, Callable[[Any, Any], Any]] = {
+    MaxAbsScaler: lambda s, X: X / s.scale_,
+    MinMaxScaler: lambda s, X: X * s.scale_ + s.min_,
+    RobustScaler: lambda s, X: (
+        (X - (s.center_ if s.with_centering else 0)) / (s.scale_ if s.with_scaling else 1)
+    ),
+    StandardScaler: lambda s, X: (
+        (X - (s.mean_ if s.with_mean else 0)) / (s.scale_ if s.with_std else 1)
+    ),
+}
 
 
 def call(estimator: Any, method: str, X: Sequence[Any], dtype: Any = np.float64) -> Any:
@@ -25,9 +39,19 @@ def unwrapped(model: Any) -> tuple[list[Any], Any]:
 
 
 def transformed(steps: Sequence[Any], X: Sequence[Any]) -> Sequence[Any]:
-    if not (steps := _transformers(steps)):
-        return X
-    return [call(make_pipeline(*steps), "transform", X, _float_type(X))]
+    for is_scaler, group in groupby(_transformers(steps), lambda step: type(step) in _SCALERS):
+        if is_scaler:
+            X = [reduce(_scaled, group, as_matrix(X))]
+        else:
+            X = [call(make_pipeline(*group), "transform", X, _float_type(X))]
+    return X
+
+
+def _scaled(X: Any, scaler: Any) -> Any:
+    """The usual steps before an SVM are written here, so that such a model needs no skl2onnx."""
+    scaled = _SCALERS[type(scaler)](scaler, X).astype(X.dtype)
+    is_clipped = getattr(scaler, "clip", False)
+    return scaled.clip(*getattr(scaler, "feature_range", (-1, 1))) if is_clipped else scaled
 
 
 def _transformers(steps: Sequence[Any]) -> list[Any]:

@@ -1,6 +1,8 @@
 """What `to_onnx`, skl2onnx and `polytomy export` take, and what they refuse."""
 
 import json
+import sys
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -33,7 +42,7 @@ from polytomy.cli import main
 from polytomy.decoding import graph as decoding_graph
 from polytomy.engines.generic import graph as generic_graph
 
-skl2onnx = pytest.importorskip("skl2onnx")
+skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 X, numbers = blobs(spread=1.5)
 y = np.array(["ash", "elm", "fir", "oak"])[numbers]
@@ -57,6 +66,29 @@ def test_whole_numbers_are_taken_as_float64():
     assert_agrees(OneVsOneClassifier(SVC()).fit(whole, y), whole.tolist(), feed=1.0 * whole)
 
 
+@pytest.mark.parametrize(
+    "scaler",
+    [
+        StandardScaler(),
+        StandardScaler(with_mean=False),
+        StandardScaler(with_std=False),
+        MinMaxScaler((-1, 2), clip=True),
+        MaxAbsScaler(),
+        RobustScaler(),
+        RobustScaler(with_centering=False, with_scaling=False),
+    ],
+    ids=repr,
+)
+def test_scalers_and_shared_engines_need_no_skl2onnx(scaler, monkeypatch):
+    monkeypatch.setitem(sys.modules, "skl2onnx", None)
+    monkeypatch.delitem(sys.modules, "polytomy.export.learners", raising=False)
+    model = make_pipeline(scaler, OneVsOneClassifier()).fit(X, y)
+    assert_agrees(model, 2 * X)
+    assert_agrees(model, SINGLE, 1e-4)
+    with pytest.raises(ExportError, match=r"PCA.* needs skl2onnx"):
+        to_onnx(make_pipeline(scaler, PCA(), OneVsOneClassifier()).fit(X, y), X)
+
+
 def test_nested_pipelines_and_searches():
     search = GridSearchCV(
         make_pipeline(PCA(2), OneVsOneClassifier()), {"pca__whiten": [True]}, cv=2
@@ -64,6 +96,15 @@ def test_nested_pipelines_and_searches():
     assert_agrees(
         make_pipeline(StandardScaler(), "passthrough", search).fit(X + 1e9, y), X + 1e9, 1e-6
     )
+
+
+@pytest.mark.parametrize("kind", [polytomy.GridSearchCV, polytomy.RaceSearchCV])
+def test_our_searches_export_their_best_model(kind):
+    search = kind(OneVsOneClassifier(SVC()), {"estimator__C": [0.01, 1]}, cv=2).fit(X, y)
+    assert_agrees(search, X)
+    import_module("polytomy.export.converters")
+    labels = run(skl2onnx.to_onnx(search, X), X)[0]
+    np.testing.assert_array_equal(labels, search.best_estimator_.predict(X))
 
 
 @pytest.mark.parametrize("inside", [False, True])

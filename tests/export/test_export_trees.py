@@ -28,7 +28,7 @@ def test_one_label_in_a_row(learner, options):
         assert_agrees(model.set_params(beam=beam), NEW, 1e-8)
 
 
-def test_an_uneven_taxonomy_behind_shared_steps():
+def test_an_uneven_taxonomy_of_pipelines():
     taxonomy = [0, [1, [2, [3, 4, 5]], [6, 7]], [[8, 9], list(range(10, 30))]]
     model = tree(make_pipeline(StandardScaler(), LinearSVC()), taxonomy=taxonomy).fit(X, y)
     assert_agrees(model, NEW, 1e-8)

@@ -165,7 +165,11 @@ def _label_answers(predictor: LabelPredictor, X: Sequence[Any], probabilities: b
     ranking, candidates = (part + _LARGEST_SCORE * task.constants for part in (scores, candidates))
     cutoffs = np.where(task.constants == 0, predictor.cutoffs, 0)
     labels = _with_at_least(candidates > cutoffs, candidates, predictor.fewest, task.constants)
-    return Answers(labels, expit(ranking) if probabilities else scores + task.constants)
+    if isinstance(fitted.models, TreeModels):  # whose search may reach too few
+        labels = _with_at_least(labels, ranking, predictor.fewest, task.constants)
+    return Answers(
+        labels.astype(np.int64), expit(ranking) if probabilities else scores + task.constants
+    )
 
 
 def _label_scores(fitted: Fitted, X: Sequence[Any]) -> tuple[Any, Any]:
@@ -185,4 +189,4 @@ def _with_at_least(chosen: Any, ranking: Any, fewest: int, constants: Array) -> 
         is_best = others.argmax(axis=1)[:, None] == np.arange(len(constants))
         is_short = chosen.astype(np.float64).sum(axis=1, keepdims=True) < fewest
         chosen = chosen | (is_short & is_best & (others > -np.inf))
-    return chosen.astype(np.int64)
+    return chosen

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import skl2onnx
+from skl2onnx._parse import parse_sklearn
 from skl2onnx.common import data_types
 
-from polytomy import estimators
+from polytomy import estimators, search
 from polytomy._tensor import ExportError, Tensor
 from polytomy._warnings import collected_warnings
 from polytomy.estimators.graph import answers, label_type
@@ -29,6 +30,12 @@ def register() -> None:
                 parser=parse,
                 options=_OPTIONS,
             )
+    for kind in (search.GridSearchCV, search.RaceSearchCV):
+        skl2onnx.update_registered_parser(kind, parse_search)
+
+
+def parse_search(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    return parse_sklearn(scope, model.best_estimator_, inputs, custom_parsers)
 
 
 def parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:

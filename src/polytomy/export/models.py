@@ -46,7 +46,7 @@ def to_onnx(model: Any, X_sample: Any) -> Any:
     ExportError
         If the model can't be exported exactly, or onnxruntime disagrees with it on the sample.
     """
-    for module in ("onnx", "onnxruntime", "skl2onnx"):
+    for module in ("onnx", "onnxruntime"):
         require(module, extra="onnx", purpose="Export to ONNX")
     X = indexable(X_sample)
     if not count_rows(X):
@@ -65,7 +65,7 @@ def _pipeline_graph(model: Any, X: Any) -> Any:
             check_is_fitted(classifier)
         raise TypeError(
             "to_onnx takes one of polytomy's classifiers, or a pipeline or fitted search that ends "
-            f"in one; got {type(classifier).__name__}."
+            f"in one; got {type(classifier).__name__}. skl2onnx converts scikit-learn's own."
         )
     model.predict(take_rows(X, slice(0, 1)))  # a sample that it can't take gets its own error
     by_name = has_named_inputs(model, X)

@@ -10,7 +10,6 @@ from onnx import compose, helper, numpy_helper
 from polytomy import __version__
 from polytomy._tensor import Body, ExportError, Tensor
 from polytomy._tensor_tools import MOST_BYTES
-from polytomy.export.learners import converted
 
 OPSET, _IR_VERSION = 18, 8  # those of ONNX 1.13, so that older runtimes load the file
 OLDEST_OPSET = 13
@@ -116,7 +115,7 @@ class Writer:
 
     def _splice(self, tensor: Tensor, inputs: list[str], output: str, known: Any) -> list[Any]:
         """Take in the graph of a scikit-learn estimator, under names of our own."""
-        model = converted(tensor, self.opset)
+        model = _converted(tensor, self.opset)
         graph = compose.add_prefix_graph(model.graph, f"{next(self._names)}_")
         for entry in model.opset_import:
             self._require(entry.domain, entry.version)
@@ -128,6 +127,19 @@ class Writer:
             *graph.node,
             helper.make_node("Cast", [result], [output], to=dtype),
         ]
+
+
+def _converted(call: Tensor, opset: int) -> Any:
+    """Only this needs skl2onnx, which is slow to import and lags behind scikit-learn."""
+    try:
+        from polytomy.export.learners import converted
+    except ImportError as error:
+        name = " ".join(repr(call.attributes["estimator"]).split())
+        raise ExportError(
+            f"{name} needs skl2onnx, from the 'onnx' extra, and a version of scikit-learn that it "
+            f"supports. Importing it failed: {error}"
+        ) from error
+    return converted(call, opset)
 
 
 def _in_order(outputs: Sequence[Tensor], written: dict[int, str]) -> Iterator[Tensor]:
