@@ -15,6 +15,7 @@ nav:
       - Choosing a reduction: choosing.md
       - Codebooks: codebooks.md
       - Decoding: decoding.md
+      - Label trees: label-trees.md
       - Probabilities: probabilities.md
       - After fitting: after-fitting.md
       - Studies: studies.md

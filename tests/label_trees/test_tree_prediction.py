@@ -183,9 +183,21 @@ def test_classes_are_added_and_removed_by_a_refit():
     assert not hasattr(model, "partial_fit")
 
 
-def test_a_search_reaches_the_default_learner():
-    search = GridSearchCV(LabelTreeClassifier(**SMALL), {"estimator__C": [1e-4, 1]}, cv=2)
-    assert search.fit(X, Y).best_estimator_.estimator.get_params() == LinearSVC(C=1).get_params()
+@pytest.mark.parametrize("target", [y, Y], ids=["classes", "labels"])
+def test_a_search_scores_trees_over_the_default_learner(target):
+    grid = {"estimator__C": [0.1, 1], "leaf_size": [10, 20]}
+    ours, theirs = (
+        kind(LabelTreeClassifier(beam=1), grid, cv=2).fit(X, target)
+        for kind in (polytomy.GridSearchCV, GridSearchCV)
+    )
+    assert type(ours.best_estimator_.estimator) is LinearSVC
+    scores = ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"]
+    np.testing.assert_allclose(*scores)
+
+
+def test_it_is_not_passed_off_as_one_vs_rest():
+    with pytest.raises(ValueError, match="label tree"):
+        LabelTreeClassifier(**SMALL).fit(X, Y).to_sklearn()
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -39,24 +39,29 @@ class _Selection(NamedTuple):
 
 def search(tree: LabelTree, score: ScoreFamilies, n_rows: int, beam: int, odds: bool) -> Visits:
     """Open the roots, and then the `beam` best inner nodes of each level of each tree."""
-    sizes, levels, total = tree.family_sizes, [], 0
     families: Array = np.tile(np.arange(tree.n_trees), (n_rows, 1))
-    above = np.full(families.shape, -np.inf)
+    above, levels, total = np.full(families.shape, -np.inf), [], 0
     while families.max() >= 0:
-        ends = (counts := sizes[families]).cumsum().reshape(families.shape)
-        score(families, offsets := ends - counts, costs := np.empty(ends[-1, -1]))
-        levels.append((families, offsets + total, costs))
-        width = min(beam, int(counts.reshape(n_rows * tree.n_trees, -1).sum(axis=1).max()))
-        chosen = (
-            np.full((n_rows * tree.n_trees, width), -1),
-            np.zeros((n_rows * tree.n_trees, width)),
-        )
+        sizes = tree.family_sizes[families]
+        offsets, costs = sizes.cumsum().reshape(sizes.shape) - sizes, np.empty(sizes.sum())
+        score(families, offsets, costs)
         _as_costs(costs, odds)
-        by_search = (part.reshape(n_rows * tree.n_trees, -1) for part in (families, above))
-        _descend(tree.starts, tree.below, *by_search, costs, chosen)
-        families, above = (part.reshape(n_rows, -1) for part in chosen)
+        levels.append((families, offsets + total, costs))
+        families, above = _next_level(tree, families, above, costs, beam)
         total += len(costs)
     return Visits(*map(np.hstack, zip(*levels, strict=True)))
+
+
+def _next_level(
+    tree: LabelTree, families: Array, above: Array, costs: Array, beam: int
+) -> tuple[Array, Array]:
+    """The families to open next, and the costs of the paths to them. Each tree has its own beam."""
+    n_rows, n_searches = len(families), len(families) * tree.n_trees
+    families, above = families.reshape(n_searches, -1), above.reshape(n_searches, -1)
+    shape = n_searches, min(beam, int(tree.family_sizes[families].sum(axis=1).max()))
+    chosen, least = out = np.full(shape, -1), np.zeros(shape)
+    _descend(tree.starts, tree.below, families, above, costs, out)
+    return chosen.reshape(n_rows, -1), least.reshape(n_rows, -1)
 
 
 def leaders(
@@ -65,21 +70,15 @@ def leaders(
     """Rows x labels: the scores of each row's k best labels that were reached, and of any others
     that tie with them or are above `floor`.
     """
-    n_rows, room = len(visits.families), len(visits.costs)
-    starts, labels, costs = (
-        np.zeros(n_rows + 1, np.int64),
-        np.empty(room, np.uint32),
-        np.empty(room),
-    )
     limit = np.array([floor - 1e-9 * (1 + abs(floor)) if floor < np.inf else _LARGEST])
     _as_costs(limit, odds)
     sums = np.zeros(tree.n_labels if tree.n_trees > 1 else 0)
-    layout, out = (tree.starts, tree.labels, tree.n_trees), (starts, labels, costs)
-    _collect(
-        layout, visits, _Selection(np.empty(k if k < tree.n_labels else 0), limit[0], sums), out
-    )
+    selection = _Selection(np.empty(k if k < tree.n_labels else 0), limit[0], sums)
+    starts = np.zeros(len(visits.families) + 1, np.int64)
+    labels, costs = np.empty(len(visits.costs), np.uint32), np.empty(len(visits.costs))
+    _collect((tree.starts, tree.labels, tree.n_trees), visits, selection, (starts, labels, costs))
     parts = _as_scores(costs[: starts[-1]], odds), labels[: starts[-1]].astype(np.int64), starts
-    return sparse.csr_array(parts, shape=(n_rows, tree.n_labels))
+    return sparse.csr_array(parts, shape=(len(starts) - 1, tree.n_labels))
 
 
 def _as_scores(costs: Array, odds: bool) -> Array:
