@@ -56,6 +56,8 @@ def test_page_runs(page):
     for source in python_blocks(page):
         if "import lightgbm" in source:
             import_lightgbm()
+        if "from mapie" in source:
+            pytest.importorskip("mapie")
         exec(compile(source, page, "exec"), namespace)
 
 

@@ -77,6 +77,8 @@ def test_bad_arguments_are_refused():
         confidence_cutoff(model, X, y, 5)
     with pytest.raises(ValueError, match="and y has 3"):
         confidence_cutoff(model, X, y[:3], 0.1)
+    with pytest.raises(ValueError, match=r"y has '0', .* and it predicts 0"):
+        confidence_cutoff(model, X, y.astype(str), 0.1)
     with pytest.raises(ValueError, match="cutoff must be a number"):
         predict_if_sure(model, X, np.nan)
     with pytest.raises(TypeError, match="one of polytomy's"):

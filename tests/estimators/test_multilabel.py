@@ -13,7 +13,12 @@ from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifier, SGDClassifier
 from sklearn.metrics import f1_score
-from sklearn.model_selection import FixedThresholdClassifier, KFold, TunedThresholdClassifierCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    KFold,
+    StratifiedKFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -228,6 +233,11 @@ def test_partial_fit_refuses_what_it_cannot_learn():
         model.partial_fit(X[:1], [{"z"}])
 
 
+def test_two_labels_are_each_against_the_rest():
+    model = pickle.loads(pickle.dumps(ovr().fit(X, tags(Y[:, :2]))))
+    assert model.codebook_.column_names == ("a vs rest", "b vs rest")
+
+
 def test_add_classes_fits_only_what_has_changed():
     model, changed = ovr(Recorder()).fit(X, tags(Y[:, :5])), Y.copy()
     changed[0, 2] ^= 1
@@ -302,6 +312,7 @@ def test_compare_ranks_taggers_whose_folds_lack_a_tag():
         (ovr(threshold=[0.1, 0.2]), Y, "there are 8 labels"),
         (ovr(threshold={"z": 0.1}), tags(Y), "threshold names 'z'"),
         (ovr(threshold=-1, probability=True), Y, "from 0 to 1"),
+        (ovr(probability=True, cv=StratifiedKFold()), Y, "Pass a number as cv"),
         (ovr(min_labels=-1), Y, "min_labels must be"),
         (ovr(class_weight="even"), Y, "class_weight must be"),
         (ovr(threshold=0.2), Y[:, 0], "threshold is for a multilabel y"),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.estimators.labels import read_labels
 from polytomy.estimators.prediction import ClassPredictor
@@ -85,6 +86,11 @@ def confidence_cutoff(model: Any, X: Any, y: Any, error_rate: float) -> float:
     if len(labels.numbers) != len(scores):
         raise ValueError(f"X has {len(scores)} rows and y has {len(labels.numbers)}.")
     is_wrong = labels.classes.astype(object)[labels.numbers] != predicted.astype(object)
+    if is_wrong.all():
+        raise ValueError(
+            f"The model is wrong on every row: y has {listing(labels.classes)}, and it predicts "
+            f"{listing(np.unique(predicted))}."
+        )
     return lowest_cutoff(scores, is_wrong, error_rate)
 
 

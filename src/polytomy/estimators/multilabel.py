@@ -31,12 +31,10 @@ class Multilabel(Task):
             found = listing(classes) or "none"
             raise ValueError(f"A multilabel y needs at least two different tags; it has {found}.")
         code = CodeMatrix.against_rest(sparse.eye_array(len(classes), format="csc"))
-        codebook = Codebook.from_code_matrix(code, classes)
+        # Two labels are not each other's opposites, as two classes would be.
+        names = tuple(f"{label!s} vs rest" for label in classes) if len(classes) == 2 else None
+        codebook = Codebook.from_code_matrix(code, classes, names)
         return cls(codebook, np.flatnonzero(constants == 0), constants, form)
-
-    def column_name(self, column: int) -> str:
-        """Two labels are not each other's opposites, as two classes would be."""
-        return f"{self.codebook.classes[self.columns[column]]!s} vs rest"
 
     def indicator(self, y: Any) -> sparse.csr_array:
         """y in any form as rows x classes, without the tags that the model doesn't know."""

@@ -8,10 +8,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from sklearn.model_selection import (
+    RepeatedStratifiedKFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    check_cv,
+)
 from sklearn.utils import check_random_state
 
 from polytomy._types import Array
+
+_STRATIFIED = RepeatedStratifiedKFold, StratifiedGroupKFold, StratifiedKFold, StratifiedShuffleSplit
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +90,11 @@ def make_label_folds(
 
     A fold may have to train without any row of some label.
     """
+    if isinstance(cv, _STRATIFIED):
+        raise ValueError(
+            f"{type(cv).__name__} needs one class per row, but y is multilabel. Pass a number as "
+            "cv, which spreads the rare labels over the folds."
+        )
     n_rows = indicator.shape[0]
     counted, groups = _counted(n_rows, weights, originals), checked_groups(groups, n_rows)
     rarest = _rarest_labels(indicator[counted])
