@@ -15,6 +15,8 @@ nav:
       - Choosing a reduction: choosing.md
       - Codebooks: codebooks.md
       - Decoding: decoding.md
+      - Top k and not sure: not-sure.md
+      - Tagging: tagging.md
       - Label trees: label-trees.md
       - Probabilities: probabilities.md
       - After fitting: after-fitting.md
