@@ -76,7 +76,7 @@ ROOMY = Plan(
     small=64,
     stores_tiles=False,
     stores_all=False,
-    keeps_all_rows=False,
+    caches_rows=False,
     concurrency=2,
     memory=2**24,
 )
@@ -84,9 +84,9 @@ PLANS = {
     "batches that multiply": ROOMY._replace(small=2400),
     "batches on tiles": ROOMY._replace(small=2400, stores_tiles=True),
     "one Gram matrix": ROOMY._replace(stores_all=True),
-    "free rows cached": ROOMY,
-    "all rows cached": ROOMY._replace(keeps_all_rows=True),
-    "rows evicted": ROOMY._replace(keeps_all_rows=True, memory=2**19),
+    "rows recomputed": ROOMY,
+    "rows cached": ROOMY._replace(caches_rows=True),
+    "rows evicted": ROOMY._replace(caches_rows=True, memory=2**19),
     "free points outgrow memory": ROOMY._replace(memory=2**14),
 }
 

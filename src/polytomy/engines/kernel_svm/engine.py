@@ -17,7 +17,7 @@ from polytomy.engines.column_warnings import name_in_error
 from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock, FittedPath, RunBlocks
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.block import Block
-from polytomy.engines.kernel_svm.gram import KernelCache
+from polytomy.engines.kernel_svm.gram import KernelCache, NarrowKernel
 from polytomy.engines.kernel_svm.held_out import HeldOutScorer, SolvedBlock
 from polytomy.engines.kernel_svm.kernel import Kernel, check_squares, gammas
 from polytomy.engines.kernel_svm.models import Duals, KernelModels
@@ -147,7 +147,11 @@ class KernelEngine(Engine):
             return KernelCache(self._data(np.float64), rows, form, threads)
 
         def resources(memory: Array) -> Resources:
-            if gram is None:
+            cache: KernelCache
+            is_narrow = isinstance(data, DensePoints) and not self.plan.caches_rows
+            if gram is None and is_narrow:
+                cache = NarrowKernel(data, rows, form, threads)
+            elif gram is None:
                 cache = KernelCache(
                     data, rows, form, threads, memory=memory, has_one_gamma=has_one_gamma
                 )
@@ -155,7 +159,7 @@ class KernelEngine(Engine):
                 cache = KernelCache(data, rows, form, threads)
             else:
                 cache = KernelCache.whole(data, rows, gram, threads)
-            return Resources(cache, exact, memory, self.plan.keeps_all_rows)
+            return Resources(cache, exact, memory)
 
         if is_batched:
             block.solve_singly(

@@ -6,12 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from polytomy._compiled import aligned
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.points import Points
 
 _HEIGHT, _WIDTH = 256, 4096  # of a tile, which is used while it is in the processor's cache
+_STRIP = 384  # points, whose features stay in the first-level cache if they are few
 
 Tile = tuple[slice, Any]  # some columns, and their points ready to multiply
 
@@ -89,9 +91,9 @@ class KernelCache:
         self.threads.map(lambda s: loops.mirror(out, s, max(s.stop, n_known), n), strips)
 
     def weighted_sum(
-        self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: Array | bool
+        self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: bool
     ) -> Array:
-        """coefs @ K[points, targets]. `keep` says which points' rows are worth caching."""
+        """coefs @ K[points, targets]. `keep` says whether these rows are worth caching."""
         self.clock += 1
         is_hit = self.slots[points] >= 0
         hits, wanted = self.slots[points[is_hit]], np.flatnonzero(keep & ~is_hit)
@@ -159,6 +161,24 @@ class KernelCache:
 
 def _spans_from(start: int, stop: int, most: int) -> list[slice]:
     return [slice(start + span.start, start + span.stop) for span in spans(stop - start, most)]
+
+
+class NarrowKernel(KernelCache):
+    """For dense points with so few features that computing a value costs less than storing it."""
+
+    def _new_rows(
+        self, points: Array, coefs: Array, gamma: float, *, among: Any = None, slots: Any = None
+    ) -> Array:
+        queries: Any = self.data.queries(self.rows[points])
+        total = np.zeros(len(self.rows if among is None else among))
+
+        def add(item: Tile) -> None:
+            (tile, others), kernel = item, (self.form, gamma)
+            work = aligned((3 + queries.shape[1], _STRIP), self.data.dtype)
+            loops.add_recomputed(queries, coefs, others, kernel, work, total[tile])
+
+        self.threads.map(add, self._all_tiles if among is None else self._tiles(among))
+        return total
 
 
 def sum_rows(

@@ -231,7 +231,10 @@ def smo(
         if places[point] < 0:
             places[point], n_rows = n_rows * width, n_rows + 1
             if len(kernel_rows):
-                _fetch(values[points[point]], points, features, gathered)
+                if len(features):
+                    _multiply(values[points[point]], features, gathered)
+                else:
+                    gather(values[points[point]], points, gathered)
                 evaluate(gathered, form, gamma, kernel_rows[places[point] : places[point] + width])
         if not len(kernel_rows):
             return values[point, :width]
@@ -291,23 +294,22 @@ def gather(values: Array, places: Array, out: Array) -> None:
 
 
 @compiled
-def _fetch(row: Array, places: Array, features: Array, out: Array) -> None:
-    """One point's products: gathered from its row, or its row times `features`."""
-    if not len(features):
-        gather(row, places, out)
-        return
+def _multiply(row: Array, features: Array, out: Array) -> None:
+    """out = row @ features, six features at a time, as stores are the bottleneck."""
     for t in range(len(out)):
         out[t] = 0
-    for k in range(0, len(features) - 3, 4):  # four at a time, as stores are the bottleneck
-        a, b, c, d = row[k], row[k + 1], row[k + 2], row[k + 3]
-        first, second = features[k], features[k + 1]
-        third, fourth = features[k + 2], features[k + 3]
+    for k in range(0, len(features), 6):
+        (a, u), (b, v) = _term(row, features, k), _term(row, features, k + 1)
+        (c, w), (d, x) = _term(row, features, k + 2), _term(row, features, k + 3)
+        (e, y), (f, z) = _term(row, features, k + 4), _term(row, features, k + 5)
         for t in range(len(out)):
-            out[t] += a * first[t] + b * second[t] + c * third[t] + d * fourth[t]
-    for k in range(len(features) // 4 * 4, len(features)):
-        a, first = row[k], features[k]
-        for t in range(len(out)):
-            out[t] += a * first[t]
+            out[t] += a * u[t] + b * v[t] + c * w[t] + d * x[t] + e * y[t] + f * z[t]
+
+
+@compiled
+def _term(row: Array, features: Array, k: int) -> tuple[float, Array]:
+    """One beyond the last feature counts for nothing."""
+    return (row[k], features[k]) if k < len(features) else (like(row, 0), features[0])
 
 
 @compiled
@@ -364,15 +366,21 @@ def violation(dual: Dual, errors: Array, scale: float) -> tuple[float, float]:
 
     A gradient that is not finite makes the first end NaN.
     """
-    top, bottom, poison = -np.inf, np.inf, 0.0
+    top = bottom = _ranked(-np.inf, 0, 0)
+    poison = 0.0
     for t in range(len(dual.beta)):
         gradient, error = dual.gradient[t], scale * errors[t]
-        if dual.beta[t] < dual.upper[t] and gradient + error > top:
-            top = gradient + error
-        if dual.beta[t] > dual.lower[t] and gradient - error < bottom:
-            bottom = gradient - error
+        rising = gradient + error if dual.beta[t] < dual.upper[t] else -np.inf
+        falling = error - gradient if dual.beta[t] > dual.lower[t] else -np.inf
+        top, bottom = max(top, _ranked(rising, 0, 0)), max(bottom, _ranked(falling, 0, 0))
         poison += 0 * (gradient + error)
-    return top + poison, bottom
+    return _unranked(top) + poison, -_unranked(bottom)
+
+
+@compiled
+def _unranked(rank: int) -> float:
+    """The float64 that has this rank, with no position in it."""
+    return float(np.int64(rank if rank >= 0 else rank ^ (2**63 - 1)).view(np.float64))
 
 
 @compiled
@@ -467,6 +475,30 @@ def add_weighted(
             _add_kernel(products[rows[k], left:right], kernel, coefs[k], work[1], total)
         for t in range(len(total)):
             out[t] += total[t]
+
+
+@compiled
+def add_recomputed(
+    queries: Array, coefs: Array, targets: Array, kernel: Function, work: Array, out: Array
+) -> None:
+    """out += coefs @ kernel(queries @ targets.T), where no product leaves the first-level cache.
+
+    `work` has three rows, and one more for each feature.
+    """
+    products, total, spare, features = work[0], work[1], work[2], work[3:]
+    for left in range(0, len(targets), len(total)):
+        sums = out[left : left + len(total)]
+        for t in range(len(total)):
+            for k in range(len(features)):
+                features[k, t] = targets[left + min(t, len(sums) - 1), k]
+        for first in range(0, len(queries), 4):
+            for t in range(len(total)):
+                total[t] = 0
+            for k in range(first, min(first + 4, len(queries))):
+                _multiply(queries[k], features, products)
+                _add_kernel(products, kernel, coefs[k], spare, total)
+            for t in range(len(sums)):
+                sums[t] += total[t]
 
 
 @compiled

@@ -12,7 +12,7 @@ import numpy as np
 from polytomy._compiled import compiled
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import Dual, Stop
-from polytomy.engines.kernel_svm.working_set import is_free
+from polytomy.engines.kernel_svm.working_set import count
 
 _LARGEST_BASIS = 512
 
@@ -36,7 +36,7 @@ def make_basis(n_points: int, dtype: Any) -> Basis:
 
 def is_affordable(dual: Dual, work: int) -> bool:
     """Whether `work` is well over the cost of taking all the free points into the basis."""
-    n_free = int(np.count_nonzero(is_free(dual)))
+    n_free = count(dual)[0]
     return n_free**2 * (len(dual.beta) + 4 * n_free) < work
 
 

@@ -29,6 +29,7 @@ from polytomy.engines.kernel_svm.loops import (
     violation,
 )
 from polytomy.engines.kernel_svm.newton import Basis, iterate, make_basis
+from polytomy.engines.kernel_svm.working_set import count
 
 STEP_OVERHEAD = 200  # an SMO step costs as much as this many more points would
 _NEWTON_PER_SMO = 4  # Newton's multiplications that take as long as one point in one SMO step
@@ -136,9 +137,7 @@ def _solve(gram: Gram, dual: Dual, stop: Stop, space: Workspace) -> int:
         steps += taken
         if is_solved or taken < most:
             break
-        n_free = 0
-        for t in range(n):
-            n_free += dual.lower[t] < dual.beta[t] < dual.upper[t]
+        n_free = count(dual)[0]
         spent = _NEWTON_PER_SMO * steps * (n + STEP_OVERHEAD)
         if n_free**2 * (n + 4 * n_free) < spent and n_free < len(space.basis.points):
             left = Stop(tol, stop.max_steps - steps)

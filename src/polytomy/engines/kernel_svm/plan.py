@@ -29,15 +29,15 @@ class Plan(NamedTuple):
     small: int  # problems of up to this many rows are solved in batches, by SMO alone
     stores_tiles: bool  # whether a batch of pairs stores its products, or multiplies as needed
     stores_all: bool  # whether all columns share one Gram matrix
-    keeps_all_rows: bool  # whether the kernel cache takes every row, or only the free points'
+    caches_rows: bool  # whether a large problem on dense X keeps kernel rows, or recomputes them
     concurrency: int  # blocks that may run at once; further threads help within them
     memory: int  # bytes that each has for its working set and its kernel cache
 
     def __str__(self) -> str:
         small = "from stored products" if self.stores_tiles else "multiplying as needed"
         small = "on one Gram matrix" if self.stores_all else small
-        cached = "all rows" if self.keeps_all_rows else "the free points' rows"
-        large = "on that matrix" if self.stores_all else f"caching {cached}"
+        large = "caching rows" if self.caches_rows else "recomputing rows"
+        large = "on that matrix" if self.stores_all else large
         return (
             f"problems of up to {self.small:,} rows in batches, {small}; larger ones by working "
             f"sets, {large}; {self.concurrency} at once, in {self.memory / 2**20:,.0f} MB each"
@@ -63,7 +63,7 @@ def make_plan(sizes: Sizes, budget: int) -> Plan:
         small=small,
         stores_tiles=n_paths > 0 or n_features * math.sqrt(n_variants) >= _NARROW_FOR_SMALL,
         stores_all=stores_all,
-        keeps_all_rows=is_wide,
+        caches_rows=is_wide,
         concurrency=concurrency,
         memory=max(budget // concurrency, 8 * 64**2),
     )

@@ -7,7 +7,7 @@ points outside it wait: this is shrinking.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from polytomy.engines.kernel_svm.gram import KernelCache, WorkingGram
 from polytomy.engines.kernel_svm.loops import Dual, Stop
 from polytomy.engines.kernel_svm.newton import is_affordable, newton
 from polytomy.engines.kernel_svm.paths import rescale
-from polytomy.engines.kernel_svm.working_set import Violation, active_set, is_free, working_set
+from polytomy.engines.kernel_svm.working_set import Violation, active_set, count, working_set
 
 WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
 _REDUCTION = 0.03  # of the violation, that a working set is solved to
@@ -42,7 +42,6 @@ class Resources(NamedTuple):
     cache: KernelCache  # in float32 or float64
     exact: Callable[[], KernelCache]  # in float64, with nothing cached
     memory: Array  # for the working set's Gram matrix
-    keeps_all_rows: bool
 
 
 class Solver:
@@ -50,7 +49,7 @@ class Solver:
 
     def __init__(self, problem: Problem, form: loops.Form, stop: Stop, resources: Resources):
         bounds, self.gamma, start, self.steps = problem
-        self.cache, self.exact, memory, self.keeps_all_rows = resources
+        self.cache, self.exact, memory = resources
         self.stop, self.points = stop, np.flatnonzero(bounds != 0)
         bounds, n = bounds[self.points], len(self.points)
         self.signs = np.sign(bounds)
@@ -123,8 +122,7 @@ class Solver:
         """Improve `dual`, which is the problem on `points` with all other betas held fixed."""
         self.cache.threads.check()
         # While the cache has room for the free points' rows, updating all gradients is cheap.
-        n_free = np.count_nonzero(is_free(dual))
-        shrinks = len(points) > self.gram.capacity and n_free > self.cache.capacity
+        shrinks = len(points) > self.gram.capacity and count(dual)[0] > self.cache.capacity
         is_chosen = active_set(dual, violation) if shrinks else None
         if is_chosen is None:
             is_chosen = working_set(dual, violation, self.gram.capacity)
@@ -135,14 +133,14 @@ class Solver:
         part = Dual(*(array[chosen] for array in dual))
         solve(points[chosen], part, max(_REDUCTION * violation.gap, self.stop.tol / 2))
         moves = part.beta - dual.beta[chosen]
-        dual.gradient[chosen], dual.beta[chosen] = part.gradient, part.beta
-        moved, others = np.flatnonzero(moves != 0), np.flatnonzero(~is_chosen)
-        # A free point will move again. One at its bound may, here or in another problem.
-        is_caching = points is self.points and not shrinks
-        keep = (is_free(part)[moved] | self.keeps_all_rows) & is_caching
+        moved = np.flatnonzero(moves != 0)
+        keep = points is self.points and not shrinks
+        # Where nearly all gradients need it, picking those out would cost more than it saves.
+        others: Any = slice(None) if 10 * len(chosen) < len(points) else np.flatnonzero(~is_chosen)
         dual.gradient[others] -= self.cache.weighted_sum(
             points[chosen[moved]], moves[moved], points[others], self.gamma, keep=keep
         )
+        dual.gradient[chosen], dual.beta[chosen] = part.gradient, part.beta
 
     def _solve_active_set(self, points: Array, dual: Dual, tol: float) -> None:
         for _ in range(_PATIENCE):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polytomy._compiled import compiled
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import Dual
 
@@ -18,6 +19,16 @@ class Violation(NamedTuple):
 
 def is_free(dual: Dual) -> Array:
     return (dual.lower < dual.beta) & (dual.beta < dual.upper)
+
+
+@compiled
+def count(dual: Dual) -> tuple[int, int]:
+    """The free points, and the support vectors."""
+    n_free = n_support = 0
+    for t in range(len(dual.beta)):
+        n_free += (dual.lower[t] < dual.beta[t]) & (dual.beta[t] < dual.upper[t])
+        n_support += dual.beta[t] != 0
+    return n_free, n_support
 
 
 def working_set(dual: Dual, violation: Violation, capacity: int) -> Array:
@@ -35,22 +46,31 @@ def active_set(dual: Dual, violation: Violation) -> Array | None:
 
 def _choose(dual: Dual, violation: Violation, capacity: int, growth: int) -> Array | None:
     """The free points, and about `growth` times as many others, half from either end."""
-    chosen = is_free(dual)
-    n_free, n_support = int(np.count_nonzero(chosen)), int(np.count_nonzero(dual.beta != 0))
+    n_free, n_support = count(dual)
     wanted, room = max(_FEWEST, n_free, n_support // 4), (capacity - n_free) // 2
     if room < growth * wanted // 16:
         return None
-    return _with_violators(dual, violation, chosen, min(growth * wanted // 2, room))
+    return _with_violators(dual, violation, is_free(dual), min(growth * wanted // 2, room))
 
 
-def _with_violators(dual: Dual, violation: Violation, chosen: Array, count: int) -> Array:
-    """Choose up to `count` more from either end, among those that could soon be violators."""
-    # The jitter spreads a choice among ties over all the classes.
-    scrambled = np.arange(len(chosen), dtype=np.uint32) * np.uint32(2654435769)
-    excess = dual.gradient - violation.level + 1e-9 * violation.gap * 2.0**-32 * scrambled
-    for key, bound in ((excess, dual.upper), (-excess, dual.lower)):
-        points = np.flatnonzero((key > -violation.gap / 2) & (dual.beta != bound) & ~chosen)
-        if len(points) > count:
-            points = points[np.argpartition(-key[points], count)[:count]]
-        chosen[points] = True
+def _with_violators(dual: Dual, violation: Violation, chosen: Array, most: int) -> Array:
+    """Choose up to `most` more from either end, among those that could soon be violators."""
+    points, keys = np.empty(len(chosen), np.uint32), np.empty(len(chosen))
+    for direction in (1.0, -1.0):
+        n = _list_violators(dual, violation, direction, chosen, points, keys)
+        chosen[points[np.argpartition(keys[:n], most)[:most] if n > most else slice(n)]] = True
     return chosen
+
+
+@compiled
+def _list_violators(
+    dual: Dual, violation: Violation, direction: float, chosen: Array, points: Array, keys: Array
+) -> int:
+    """Those that can move that way, with keys that are lowest for the worst. Returns how many."""
+    bounds, n = dual.upper if direction > 0 else dual.lower, 0
+    for t in range(len(chosen)):
+        # The jitter spreads a choice among ties over all the classes.
+        jitter = 1e-9 * violation.gap * 2.0**-32 * (t * 2654435769 & 0xFFFFFFFF)
+        points[n], keys[n] = t, direction * (violation.level - dual.gradient[t] - jitter)
+        n += (keys[n] < violation.gap / 2) & (dual.beta[t] != bounds[t]) & ~chosen[t]
+    return n
