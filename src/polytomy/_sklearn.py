@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer
 from sklearn.model_selection import _validation
 from sklearn.model_selection._search import BaseSearchCV, _yield_masked_array_for_each_param
 from sklearn.multiclass import _ConstantPredictor
@@ -211,6 +211,13 @@ def parameter_columns(candidates: list[dict[str, Any]]) -> dict[str, Any]:
 def public_scorer(scorer: Any) -> Any:
     """As a search's `scorer_` has it: a dict if there are several."""
     return scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
+
+
+def shows_rows(scorer: Any) -> bool:
+    """Whether a user's code gets X. That of `make_scorer` gets only y and the predictions."""
+    if isinstance(scorer, _MultimetricScorer):
+        return any(map(shows_rows, scorer._scorers.values()))
+    return not isinstance(scorer, _BaseScorer)
 
 
 class Search(BaseSearchCV):

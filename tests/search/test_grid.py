@@ -22,6 +22,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import check_is_fitted
 
 from polytomy import CodebookClassifier, GridSearchCV, OneVsOneClassifier, OneVsRestClassifier
 from polytomy.engines.kernel_svm import engine, plan
@@ -239,11 +240,54 @@ def test_a_scorer_that_looks_inside_gets_a_real_fit():
     compare(make_pipeline(StandardScaler(), svc()), {"svc__C": C}, scoring=sparsity)
 
 
-def test_ordinary_scorers_fit_nothing_but_the_winner(monkeypatch):
+def blinded(model, X, y):
+    X[:, 0] = 0
+    return model.score(X, y)
+
+
+def relabelled(model, X, y):
+    y += 1
+    return np.mean(model.predict(X) == y - 1)
+
+
+def reshaped(model, X, y):
+    model.decision_function_shape = "ovo"
+    return margin(model, X, y)
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        blinded,
+        relabelled,
+        reshaped,
+        lambda model, X, y: pickle.loads(pickle.dumps(model)).score(X, y),
+        lambda model, X, y: clone(model).C + vars(model)["C"] + model._gamma + len(repr(model)),
+    ],
+)
+def test_a_scorer_may_copy_or_change_what_it_is_given(scorer):
+    compare(svc(), {"C": C}, y=Y, scoring=scorer)
+
+
+def test_a_pipeline_is_fitted_as_far_as_a_scorer_can_tell():
+    def n_steps(model, X, y):
+        check_is_fitted(model)
+        return len(model)
+
+    compare(make_pipeline(StandardScaler(), svc()), {"svc__C": C}, scoring=n_steps)
+
+
+@pytest.mark.filterwarnings("ignore:The scoring")
+def test_negative_weights_mean_what_they_do_in_scikit_learn():
+    compare(svc(), {"C": C}, fit={"sample_weight": WEIGHTS - 0.5}, scoring=None, engine="generic")
+
+
+@pytest.mark.parametrize("convert", [np.array, sparse.csr_array, pd.DataFrame, np.ndarray.tolist])
+def test_ordinary_scorers_fit_nothing_but_the_winner(monkeypatch, convert):
     sizes, fit = [], SVC.fit
-    monkeypatch.setattr(SVC, "fit", lambda self, X, y: sizes.append(len(X)) or fit(self, X, y))
+    monkeypatch.setattr(SVC, "fit", lambda self, X, y: sizes.append(len(y)) or fit(self, X, y))
     scoring = {"a": "accuracy", "b": "balanced_accuracy", "c": margin, "d": "top_k_accuracy"}
-    search = GridSearchCV(SVC(), {"C": C}, scoring=scoring, refit="b").fit(X, Y)
+    search = GridSearchCV(SVC(), {"C": C}, scoring=scoring, refit="b").fit(convert(X), Y)
     assert [size for size in sizes if size > 2] == [len(X)]
     assert type(search.best_estimator_) is SVC
 

@@ -28,7 +28,8 @@ class Accuracy:
 
     def __call__(self, model: Any, X: Any, y: Any, **params: Any) -> Any:
         is_standard = not self.is_own or isinstance(model, HeldOutModel) or _scores_accuracy(model)
-        if not is_standard or params.keys() - {"sample_weight"}:
+        is_signed = params.get("sample_weight") is not None and np.min(params["sample_weight"]) < 0
+        if not is_standard or is_signed or params.keys() - {"sample_weight"}:
             return self.scorer(model, X, y, **params)
         predicted, y = np.asarray(model.predict(X)), np.asarray(y).ravel()
         if (

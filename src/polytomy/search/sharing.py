@@ -11,6 +11,7 @@ import numpy as np
 import sklearn
 
 from polytomy import _sklearn
+from polytomy._rows import private_copy
 from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
 from polytomy.engines import BinaryModels, Engine, Job, Problems, Schedule, Search, block_runner
@@ -155,10 +156,11 @@ class SharedTrials(Job):
             return candidate.fit(X, y, **params)
 
         setup, model = self.setup, HeldOutModel(self.model, sample.X, responses, fit)
-        arguments = model, sample.X, sample.y, setup.scorer, sample.params, setup.error_score
-        if isinstance(
-            setup.scorer, Accuracy
-        ):  # outside the lock, so that the threads can decode side by side
-            responses.get("predict")
+        X, y, params = sample
+        if isinstance(setup.scorer, Accuracy):
+            responses.get("predict")  # outside the lock, so that the threads decode side by side
+        else:  # all candidates have one sample, and a scorer may change what it is given
+            X = private_copy(X) if _sklearn.shows_rows(setup.scorer) else X
+            y, params = private_copy(y), {key: private_copy(item) for key, item in params.items()}
         with _SCORING:
-            return _sklearn.score(*arguments)
+            return _sklearn.score(model, X, y, setup.scorer, params, setup.error_score)
