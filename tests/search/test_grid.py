@@ -1,6 +1,7 @@
 """The shared grid search against scikit-learn's own."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
@@ -206,6 +207,32 @@ def test_pipelines_with_text_supervised_steps_and_swapped_learners():
     assert ours.engine_ == "kernel_svm+linear"
 
 
+def test_a_pipeline_that_ends_in_a_pipeline():
+    model = make_pipeline(StandardScaler(), make_pipeline(SelectKBest(), svc()))
+    grid = {"pipeline__selectkbest__k": [2, 3], "pipeline__svc__C": C}
+    compare(model, grid, fit={"pipeline__svc__sample_weight": WEIGHTS + 1}, scoring=margin)
+
+
+@pytest.mark.parametrize("change", [lambda X: X[X.columns[::-1]], lambda X: X[1:]])
+def test_held_out_rows_that_the_steps_treat_differently_are_refused(change):
+    step = FunctionTransformer(lambda X: change(X) if len(X) < 50 else X)
+    search = GridSearchCV(make_pipeline(step, svc()), {"svc__C": C}, error_score="raise")
+    with pytest.raises(ValueError, match=r"feature names should match|inconsistent numbers"):
+        search.fit(pd.DataFrame(X, columns=list("abcd")), Y)
+
+
+def test_memory_does_not_hold_a_copy_of_the_rows_for_each_split():
+    wide = np.tile(X, 500)
+    cv = ShuffleSplit(40, random_state=0)
+    search = GridSearchCV(SVC(), {"C": [1]}, cv=cv, return_train_score=True, n_jobs=1)
+    search.fit(X, Y)  # which compiles
+    tracemalloc.start()
+    search.fit(wide, Y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 15 * wide.nbytes
+
+
 def test_held_out_rows_leave_no_trace():
     train, test = np.arange(70), np.arange(70, len(Y))
     other_X, other_y = X.copy(), Y.copy()
@@ -334,6 +361,8 @@ def test_failed_fits_get_the_error_score():
         ({"last__estimator__C": [1, -1]}, "'C' parameter"),
         ({"last__estimator__gamma": [1, "wide"]}, "'gamma' parameter"),
         ({"last__decoding": ["vote", "poll"]}, "Unknown decoding"),
+        ({"last__probability": [True], "last__coupling": ["auto", "x"]}, "Unknown coupling"),
+        ({"last__probability": [True], "last__calibration": [None, "x"]}, "Unknown calibration"),
         ({"last__cache_size": [10, -1]}, "cache_size"),
         ({"last__estimator__C": []}, "non-empty"),
     ],

@@ -13,7 +13,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from polytomy import GridSearchCV, OneVsOneClassifier, OneVsRestClassifier, RaceSearchCV
+from polytomy import (
+    GridSearchCV,
+    LabelTreeClassifier,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    RaceSearchCV,
+)
 from polytomy.search import race
 
 X, Y = blobs(4, rows=60, features=4, spread=2)
@@ -69,6 +75,61 @@ def test_listed_values_are_the_only_ones_tried():
     raced = RaceSearchCV(SVC(), {"C": [1e-3, 1e-2], "gamma": "auto"}).fit(X, Y)
     assert set(raced.cv_results_["param_C"]) == {1e-3, 1e-2}
     assert len(set(raced.cv_results_["param_gamma"])) >= 4
+
+
+def test_each_listed_step_and_kernel_gets_a_range_of_its_own():
+    drowned = np.column_stack([X, np.random.default_rng(0).normal(0, 1e6, len(Y))])
+    grid = {
+        "standardscaler": ["passthrough", StandardScaler()],
+        "svc__kernel": ["sigmoid", "rbf"],
+        "svc__C": "auto",
+        "svc__gamma": "auto",  # which only one of the kernels has a range for
+    }
+    model = make_pipeline(StandardScaler(), SVC())
+    raced = RaceSearchCV(model, grid).fit(drowned, Y)
+    results = raced.cv_results_
+    is_raw = results["param_standardscaler"] == "passthrough"
+    gammas = results["param_svc__gamma"]
+    assert gammas[is_raw].max() < 1e-8 < gammas[~is_raw].min()
+    assert raced.best_params_["standardscaler"] != "passthrough"
+
+
+def test_smoothness_does_not_choose_between_kernels():
+    scores = {("rbf", 2): [0.9, 0.9], ("rbf", 1): [0.1, 0.1], ("linear", 1): [0.7, 1.0]}
+
+    def listed(model, X, y):
+        return scores[model.kernel, model.C].pop()
+
+    grids = [{"kernel": ["rbf"], "C": [1, 2]}, {"kernel": ["linear"], "C": [1]}]
+    raced = RaceSearchCV(SVC(), grids, scoring=listed, cv=2).fit(X, Y)
+    assert raced.best_params_ == {"kernel": "rbf", "C": 2}
+
+
+def test_the_range_follows_the_scale_of_a_precomputed_kernel():
+    small = X / 2**12
+    raced = RaceSearchCV(SVC(kernel="precomputed"), cv=FOLDS).fit(small @ small.T, Y)
+    assert (
+        raced.best_params_
+        == RaceSearchCV(SVC(kernel="linear"), cv=FOLDS).fit(small, Y).best_params_
+    )
+
+
+def test_a_label_tree_races_its_own_default_learner():
+    raced = RaceSearchCV(LabelTreeClassifier(), cv=2).fit(X, Y)
+    assert list(raced.best_params_) == ["estimator__C"]
+
+
+@pytest.mark.filterwarnings("ignore:Only one class")
+def test_a_split_without_any_score_is_left_out():
+    y, cv = Y == 0, list(FOLDS.split(X, Y))
+    one_class = cv[0][0], cv[0][1][y[cv[0][1]]]
+    search = RaceSearchCV(SVC(), {"gamma": [1e4, 0.01]}, scoring="roc_auc", cv=cv)
+    expected = search.fit(X, y).best_params_, search.best_score_
+    with pytest.warns(UserWarning, match="NaN on 1 of the 5 splits"):
+        search.set_params(cv=[one_class, *cv]).fit(X, y)
+    assert (search.best_params_, search.best_score_) == expected
+    with pytest.raises(ValueError, match="every score is NaN"):
+        search.set_params(cv=[one_class]).fit(X, y)
 
 
 def test_among_equals_the_smoothest_wins():

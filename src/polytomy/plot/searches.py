@@ -1,5 +1,6 @@
 """The picture of a search's scores."""
 
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,8 @@ def search(
     check_is_fitted(search, "cv_results_")
     results = search.cv_results_
     metric, names = _metric(search, metric), _names(results["params"], params)
+    if not np.isfinite(results[f"mean_test_{metric}"]).any():
+        raise ValueError(f"There is nothing to draw: no candidate has a finite mean test {metric}.")
     table = _table(results, metric, names, getattr(search, "best_index_", -1))
     ax = style.one_axes(ax, (7, 5))
     label = f"mean test {style.text(metric)}"
@@ -67,6 +70,8 @@ def _metric(search: Any, metric: str | None) -> str:
 
 def _names(candidates: list[dict[str, Any]], params: Any) -> list[str]:
     known = sorted({name for candidate in candidates for name in candidate})
+    if not known:
+        raise ValueError("There is nothing to draw: the search has no parameters.")
     counts = {name: len({repr(c[name]) for c in candidates if name in c}) for name in known}
     if params is None:
         most = sorted(known, key=lambda name: -counts[name])[:2]
@@ -93,14 +98,21 @@ def _table(results: dict[str, Any], metric: str, names: list[str], best: int) ->
     for axis, name in enumerate(names):
         values = [candidate.get(name, "default") for candidate in candidates]
         order = sorted(values, key=lambda value: value if isinstance(value, Real) else np.inf)
-        labels = list(dict.fromkeys(map(_shown, order)))
-        table[axis] = pandas.Categorical(list(map(_shown, values)), labels)
+        shown = partial(_shown, digits=_enough_digits(values))
+        labels = list(dict.fromkeys(map(shown, order)))
+        table[axis] = pandas.Categorical(list(map(shown, values)), labels)
     ordered = table.sort_values(["is_best", "rank"], ascending=[False, True])
     return ordered.drop_duplicates(list(range(len(names)))).sort_values(0)
 
 
-def _shown(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def _shown(value: Any, digits: int) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+def _enough_digits(values: list[Any]) -> int:
+    """To tell them apart, since values with one label would share a cell."""
+    numbers = {value for value in values if isinstance(value, float)}
+    return max(range(4, 13), key=lambda digits: len({_shown(value, digits) for value in numbers}))
 
 
 def _places(ax: "Axes", side: str, values: Any) -> Array:
@@ -117,6 +129,7 @@ def _draw_curve(ax: "Axes", table: "DataFrame", label: str) -> None:
     opacity: Any = np.where(table["lasted"], 1, 0.3)
     ax.scatter(x, score, c=colour, s=25, alpha=opacity)
     _ring(ax, x[table["is_best"]], score[table["is_best"]])
+    ax.set_xlim(-0.5, len(x) - 0.5)  # with those that have no score
     ax.grid(alpha=0.25)
 
 

@@ -86,10 +86,14 @@ def normalize_log_odds(log_odds: Array) -> Array:
     return log_normalize(log_expit(finite).T).T
 
 
-def resolve_method(method: str, code: CodeMatrix) -> str:
-    """The method's proper name, or an error if it doesn't suit the codebook."""
+def check_method(method: str) -> None:
     if not isinstance(method, str) or method not in ("auto", *METHODS):
         raise ValueError(f"Unknown coupling {method!r}. Choose from {listing(('auto', *METHODS))}.")
+
+
+def resolve_method(method: str, code: CodeMatrix) -> str:
+    """The method's proper name, or an error if it doesn't suit the codebook."""
+    check_method(method)
     suitable = suitable_methods(code)
     if method not in ("auto", *suitable):
         raise ValueError(

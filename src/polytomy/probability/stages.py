@@ -10,7 +10,7 @@ from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.probability.calibrator import BLEND, Calibrator
 from polytomy.probability.corrections import fit_corrections
-from polytomy.probability.coupling import resolve_method
+from polytomy.probability.coupling import check_method, resolve_method
 from polytomy.probability.held_out import HeldOut, HeldOutRows
 from polytomy.probability.multinomial import Multinomial, Sample, fit_blend
 from polytomy.probability.rare import among, intercept_for_share, widened
@@ -26,6 +26,16 @@ _MAX_COMPONENTS = 32  # principal components of the log-probabilities that class
 _MAX_MIXED_CLASSES = 500  # finding the components takes classes cubed
 _UNTESTED_ODDS = 20.0  # the most that a column says against each class, if no row could test it
 _FEW_ROWS = 8  # in a class: too few for the sizes of different columns' margins to be comparable
+
+
+def check_stage_names(coupling: str | None, calibration: str | None) -> None:
+    """Refuse those that no codebook would take."""
+    if not isinstance(calibration, str | None) or calibration not in CALIBRATIONS:
+        raise ValueError(
+            f"Unknown calibration {calibration!r}. Choose from {listing(CALIBRATIONS)}."
+        )
+    if coupling is not None:
+        check_method(coupling)
 
 
 class Stages:
@@ -48,10 +58,7 @@ class Stages:
         calibration: str | None = "auto",
         own_probabilities: bool = False,
     ) -> None:
-        if not isinstance(calibration, str | None) or calibration not in CALIBRATIONS:
-            raise ValueError(
-                f"Unknown calibration {calibration!r}. Choose from {listing(CALIBRATIONS)}."
-            )
+        check_stage_names(coupling, calibration)
         self.code, self.own_probabilities = code, own_probabilities
         self.calibration = "multinomial" if calibration == "auto" else calibration
         self.needs_folds = calibration is not None or not own_probabilities

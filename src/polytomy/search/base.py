@@ -140,7 +140,11 @@ class SharedSearch(_sklearn.Search):
 def list_splits(splitter: Any, setup: Setup, params: dict[str, Any]) -> list[Split]:
     rows = np.arange(count_rows(setup.X))
     pairs = splitter.split(setup.X, setup.y, **params)
-    splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    splits = [(rows[_index(train)], rows[_index(test)]) for train, test in pairs]
     if not splits:
         raise ValueError("No fits were performed: cv gave no splits. One fit uses up a generator.")
     return splits
+
+
+def _index(rows: Any) -> Any:
+    return np.asarray(rows, dtype=None if len(rows) else np.intp)

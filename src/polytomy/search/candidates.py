@@ -13,6 +13,7 @@ from polytomy.codebooks import Codebook
 from polytomy.decoding import Decoder
 from polytomy.engines.pipeline.split import is_pipeline
 from polytomy.estimators.reduction import Reduction
+from polytomy.probability.stages import check_stage_names
 
 Candidate = dict[str, Any]
 
@@ -63,7 +64,17 @@ def with_params(estimator: Any, params: Candidate) -> Any:
 
 def last_step(model: Any) -> tuple[str, Any]:
     """The prefix of its parameters, and the estimator that ends a pipeline or stands alone."""
-    return (f"{model.steps[-1][0]}__", model.steps[-1][1]) if is_pipeline(model) else ("", model)
+    if not is_pipeline(model):
+        return "", model
+    prefix, last = last_step(model.steps[-1][1])
+    return f"{model.steps[-1][0]}__{prefix}", last
+
+
+def earlier_steps(model: Any) -> list[Any]:
+    """Those in front of `last_step`, however the pipelines are nested."""
+    if not is_pipeline(model):
+        return []
+    return [step for _, step in model.steps[:-1]] + earlier_steps(model.steps[-1][1])
 
 
 def key_of(params: dict[str, Any]) -> frozenset[Any]:
@@ -130,5 +141,7 @@ def _check(model: Any, params: Candidate) -> None:
         if isinstance(part, Reduction):
             options = part._options()
             Decoder(_TWO_CLASSES, options.decoding, options.loss)  # with which any method works
+            if options.probability:
+                check_stage_names(options.coupling, options.calibration)
         elif hasattr(part, "_parameter_constraints") and not isinstance(part, type):
             _sklearn.check_parameters(part)

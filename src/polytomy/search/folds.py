@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from polytomy import _sklearn
-from polytomy._rows import as_numbers, finite, take_columns, take_rows
+from polytomy._rows import as_numbers, count_rows, finite, take_columns, take_rows
 from polytomy._threads import Memo
 from polytomy._types import Array
 from polytomy.engines import Engine, Problems, Targets
@@ -22,7 +22,7 @@ from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.thresholds import is_f1
 from polytomy.estimators.training import Training
 from polytomy.search import bare
-from polytomy.search.candidates import Family, key_of, last_step
+from polytomy.search.candidates import Family, earlier_steps, key_of, last_step
 from polytomy.search.trials import Sample, Setup, Split
 
 
@@ -54,7 +54,7 @@ class Fold:
 
 
 def has_steps(model: Any) -> bool:
-    return is_pipeline(model) and len(model.steps) > 1
+    return bool(earlier_steps(model))
 
 
 def features(setup: Setup, model: Any, split: Split) -> Features:
@@ -63,10 +63,10 @@ def features(setup: Setup, model: Any, split: Split) -> Features:
         return Features(training, [])
     # The pipeline runs as it always does, with its own cache and routing, up to the last `fit`.
     pipeline, given = clone(model), []
-    pipeline.steps[-1][1].fit = lambda X, y, **params: given.append(Sample(X, y, params))
+    last_step(pipeline)[1].fit = lambda X, y, **params: given.append(Sample(X, y, params))
     pipeline.fit(training.X, training.y, **training.params)
     scored = [sample.X for sample in setup.to_score(model, split)] if has_steps(model) else []
-    for _, step in pipeline.steps[:-1]:
+    for step in earlier_steps(pipeline):
         scored = [step.transform(X) if hasattr(step, "transform") else X for X in scored]
     return Features(given[0], scored)
 
@@ -90,6 +90,7 @@ def read_fold(setup: Setup, family: Family, split: Split, given: Features) -> tu
         scale_gamma = bare.scale_gamma(problems.X)
     places, stacked = [split[0], *setup.scored(split)], None
     if given.scored:
+        _check_alike([X, *given.scored], places)
         parts = [problems.X, *(_numbers(X, fitted) for X in given.scored)]
         is_sparse = any(map(sparse.issparse, parts))
         stacked = sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts)
@@ -125,6 +126,16 @@ def has_own_folds(family: Family) -> bool:
         return False
     thresholds = [member.options.get("threshold", last.threshold) for member in family.members]
     return bool(last.probability) or any(map(is_f1, thresholds))
+
+
+def _check_alike(outputs: list[Any], rows: list[Array]) -> None:
+    """As a fitted learner would. `get_dummies`, for one, gives other columns for other rows."""
+    names = [_sklearn.describe_features(X)[1] for X in outputs]
+    for X, own, some in zip(outputs, names, rows, strict=True):
+        if count_rows(X) != len(some):
+            raise ValueError("its earlier steps change the number of rows")
+        if own is not None and names[0] is not None and not np.array_equal(own, names[0]):
+            raise ValueError("its earlier steps give other columns for other rows")
 
 
 def _numbers(X: Any, fitted: Fitted) -> Any:

@@ -1,5 +1,7 @@
 """One heat of a race: candidates meet on the same splits, and those that are behind drop out."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -19,10 +21,11 @@ class Heat:
         self.space, self.evaluator = space, evaluator
         self.results: dict[Point, list[Result]] = {point: [] for point in entrants}
         self.running, self.n_rounds = list(entrants), 0
+        self.void: set[int] = set()  # splits on which every score is NaN, as an AUC may be
 
     @property
     def can_compare(self) -> bool:
-        return self.n_rounds > 0 and len(self._terms(self.leader)) >= _FEWEST_TERMS
+        return self.n_rounds > len(self.void) and len(self._terms(self.leader)) >= _FEWEST_TERMS
 
     @property
     def leader(self) -> Point:
@@ -30,15 +33,18 @@ class Heat:
         return max(self.running, key=lambda point: np.nan_to_num(self.mean(point), nan=-np.inf))
 
     def scores(self, point: Point) -> list[float]:
-        return [float(result["test_scores"]) for result in self.results[point]]
+        return list(map(float, self._counted(point)))
 
     def mean(self, point: Point) -> float:
-        return sum(self.scores(point)) / self.n_rounds
+        return sum(self.scores(point)) / max(self.n_rounds - len(self.void), 1)
 
     def run_round(self) -> None:
         """Try one more split. The leader's neighbours enter too, which widens a range."""
         self.n_rounds += 1
         self._catch_up()
+        if all(np.isnan(self.results[point][-1]["test_scores"]) for point in self.running):
+            self.void.add(self.n_rounds - 1)
+            return
         while new := [p for p in self.space.around(self.leader) if p not in self.results]:
             self.results |= {point: [] for point in new}
             self.running += new
@@ -51,9 +57,10 @@ class Heat:
             ]
 
     def winner(self) -> Point:
-        """The smoothest candidate that is within one standard error of the leader."""
-        leader = self.leader
-        close = [leader, *(p for p in self.running if self._is_within(p, leader, 1.0))]
+        """The smoothest candidate of the leader's kind that is within one standard error of it."""
+        leader, kind = self.leader, self.space.kind
+        alike = [point for point in self.running if kind(point) == kind(leader)]
+        close = [leader, *(p for p in alike if self._is_within(p, leader, 1.0))]
         return min(close, key=lambda point: (self.space.roughness(point), -self.mean(point)))
 
     def _catch_up(self) -> None:
@@ -69,9 +76,13 @@ class Heat:
                 raise ValueError("A race needs one score; use GridSearchCV for several.")
             self.results[behind[trial.candidate]].append(results[trial])
 
+    def _counted(self, point: Point) -> list[Any]:
+        results = enumerate(self.results[point])
+        return [result["test_scores"] for split, result in results if split not in self.void]
+
     def _terms(self, point: Point) -> Array:
         """One for each test row if the score is their mean, and else one for each split."""
-        scores = [result["test_scores"] for result in self.results[point]]
+        scores = self._counted(point)
         if all(hasattr(score, "terms") for score in scores):
             return np.concatenate([score.terms for score in scores], dtype=np.float64)
         return np.array(scores, dtype=np.float64)

@@ -1,6 +1,8 @@
 """The search that drops candidates as soon as they are seen to be behind."""
 
+import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -10,7 +12,7 @@ from sklearn.utils import check_random_state
 
 from polytomy import _sklearn
 from polytomy._progress import progress
-from polytomy._rows import count_rows, take_rows
+from polytomy._rows import count_rows
 from polytomy._types import Array
 from polytomy.estimators.copies import find_originals
 from polytomy.estimators.labels import read_labels
@@ -127,13 +129,13 @@ class RaceSearchCV(SharedSearch):
         labels = read_labels(y).numbers if is_single else np.zeros(count_rows(setup.X), int)
         splits, turns = self._splits(setup, labels, split_params, random), _turns(labels, random)
         sample = _first(np.arange(len(labels)), turns, _SAMPLE_ROWS)
-        rows = take_rows(setup.X, sample), take_rows(setup.y, sample)
+        rows = replace(setup, fit_params={}).training(self.estimator, sample)[:2]
         space, routing = make_space(self.estimator, self.param_grid, *rows), Routing(self.estimator)
         heats = self._race(setup, space, routing, list(self._stages(splits, labels, turns)))
-        winner = heats[-1].winner()
         tried = [result for heat in heats for some in heat.results.values() for result in some]
         _sklearn.report_failed_fits(tried, self.error_score)
-        found = _summary(heats, winner) | self._engine_attributes(routing)
+        _check_scored(heats[-1])
+        found = _summary(heats, heats[-1].winner()) | self._engine_attributes(routing)
         self._adopt(found | self._refitted(setup, found["best_params_"]), setup)
         return self
 
@@ -199,10 +201,23 @@ def _first(rows: Array, turns: Array, count: int) -> Array:
     )
 
 
+def _check_scored(heat: Heat) -> None:
+    advice = "Pass error_score='raise' to see any error; a rare class may need a smaller cv."
+    if len(heat.void) == heat.n_rounds:
+        raise ValueError(f"The race has no winner, because every score is NaN. {advice}")
+    if heat.void:
+        warnings.warn(
+            f"Every score is NaN on {len(heat.void)} of the {heat.n_rounds} splits, so the race "
+            f"was decided on the others. {advice}",
+            stacklevel=3,
+        )
+
+
 def _summary(heats: list[Heat], winner: Point) -> dict[str, Any]:
     last = {point: heat for heat in heats for point in heat.results}
     final, n_splits = heats[-1], heats[-1].n_rounds
-    scores = [heat.scores(point) for point, heat in last.items()]
+    scores = [[float(r["test_scores"]) for r in heat.results[p]] for p, heat in last.items()]
+    counted = [heat.scores(point) or [np.nan] for point, heat in last.items()]
     results = _sklearn.parameter_columns([final.space.params(point) for point in last])
     results["n_rows"] = np.array([len(heat.evaluator.splits[0][0]) for heat in last.values()])
     results["n_splits"] = np.array(list(map(len, scores)))
@@ -211,8 +226,8 @@ def _summary(heats: list[Heat], winner: Point) -> dict[str, Any]:
         results[f"mean_{name}"] = np.array(times)
     padded = np.array([some + [np.nan] * (n_splits - len(some)) for some in scores])
     results |= {f"split{k}_test_score": padded[:, k] for k in range(n_splits)}
-    results["mean_test_score"] = means = np.array(list(map(np.mean, scores)))
-    results["std_test_score"] = np.array(list(map(np.std, scores)))
+    results["mean_test_score"] = means = np.array(list(map(np.mean, counted)))
+    results["std_test_score"] = np.array(list(map(np.std, counted)))
     best = list(last).index(winner)
     keys = -means, -results["n_splits"], -results["n_rows"], np.arange(len(last)) != best
     results["rank_test_score"] = 1 + np.argsort(np.lexsort(keys))

@@ -13,6 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from polytomy._checks import listing
 from polytomy._rows import as_numbers, finite
 from polytomy._sklearn import logistic_penalty_name
+from polytomy._types import Array
 from polytomy.engines.pipeline.split import is_pipeline
 from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.reduction import Reduction
@@ -59,6 +60,10 @@ class Space(NamedTuple):
     def roughness(self, point: Point) -> int:
         return sum(place - axis.first[0] for axis, place in self._along(point) if axis.is_ordered)
 
+    def kind(self, point: Point) -> tuple[int, ...]:
+        """Its choices that have no order, such as a kernel. Across those, none is smoother."""
+        return point.grid, *(place for axis, place in self._along(point) if not axis.is_ordered)
+
     def around(self, point: Point) -> list[Point]:
         """The point and its neighbours, along the axes that have an order."""
         near = [
@@ -84,23 +89,34 @@ def make_space(estimator: Any, param_grid: Any, X: Any, y: Any) -> Space:
         raise ValueError(
             f"param_grid must be 'auto', a dict or a list of dicts; got {param_grid!r}."
         )
-    return Space([_axes(estimator, grid, X, y) for grid in grids])
+    return Space([axes for grid in grids for axes in _grids(estimator, grid, X, y)])
 
 
-def _axes(estimator: Any, grid: Mapping[str, Any], X: Any, y: Any) -> list[Axis]:
+def _grids(estimator: Any, grid: Mapping[str, Any], X: Any, y: Any) -> list[list[Axis]]:
+    """A range depends on the kernel and on the earlier steps, so each choice gets its own."""
     given = {name: v for name, v in grid.items() if not (isinstance(v, str) and v == "auto")}
     ParameterGrid(given)  # which checks them
-    axes = [_given_axis(name, list(values)) for name, values in given.items()]
-    if wanted := [name for name in grid if name not in given]:
+    listed = [_given_axis(name, list(values)) for name, values in given.items()]
+    if not (wanted := [name for name in grid if name not in given]):
+        return [listed]
+    grids = []
+    known: dict[str, Axis] = {}
+    for axes in product(*map(_choices, listed)):
         first = clone({axis.name: axis.values[0] for axis in axes}, safe=False)
-        chosen = _chosen_axes(clone(estimator).set_params(**first), X, y)
-        if unknown := [name for name in wanted if name not in chosen]:
-            raise ValueError(
-                f"There is no automatic range for {listing(unknown)}, only for "
-                f"{listing(list(chosen))}. List the values to try."
-            )
-        axes += [chosen[name] for name in wanted]
-    return axes
+        known |= (chosen := _chosen_axes(clone(estimator).set_params(**first), X, y))
+        grids.append([*axes, *(chosen[name] for name in wanted if name in chosen)])
+    if unknown := [name for name in wanted if name not in known]:
+        raise ValueError(
+            f"There is no automatic range for {listing(unknown)}, only for "
+            f"{listing(list(known))}. List the values to try."
+        )
+    return grids
+
+
+def _choices(axis: Axis) -> list[Axis]:
+    if axis.is_ordered:
+        return [axis]
+    return [axis._replace(values=[value], first=range(1)) for value in axis.values]
 
 
 def _given_axis(name: str, values: list[Any]) -> Axis:
@@ -130,7 +146,8 @@ def _chosen_axes(estimator: Any, X: Any, y: Any) -> dict[str, Axis]:
     for step in steps:
         X = clone(step).fit_transform(X, y)
     is_given = getattr(learner, "kernel", None) == "precomputed"
-    spread = 1.0 if is_given else _spread(finite(as_numbers(X, learner), learner))
+    gaps = (_kernel_gaps if is_given else _gaps)(finite(as_numbers(X, learner), learner))
+    spread = _spread(gaps)
     axes = {}
     for name, (smoothest, count) in _first_values(learner, spread).items():
         steps_taken = _ROUGHER[name] * np.arange(-_WIDENING, count + _WIDENING)
@@ -142,7 +159,7 @@ def _chosen_axes(estimator: Any, X: Any, y: Any) -> dict[str, Axis]:
 def _descend(model: Any) -> tuple[str, Any, list[Any]]:
     """The binary learner's prefix, the learner, and the steps in front of it."""
     if isinstance(model, Reduction):
-        prefix, learner, steps = _descend(default_if_none(model.estimator))
+        prefix, learner, steps = _descend(default_if_none(model._options().estimator))
         return f"estimator__{prefix}", learner, steps
     if not is_pipeline(model):
         return "", model, []
@@ -156,7 +173,7 @@ def _first_values(learner: Any, spread: float) -> dict[str, tuple[float, int]]:
     name, kernel = type(learner).__name__, getattr(learner, "kernel", "linear")
     if kernel == "rbf":
         return {"C": (1, 4), "gamma": (1 / (8 * spread), 4)}
-    if kernel != "linear":
+    if kernel not in ("linear", "precomputed"):
         return {"C": (1 / 4, 4)}
     if name == "RidgeClassifier":
         return {"alpha": (16 * spread, 5)}
@@ -166,11 +183,22 @@ def _first_values(learner: Any, spread: float) -> dict[str, tuple[float, int]]:
     return {"alpha": (spread / 2, 4)} if is_inverse else {"C": (2 / spread, 4)}
 
 
-def _spread(X: Any) -> float:
+def _spread(squares: Array) -> float:
     """Half the typical squared distance between two rows that differ, whatever the outliers."""
+    squares = squares[squares > 0]
+    return float(np.clip(np.median(squares) / 2, 1e-100, 1e100)) if len(squares) else 1.0
+
+
+def _gaps(X: Any) -> Array:
+    """The squared distance from each row to a random one."""
     X = X.astype(np.float64)
     gaps = X - X[np.random.default_rng(0).permutation(X.shape[0])]
     with np.errstate(over="ignore"):
-        squares = (gaps.multiply(gaps) if sparse.issparse(gaps) else gaps**2).sum(axis=1)
-    squares = squares[squares > 0]
-    return float(np.clip(np.median(squares) / 2, 1e-100, 1e100)) if len(squares) else 1.0
+        return (gaps.multiply(gaps) if sparse.issparse(gaps) else gaps**2).sum(axis=1)
+
+
+def _kernel_gaps(kernel: Any) -> Array:
+    """The same, in the kernel's own space."""
+    rows = np.arange(min(kernel.shape))
+    others, norms = np.random.default_rng(0).permutation(rows), kernel.diagonal()
+    return norms + norms[others] - 2 * kernel[rows, others]

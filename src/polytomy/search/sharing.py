@@ -12,7 +12,7 @@ import sklearn
 
 from polytomy import _sklearn
 from polytomy._rows import private_copy
-from polytomy._threads import Memo, ThreadPool
+from polytomy._threads import ThreadPool
 from polytomy._types import Array
 from polytomy.engines import BinaryModels, Engine, Job, Problems, Schedule, Search, block_runner
 from polytomy.engines.interface import ColumnWarning, RunBlocks
@@ -64,7 +64,7 @@ class SharedTrials(Job):
     ) -> None:
         self.setup, self.model, self.pool, self.paths = setup, family.model, pool, paths
         self.has_own_folds = has_own_folds(family)
-        self.candidates, self.config, self.samples = candidates, sklearn.get_config(), Memo()
+        self.candidates, self.config = candidates, sklearn.get_config()
         settings = tuple(pool.folds[path.split].resolved(path.settings[0]) for path in paths)
         self.search = Search(len(paths), settings, pool.shared)
         self.starts = np.cumsum([0, *(len(path.members) for path in paths)])
@@ -84,8 +84,10 @@ class SharedTrials(Job):
 
     def run(self, task: Array, threads: ThreadPool) -> Scored:
         path = self.paths[np.searchsorted(self.starts, task[0])]
-        results = []
+        fold, results = self.pool.folds[path.split], []
         with sklearn.config_context(**self.config):
+            # Kept for all splits, the samples would be many copies of X.
+            score = partial(self._score, fold, self.setup.to_score(self.model, fold.split))
             began = time.perf_counter()
             answers = (self._replayed if self.has_own_folds else self._solved)(path, task, threads)
             shared_time = (time.perf_counter() - began) / len(path.members)
@@ -93,9 +95,7 @@ class SharedTrials(Job):
                 began = time.perf_counter()
                 responses = answers.of(member, variant)
                 fit_time = shared_time + time.perf_counter() - began
-                results.append(
-                    self._score(path.split, member, responses, fit_time) if responses else None
-                )
+                results.append(score(member, responses, fit_time) if responses else None)
         return Scored(results, answers.warnings)
 
     def _solved(self, path: Path, task: Array, threads: ThreadPool) -> PathAnswers:
@@ -141,10 +141,14 @@ class SharedTrials(Job):
         return block_runner(engine, threads, max(room // min(len(self.paths), threads.size), 1))
 
     def _score(
-        self, split: int, member: Member, responses: list[Responses], fit_time: float
+        self,
+        fold: Fold,
+        samples: list[Sample],
+        member: Member,
+        responses: list[Responses],
+        fit_time: float,
     ) -> Result:
-        fold, began = self.pool.folds[split], time.perf_counter()
-        samples = self.samples.get(split, partial(self.setup.to_score, self.model, fold.split))
+        began = time.perf_counter()
         scores = [self._ask(fold, member, *job) for job in zip(samples, responses, strict=True)]
         times = {"fit_time": fit_time, "score_time": time.perf_counter() - began, "fit_error": None}
         return dict(zip(("test_scores", "train_scores"), scores, strict=False)) | times
@@ -159,7 +163,7 @@ class SharedTrials(Job):
         X, y, params = sample
         if isinstance(setup.scorer, Accuracy):
             responses.get("predict")  # outside the lock, so that the threads decode side by side
-        else:  # all candidates have one sample, and a scorer may change what it is given
+        else:  # candidates share the sample, and a scorer may change what it is given
             X = private_copy(X) if _sklearn.shows_rows(setup.scorer) else X
             y, params = private_copy(y), {key: private_copy(item) for key, item in params.items()}
         with _SCORING:
