@@ -83,9 +83,8 @@ def commands(data):
         ):
             rows = np.resize(X_test, (n_rows, X.shape[1])).astype(int)
             pd.DataFrame(rows, columns=names).to_csv(f"{folder}/test.csv", index=False)
-            ours = command(
-                f"fit train.csv --target label --learner {name} --codebook {design} -o model"
-            )
+            model = f"--no-tune --learner {name} --codebook {design}"
+            ours = command(f"fit train.csv --target label {model} -o model")
             theirs = _run(folder, "-c", _FIT_FILE.format(learner=learner))
             line(f"`polytomy fit`, letter, {name}", ours, script, theirs)
             ours = command("predict model test.csv -o ours.csv")

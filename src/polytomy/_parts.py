@@ -70,6 +70,7 @@ PARTS = {
     "number_features": ("tables:Numbers", "names means scales"),
     "category_features": ("tables:Categories", "name values"),
     "word_features": ("tables:Words", "name terms idf"),
+    "character_features": ("tables:Characters", "name terms idf"),
     "sparse_features": ("tables:Pairs", "name indices scales"),
 }
 _SPARSE = {"csr": sparse.csr_array, "csc": sparse.csc_array}

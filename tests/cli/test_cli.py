@@ -1,13 +1,11 @@
 """The command, as a user runs it."""
 
 import io
-import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
-from typing import NamedTuple
 from unittest.mock import Mock
 
 import click
@@ -26,34 +24,10 @@ from sklearn.svm import SVC
 
 import polytomy
 from polytomy.cli import main, options, running
-from polytomy.cli.learners import LEARNERS, default_learner
+from polytomy.cli.learners import LEARNERS
 from polytomy.codebooks import DESIGNS
 from polytomy.tables import delimited
 from polytomy.tables.files import open_table
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    def csv(self):
-        return pd.read_csv(io.StringIO(self.out), dtype=str, keep_default_na=False)
-
-    def json(self):
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, *more, ok=True):
-        result = Result(main([*line.split(), *map(str, more)]), *capsys.readouterr())
-        assert (result.status == 0) == ok, result.err
-        return result
-
-    return run
 
 
 @pytest.fixture
@@ -63,7 +37,7 @@ def flowers(run):
     frame = pd.DataFrame(X, columns=["sepal_length", "sepal_width", "petal_length", "petal_width"])
     frame = frame.assign(bed=["north", "south"] * 75, kind=np.array(["007", "hid", "hId"])[y])
     frame.to_csv("flowers.csv", index=False)
-    run("fit flowers.csv --target kind -o model --learner logistic --probability")
+    run("fit flowers.csv --target kind -o model --learner logistic --probability --no-tune")
     return frame
 
 
@@ -100,7 +74,7 @@ def test_help_names_every_design():
 def test_fit_and_predict_match_scikit_learn(run):
     X, y = load_iris(return_X_y=True)
     reference = make_pipeline(StandardScaler(), OneVsOneClassifier(SVC(C=0.05))).fit(X, y)
-    fitted = run("fit iris -o model --param C=0.05")
+    fitted = run("fit iris -o model --param C=0.05 --no-tune")
     assert fitted.out == ""
     assert "150 rows, 5 columns" in fitted.err
     expected = load_iris().target_names[reference.predict(X)]
@@ -114,7 +88,7 @@ def test_compare_matches_scikit_learn(run):
     rows = run("compare iris --learner lda --no-probability --folds 3 --json").json()
     assert [row["codebook"] for row in rows] == ["ovr", "ovo"]
     assert rows[1]["accuracy"] == pytest.approx(scores.mean())
-    table = run("compare iris --folds 2 --codebook ovo,tree --plot figure.png").out
+    table = run("compare iris --folds 2 --codebook ovo,tree --no-tune --plot figure.png").out
     assert all(word in table for word in ("log loss", "tree", "best"))
     assert Path("figure.png").read_bytes().startswith(b"\x89PNG")
 
@@ -410,11 +384,6 @@ def test_every_named_learner_saves_and_loads(run, learner):
         assert trust.strip() in run("predict model iris", ok=False).err
 
 
-def test_default_learner_follows_the_data():
-    cases = [(20_000, False), (20_000, True), (1_000_000, False)]
-    assert [default_learner(*case)[0] for case in cases] == ["svm", "linear-svm", "logistic"]
-
-
 def test_codebook_prints_and_its_file_fits(run):
     shown = run("codebook one-vs-one --classes 3 --json").json()
     assert shown["matrix"] == [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
@@ -472,7 +441,7 @@ def test_scheduler_gives_the_local_model(run):
 )
 def test_files_as_people_saved_them(run, name, target, rows, columns, classes, remark):
     path = shared_path(f"files/{name}")
-    assert remark in run(f"fit -o model --target {target}", path).err
+    assert remark in run(f"fit -o model --no-tune --target {target}", path).err
     model = polytomy.load("model")
     assert (len(model.schema.columns), len(model.classes_)) == (columns, classes)
     assert len(run("predict model", path).csv()) == rows

@@ -28,7 +28,7 @@ UNREAD = {
     "schema": "has_header target date_layouts no_label",
     "table_model": "schema encoding classifier",
 }
-REFUSED = "word_features", "sparse_features"
+REFUSED = "word_features", "character_features", "sparse_features"
 
 
 @pytest.mark.parametrize("tag", [tag for tag in PARTS if tag not in REFUSED])

@@ -63,7 +63,7 @@ def table_model(X, y):
         }
     )
     kinds = {"size": "number", "colour": "category", "note": "text", "pairs": "sparse"}
-    encoding = Encoding.learn(frame, kinds)
+    encoding = Encoding.learn(frame, kinds).with_characters(frame)
     classifier = CodebookClassifier(probability=True, random_state=0).fit(encoding.encode(frame), y)
     schema = Schema((*frame, "label"), True, "label", kinds, {}, ())
     return TableModel(schema, encoding, classifier), frame[:8].to_dict("list")

@@ -47,7 +47,8 @@ def polytomy(context: click.Context) -> None:
 @polytomy.command(cls=_Command)
 @click.argument("data")
 @options.columns
-@options.learner
+@options.learners
+@options.params
 @options.codebooks("NAME|FILE", f"A CSV file, {options.DESIGNS_HELP}")
 @click.option("--folds", type=click.IntRange(2), default=5, metavar="N", help="[default: 5]")
 @click.option(
@@ -66,7 +67,7 @@ def polytomy(context: click.Context) -> None:
 @options.fitting
 @options.reading
 def compare(**given: Any) -> None:
-    """Cross-validate several reductions on DATA."""
+    """Cross-validate several learners and reductions on DATA."""
     resolve_name("polytomy.cli.studies:compare")(**given)
 
 
@@ -75,6 +76,7 @@ def compare(**given: Any) -> None:
 @click.option("-o", "--output", type=options.FILE, required=True, help="The model file to write.")
 @options.columns
 @options.learner
+@options.params
 @click.option(
     "--codebook",
     metavar="NAME|FILE",
@@ -84,7 +86,7 @@ def compare(**given: Any) -> None:
 @options.fitting
 @options.reading
 def fit(**given: Any) -> None:
-    """Train a model on DATA and save it."""
+    """Tune and train a model on DATA and save it."""
     resolve_name("polytomy.cli.fitting:fit")(**given)
 
 
@@ -119,6 +121,7 @@ def export(**given: Any) -> None:
 
 @polytomy.command(cls=_Command)
 @options.learner
+@options.params
 @options.codebooks("NAME", options.DESIGNS_HELP)
 @click.option("--classes", type=_class_counts, metavar="N,N,...", help="[default: 4,7,...,40]")
 @click.option("--rows", type=click.IntRange(2), default=1000, metavar="N", help="[default: 1000]")

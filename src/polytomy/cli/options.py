@@ -107,22 +107,31 @@ columns = _together(
     ),
     click.option("--single-label", is_flag=True, help="Take a label such as a|b for one class."),
 )
-learner = _together(
-    click.option(
-        "--learner",
-        metavar="NAME",
-        help=f"{', '.join(LEARNERS)}, or any MODULE:CLASS.  [default: chosen for the data]",
-    ),
-    click.option(
-        "--param",
-        "params",
-        multiple=True,
-        callback=_assignments,
-        metavar="NAME=VALUE",
-        help="A parameter of the learner, such as C=10. Repeatable.",
-    ),
+_LEARNERS_HELP = f"{', '.join(LEARNERS)}, or any MODULE:CLASS."
+learner = click.option(
+    "--learner", metavar="NAME", help=f"{_LEARNERS_HELP}  [default: chosen for the data]"
+)
+learners = click.option(
+    "--learner",
+    "learners",
+    multiple=True,
+    metavar="NAME",
+    help=f"{_LEARNERS_HELP} Repeatable.  [default: chosen for the data]",
+)
+params = click.option(
+    "--param",
+    "params",
+    multiple=True,
+    callback=_assignments,
+    metavar="NAME=VALUE",
+    help="A parameter of the learner, such as C=10, or values to try: C=1,10,100. Repeatable.",
 )
 fitting = _together(
+    click.option(
+        "--tune/--no-tune",
+        default=True,
+        help="Search C, gamma or alpha, where --param doesn't give them.  [default: on]",
+    ),
     click.option("--balanced", is_flag=True, help="Give rare classes as much weight as the rest."),
     seed,
     click.option("--jobs", type=int, metavar="N", help="Threads or processes; -1 is all cores."),

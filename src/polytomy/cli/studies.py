@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from polytomy import studies
+from polytomy.cli import choosing
 from polytomy.cli.cluster import cluster
 from polytomy.cli.designs import design_name, find_codebook, with_class_order
-from polytomy.cli.fitting import prepare
-from polytomy.cli.learners import make_learner
+from polytomy.cli.fitting import learners_for, prepare
+from polytomy.cli.learners import grid_for, make_learners
 from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_figure, save_figure
 from polytomy.cli.printing import print_json, print_records, print_table
@@ -20,6 +21,9 @@ from polytomy.tables import TableEncoder
 
 def compare(
     *,
+    learners: Sequence[str],
+    params: dict[str, str],
+    tune: bool,
     codebooks: Sequence[str],
     folds: int,
     probability: bool,
@@ -34,14 +38,20 @@ def compare(
     check_figure(plot, given["data"], *codebooks)
     designs = {text: find_codebook(text) for text in _separately(codebooks)}
     rows, encoding, settings = prepare(**given)  # each fold learns an encoding of its own
+    chosen = learners_for(_separately(learners), params, rows, encoding)
+    if not learners and len(rows.labels) > choosing.LARGE and chosen[0].name == "svm":
+        rows, chosen = rows.sample(choosing.LARGE, settings["random_state"]), chosen[:1]
+        say(f"comparing with svm on {len(rows.labels):,} rows at random; --learner takes all rows")
     if pd.Series(rows.labels).value_counts().max() < folds:
         raise ValueError(f"no class has {folds} rows; give fewer --folds or more data")
     with cluster(scheduler):
         table = studies.compare(
             rows.features,
             rows.labels,
+            {item.name: item.estimator for item in chosen},
             codebooks={text: with_class_order(d, rows.classes) for text, d in designs.items()},
             preprocessor=TableEncoder(rows.schema.kinds, sparse_output=encoding.is_sparse),
+            param_grid=grid_for(chosen, tune) or None,
             cv=folds,
             probability=probability,
             rank_by=rank_by,
@@ -65,6 +75,8 @@ def _print_comparison(table: pd.DataFrame, folds: int, rank_by: str) -> None:
     """A column for each design, because the measures side by side are wider than a terminal."""
     rows = [[MEASURES[name], *_with_spread(table, name)] for name in MEASURES if name in table]
     rows += [[name, *table[name]] for name in ("learners", "engine", "verdict")]
+    if "params" in table and any(table["params"]):
+        rows.insert(-1, ["chosen most often", *map(choosing.spell_params, table["params"])])
     print_table(["", *table.index], rows)
     say(f"mean ± standard deviation of {folds} folds; the verdict is on {MEASURES[rank_by]}")
 
@@ -87,8 +99,11 @@ def scaling(
     as_json: bool,
 ) -> None:
     check_figure(plot)
+    (chosen,) = make_learners([learner or "svm"], params)
+    if grid_for([chosen], tune=False):
+        raise ValueError("scaling doesn't tune, so each --param takes one value")
     study = studies.scaling_study(
-        make_learner(learner or "svm", params),
+        chosen.estimator,
         list(dict.fromkeys(map(design_name, _separately(codebooks)))),
         n_classes=classes,
         n_samples=rows,

@@ -22,9 +22,10 @@ from polytomy.estimators.labels import Labels, read_labels, read_weights
 from polytomy.estimators.multiclass import restrict, two_sided_columns
 from polytomy.probability import make_label_folds
 from polytomy.studies import multilabel
+from polytomy.studies.entrants import Entrant, entrants
 from polytomy.studies.measures import LABEL_SCORES, SCORES, accuracies, log_loss
 from polytomy.studies.ranking import summary
-from polytomy.studies.trials import Rows, classifier_for, import_pandas, named_designs, run_trial
+from polytomy.studies.trials import Rows, import_pandas, named_designs
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -36,6 +37,7 @@ def compare(
     estimator: Any = None,
     codebooks: Any = None,
     *,
+    param_grid: Any = None,
     preprocessor: Any = None,
     cv: Any = 5,
     groups: Any = None,
@@ -47,7 +49,7 @@ def compare(
     verbose: int = 0,
     **options: Any,
 ) -> "DataFrame":
-    """Cross-validate several reductions of one learner on the same folds.
+    """Cross-validate several reductions and learners on the same folds.
 
     Every number in a row describes one model. With `probability=True` that is the calibrated
     model: its accuracy is that of the most probable class, and its fit time includes the
@@ -57,11 +59,16 @@ def compare(
     ----------
     X, y : array-like
         Any data that the learner takes, and one label per row or a multilabel y in any form.
-    estimator : object, optional
-        Any binary classifier or regressor. The default is `SVC()`.
+    estimator : object or dict, optional
+        Any binary classifier or regressor. The default is `SVC()`. A dict names several, each of
+        which is tried with each design.
     codebooks : sequence or dict, optional
         Names of designs, codebooks, or whole classifiers, which keep their own settings.
         A dict gives them names. The default is "ovr" and "ovo", or for a multilabel y "ovr".
+    param_grid : "auto" or dict, optional
+        Tunes each learner on each fold's training rows, as `RaceSearchCV` does, before any
+        calibration. A dict has values or "auto" under the learners' own names, such as "C", and
+        each learner takes those that it has. Tuning is not timed.
     preprocessor : transformer, optional
         Fitted once on each fold's training rows and shared by the designs. It is not timed.
     cv : int, splitter or iterable of splits, default=5
@@ -92,13 +99,15 @@ def compare(
         folds, each with a standard deviation in `<name>_std`. `learners` and `engine` describe the
         model. `verdict` is "best", "within noise" or "worse", from the corrected paired test in
         `p_value` ("untested" with one split). `attrs["folds"]` lists every fold's figures.
+        With `param_grid`, `params` has the values that were chosen most often.
         A multilabel y has the scores listed under `rank_by`. Its accuracy is the share of rows
         with every label right, and its log loss is summed over a row's labels.
 
     Raises
     ------
     ValueError
-        If two designs have one name, or `rank_by` is not among the scores.
+        If two designs have one name, or `rank_by` is not among the scores, or no learner has a
+        parameter of `param_grid`.
 
     References
     ----------
@@ -121,7 +130,7 @@ def compare(
     options.update(probability=probability, random_state=random_state, n_jobs=n_jobs)
     usual = ["ovr"] if is_multilabel else ["ovr", "ovo"]
     designs = named_designs(usual if codebooks is None else codebooks)
-    models = {name: classifier_for(design, estimator, options) for name, design in designs.items()}
+    models = entrants(designs, estimator, param_grid, options)
     splits = _splits(cv, data, labels, random_state)
     folds = _folds(data, splits, models, preprocessor)
     if isinstance(labels, Labels):
@@ -188,10 +197,10 @@ def _warn_of_unseen_classes(labels: Labels, splits: list[tuple[Array, Array]]) -
 
 
 def _folds(
-    data: Rows, splits: list[tuple[Array, Array]], models: dict[str, Any], preprocessor: Any
+    data: Rows, splits: list[tuple[Array, Array]], models: dict[str, Entrant], preprocessor: Any
 ) -> Iterator[tuple[Rows, Rows]]:
     """Training and test rows, one fold at a time, so that only one copy of the data is alive."""
-    kinds = set(map(is_pairwise, models.values()))
+    kinds = {is_pairwise(entrant.model) for entrant in models.values()}
     if len(kinds) > 1:
         raise ValueError("Either all the models must take a precomputed kernel, or none.")
     is_kernel = kinds.pop() if preprocessor is None else is_pairwise(preprocessor)
@@ -205,12 +214,16 @@ def _folds(
 
 
 def _fits(
-    models: dict[str, Any], folds: Iterator[tuple[Rows, Rows]], classes: Array, probability: bool
+    models: dict[str, Entrant],
+    folds: Iterator[tuple[Rows, Rows]],
+    classes: Array,
+    probability: bool,
 ) -> Iterator[dict[str, Any]]:
     for number, (train, test) in enumerate(folds):
         present = np.isin(classes, read_labels(train.y).classes)
-        for name, unfitted in models.items():
-            model, predicted, figures = run_trial(_adapted(unfitted, classes, present), train, test)
+        for name, entrant in models.items():
+            adapted = entrant._replace(model=_adapted(entrant.model, classes, present))
+            model, predicted, figures = adapted.run(train, test)
             scores = accuracies(test, predicted)
             if probability:
                 scores["log_loss"] = log_loss(test, model)

@@ -11,7 +11,8 @@ from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.estimators import forms
 from polytomy.estimators.tags import Tagging, read_for_model
-from polytomy.studies.trials import Rows, import_pandas, run_trial
+from polytomy.studies.entrants import Entrant
+from polytomy.studies.trials import Rows, import_pandas
 
 _BLOCK = 2**22  # scores
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
@@ -25,7 +26,10 @@ def divisible(y: Any, labels: Tagging) -> Any:
 
 
 def fits(
-    models: dict[str, Any], folds: Iterator[tuple[Rows, Rows]], labels: Tagging, probability: bool
+    models: dict[str, Entrant],
+    folds: Iterator[tuple[Rows, Rows]],
+    labels: Tagging,
+    probability: bool,
 ) -> Iterator[dict[str, Any]]:
     def indicator(y: Any) -> sparse.csr_array:
         return read_for_model(y, labels.classes, labels.form).among(labels.classes)
@@ -33,8 +37,8 @@ def fits(
     for number, (train, test) in enumerate(folds):
         truth = indicator(test.y)
         weights = np.ones(truth.shape[0]) if test.weight is None else test.weight
-        for name, unfitted in models.items():
-            model, predicted, figures = run_trial(unfitted, train, test)
+        for name, entrant in models.items():
+            model, predicted, figures = entrant.run(train, test)
             scores = decision_scores(truth, indicator(predicted), weights)
             known = truth[:, _columns_of(model, labels)]
             scores |= _ranking_scores(model, test.X, known, weights, probability)

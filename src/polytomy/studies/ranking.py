@@ -19,6 +19,8 @@ def summary(folds: "DataFrame", splits: list[tuple[Array, Array]], rank_by: str)
     table = designs.agg({"learners": "max", "engine": "first"})
     for measure in folds.columns.intersection(list(MEASURES)):
         table[measure], table[f"{measure}_std"] = designs[measure].mean(), designs[measure].std()
+    if "params" in folds:
+        table["params"] = [max(chosen, key=chosen.count) for chosen in designs["params"].agg(list)]
     scores = folds.pivot(index="fold", columns="codebook", values=rank_by)[table.index]
     best = table[rank_by].idxmin() if rank_by == "log_loss" else table[rank_by].idxmax()
     n_train, n_test = np.mean([(len(train), len(test)) for train, test in splits], axis=0)

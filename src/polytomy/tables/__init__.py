@@ -12,7 +12,7 @@ require("pandas", extra="tables", purpose="polytomy.tables, which holds the comm
 from polytomy.tables.encoding import Encoding, TableEncoder
 from polytomy.tables.model import TableModel
 from polytomy.tables.notes import TableNote
-from polytomy.tables.parts import Categories, Numbers, Pairs, Words
+from polytomy.tables.parts import Categories, Characters, Numbers, Pairs, Words
 from polytomy.tables.schema import Schema
 from polytomy.tables.table import ReadOptions, Table
 from polytomy.tables.training import TrainingSet, training_set

@@ -1,7 +1,7 @@
 """From a table's columns to one matrix of features."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from polytomy._checks import expect
 from polytomy._types import Array
-from polytomy.tables.parts import Categories, Numbers, Pairs, Words
+from polytomy.tables.parts import Categories, Characters, Numbers, Pairs, Words
 
 Part = Numbers | Categories | Words | Pairs
 _SINGLE_COLUMN_PARTS: dict[str, Any] = {"category": Categories, "text": Words, "sparse": Pairs}
@@ -35,6 +35,11 @@ class Encoding:
             if kind in _SINGLE_COLUMN_PARTS:
                 parts.append(_SINGLE_COLUMN_PARTS[kind].learn(frame[name]))
         return cls(tuple(parts), _is_mostly_zeros(parts, frame) if is_sparse is None else is_sparse)
+
+    def with_characters(self, frame: pd.DataFrame) -> Self:
+        """Add the character n-grams of each column of text."""
+        texts = [frame[part.name] for part in self.parts if isinstance(part, Words)]
+        return replace(self, parts=(*self.parts, *map(Characters.learn, texts)))
 
     @property
     def names(self) -> set[str]:
@@ -69,6 +74,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         "number", "category", "text" or "sparse" for each column to use.
     sparse_output : bool, optional
         By default the matrix is sparse if it is wide and mostly zeros.
+    characters : bool, default=False
+        Whether text gives character n-grams as well as words.
 
     Examples
     --------
@@ -79,12 +86,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
            [ 0.,  0.,  1.]])
     """
 
-    def __init__(self, kinds: Mapping[str, str], sparse_output: bool | None = None) -> None:
+    def __init__(
+        self, kinds: Mapping[str, str], sparse_output: bool | None = None, characters: bool = False
+    ) -> None:
         self.kinds = kinds
         self.sparse_output = sparse_output
+        self.characters = characters
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.encoding_ = Encoding.learn(X, self.kinds, self.sparse_output)
+        encoding = Encoding.learn(X, self.kinds, self.sparse_output)
+        self.encoding_ = encoding.with_characters(X) if self.characters else encoding
         return self
 
     def transform(self, X: pd.DataFrame) -> Array | sparse.csr_array:

@@ -5,6 +5,7 @@ version of scikit-learn lays out its transformers.
 """
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
@@ -23,7 +24,8 @@ from polytomy.tables.notes import note
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Saved vocabularies depend on this. The ranges beside \w are accents and the Indic scripts' vowels.
 _TOKEN = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+"
-_TERMS = {"token_pattern": _TOKEN, "ngram_range": (1, 2), "max_features": 50_000}
+_TERMS: dict[str, Any] = {"token_pattern": _TOKEN, "ngram_range": (1, 2), "max_features": 50_000}
+_N_GRAMS = {"analyzer": "char_wb", "ngram_range": (2, 5), "dtype": np.float64}
 
 
 def expect_strings(values: Any, what: str) -> None:
@@ -140,6 +142,40 @@ class Words:
         expect(isinstance(self.name, str), "text column")
         expect_strings(self.terms, "text column")
         expect_array(self.idf, "text column", (self.width,), "f")
+
+
+class Characters(Words):
+    """The same for runs of 2 to 5 characters in a word, which survive typos and inflection."""
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Self:
+        counter = CountVectorizer(**_N_GRAMS)
+        if not any(texts := cells.as_text(column)):
+            return cls(str(column.name), (), np.empty(0))
+        counts = _by_word(texts, counter.fit_transform)
+        n_texts = np.bincount(counts.indices)
+        kept = np.sort(np.argsort(-n_texts, kind="stable")[: _TERMS["max_features"]])
+        kept = kept[n_texts[kept] >= (2 if len(column) >= 1000 else 1)]
+        idf = 1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))
+        return cls(str(column.name), tuple(counter.get_feature_names_out()[kept]), idf)
+
+    def encode(self, frame: pd.DataFrame) -> sparse.csr_array:
+        if not (self.terms and any(texts := cells.as_text(frame[self.name]))):
+            return sparse.csr_array((len(frame), self.width))
+        tfidf = TfidfTransformer(sublinear_tf=True)
+        tfidf.idf_ = self.idf
+        return sparse.csr_array(tfidf.transform(_by_word(texts, self._counter.transform)))
+
+    @cached_property
+    def _counter(self) -> CountVectorizer:
+        return CountVectorizer(vocabulary=self.terms, **_N_GRAMS)
+
+
+def _by_word(texts: Array, count: Callable[[Any], Any]) -> Any:
+    """Each text's counts as the sum of its words', so that a word is cut up only once."""
+    words = CountVectorizer(analyzer=str.split)
+    uses = words.fit_transform(texts)
+    return (uses @ count(words.get_feature_names_out())).sorted_indices()
 
 
 @dataclass(frozen=True, eq=False)

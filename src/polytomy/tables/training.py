@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,15 @@ class TrainingSet:
     @property
     def classes(self) -> list[str]:
         return in_natural_order(pd.unique(self.labels))
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, features=self.features.iloc[rows], labels=self.labels[rows])
+
+    def sample(self, n_rows: int, seed: int) -> Self:
+        """So many rows at random, and a row of each class that those lack."""
+        order = np.random.RandomState(seed).permutation(len(self.labels))
+        labels = pd.Series(self.labels[order]).explode()
+        return self.take(np.union1d(order[:n_rows], order[labels.drop_duplicates().index]))
 
 
 def training_set(
