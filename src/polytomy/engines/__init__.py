@@ -1,5 +1,6 @@
 """Engines fit a codebook's binary problems, and return models that score rows."""
 
+# ruff: noqa: F401
 from polytomy.engines.choice import Choice, choose_engine
 from polytomy.engines.interface import BinaryModels, Engine, FittedBlock, FittedPath, Job, Kept
 from polytomy.engines.problems import Problems, Search, Targets
@@ -11,23 +12,3 @@ from polytomy.engines.runner import (
     stream,
     with_cache,
 )
-
-__all__ = [
-    "BinaryModels",
-    "Choice",
-    "Engine",
-    "FittedBlock",
-    "FittedPath",
-    "Job",
-    "Kept",
-    "Problems",
-    "Schedule",
-    "Search",
-    "Targets",
-    "block_runner",
-    "choose_engine",
-    "fit_models",
-    "run_tasks",
-    "stream",
-    "with_cache",
-]

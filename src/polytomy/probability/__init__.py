@@ -1,5 +1,6 @@
 """From column scores to class probabilities: sigmoids, coupling and a second stage."""
 
+# ruff: noqa: F401
 from polytomy.probability.calibrator import Calibrator
 from polytomy.probability.costs import cost_matrix
 from polytomy.probability.coupling import couple, normalize_log_odds
@@ -9,18 +10,4 @@ from polytomy.probability.label_scores import LabelScores
 from polytomy.probability.label_stages import f1_thresholds, fit_label_calibrator
 from polytomy.probability.stages import Stages
 
-__all__ = [
-    "Calibrator",
-    "Fold",
-    "LabelCalibrator",
-    "LabelScores",
-    "Stages",
-    "checked_groups",
-    "cost_matrix",
-    "couple",
-    "f1_thresholds",
-    "fit_label_calibrator",
-    "make_folds",
-    "make_label_folds",
-    "normalize_log_odds",
-]
+__all__ = ["couple"]
