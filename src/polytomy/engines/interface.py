@@ -89,9 +89,9 @@ class BinaryModels(Record, ABC):
     def estimator(self, column: int, learner: Any, rows: Array) -> Any:
         """One column as a copy of `learner`, fitted on the training rows `rows`."""
 
-    @abstractmethod
     def as_linear(self) -> Any:
         """The same columns as `LinearModels`, or None if they are not linear."""
+        return None
 
     @abstractmethod
     def check_shape(self, n_rows: int, n_features: int | None) -> None:

@@ -174,6 +174,16 @@ class LinearModels(BinaryModels):
         expect_array(self.n_iter, "iteration counts", (self.n_columns,), "i")
 
 
+def all_terms(models: BinaryModels | None, columns: Array, constants: Array) -> tuple[Any, Array]:
+    """Coefficients and intercepts, where only `columns` have models and the rest `constants`."""
+    if (linear := models.as_linear() if models else None) is None:
+        raise AttributeError("coef_ and intercept_ exist only for a linear learner.")
+    if len(columns) == len(constants):
+        return linear.coef, linear.intercept
+    spread = sparse.eye_array(len(constants), dtype=linear.coef.dtype, format="csr")[:, columns]
+    return spread @ linear.coef, spread @ linear.intercept + constants
+
+
 def _norms(matrix: Any) -> Array:
     """Of each row. One that overflows is infinite, so nothing is proved from it."""
     with np.errstate(over="ignore", invalid="ignore"):

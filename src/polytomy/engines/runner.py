@@ -95,8 +95,7 @@ def run_tasks(
     if cluster := active_cluster() if n_jobs != 1 else None:
         return map_on_cluster(cluster, partial(_work_alone, work), job, tasks, advance)
     if not job.is_shared and joblib.effective_n_jobs(n_jobs) > 1:
-        parallel = _ReportingParallel(n_jobs=n_jobs)
-        parallel.on_done = partial(_advance_to, np.cumsum([0, *map(len, tasks)]), [0], advance)
+        parallel = _ReportingParallel(tasks, advance, n_jobs)
         return parallel(delayed(_work_alone)(work, job, task) for task in tasks)
     shown: dict[int, Any] = {}  # how far each task, known by its first unit, has moved the bar
 
@@ -161,12 +160,10 @@ def _keyed(key: str, work: Work, job: Job, task: Array, threads: ThreadPool) -> 
 class _ReportingParallel(Parallel):
     """Reports finished tasks as they come, which works on backends without generator results."""
 
-    on_done: Callable[[int], None]
+    def __init__(self, tasks: list[Array], advance: Advance, n_jobs: int | None) -> None:
+        super().__init__(n_jobs=n_jobs)
+        self.sizes, self.advance, self.n_reported = list(map(len, tasks)), advance, 0
 
     def print_progress(self) -> None:
-        self.on_done(self.n_completed_tasks)
-
-
-def _advance_to(totals: Array, reported: list[int], advance: Advance, n_done: int) -> None:
-    advance(int(totals[n_done] - totals[reported[0]]))
-    reported[0] = n_done
+        before, self.n_reported = self.n_reported, self.n_completed_tasks
+        self.advance(sum(self.sizes[before : self.n_reported]))

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -14,6 +13,7 @@ from polytomy._rows import count_rows
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines import Targets
+from polytomy.engines.linear_models import all_terms
 from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.engines.pipeline.split import joined
 from polytomy.estimators.fitted import Fitted
@@ -65,17 +65,10 @@ def _constant_model(score: int) -> Any:
 
 def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
     """The coefficients and intercepts of all columns. An unfitted one has only a constant."""
-    linear, task = fitted.models.as_linear() if fitted.models else None, fitted.task
-    n_columns = task.codebook.shape[1]
+    task, n_columns = fitted.task, fitted.task.codebook.shape[1]
     if fitted.models is None and any(hasattr(item, "coef_") for item in fitted.pending.values()):
         return np.zeros((n_columns, fitted.n_features or 0)), np.zeros(n_columns)
-    if linear is None:
-        raise AttributeError("coef_ and intercept_ exist only for a linear learner.")
-    if len(task.columns) == n_columns:
-        return linear.coef, linear.intercept
-    identity = sparse.eye_array(n_columns, dtype=linear.coef.dtype, format="csr")
-    spread = identity[:, task.columns]
-    return spread @ linear.coef, spread @ linear.intercept + task.constant_scores()
+    return all_terms(fitted.models, task.columns, task.constant_scores())
 
 
 def explain(predictor: ClassPredictor | LabelPredictor, X: Any) -> Any:

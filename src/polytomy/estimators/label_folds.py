@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -99,11 +99,6 @@ def _prior_shift(options: Options, supervision: Supervision) -> Any:
     return 0.0 if sides is None else np.log(sides[:, 1] / sides[:, 0])
 
 
-class _Results(NamedTuple):
-    scores: LabelScores
-    ensemble: Kept | None = None
-
-
 def _hold_out(
     options: Options,
     data: Training,
@@ -111,14 +106,14 @@ def _hold_out(
     learner: Any,
     choice: Choice,
     problems_of: ProblemsOf,
-) -> _Results:
+) -> tuple[LabelScores, Kept | None]:
     """Only the labels that every fold can learn are tested. The others follow their trend."""
     task, targets, weights, _ = supervision
     truth = sparse.csr_array(targets.code.listed > 0)
     folds = _make_folds(options, data, truth, weights, learner)
     tested = _two_sided_in_all(targets, folds, weights)
     if not len(tested):
-        return _Results(LabelScores.joined([]))
+        return LabelScores.joined([]), None
     some = supervision._replace(
         task=replace(task, columns=task.columns[tested]),
         targets=Targets(targets.labels, targets.code.take_columns(tested)),
@@ -128,8 +123,8 @@ def _hold_out(
     parts = _score(held_out, folds, problems, truth[:, tested], options.n_jobs)
     scores = LabelScores.gathered(parts).renumbered(tested)
     if not (options.probability and options.calibration == "ensemble"):
-        return _Results(scores)
-    return _Results(scores, Kept(_mean([item.models for item in held_out]), tested, targets.labels))
+        return scores, None
+    return scores, Kept(_mean([item.models for item in held_out]), tested, targets.labels)
 
 
 def _make_folds(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from sklearn.svm import LinearSVC
 
@@ -79,6 +79,7 @@ class LabelTreeClassifier(Reduction):
     (2, array([0, 1, 2]))
     """
 
+    _default_learner = LinearSVC
     decoding, loss = "auto", "auto"  # a search is the only decoder
 
     def __init__(
@@ -114,23 +115,6 @@ class LabelTreeClassifier(Reduction):
     n_trees: int
     taxonomy: Any
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, including the learner's as `estimator__C`.
-
-        Parameters
-        ----------
-        **params : dict
-            Values by name.
-
-        Returns
-        -------
-        self : object
-            This classifier.
-        """
-        if self.estimator is None and any(name.startswith("estimator__") for name in params):
-            params = {"estimator": LinearSVC()} | params
-        return super().set_params(**params)
-
     def _design(self, n_classes: int) -> str:
         return "ovr"
 
@@ -139,7 +123,7 @@ class LabelTreeClassifier(Reduction):
 
     def _options(self) -> Options:
         tree = TreeOptions(self.arity, self.leaf_size, self.beam, self.n_trees, self.taxonomy)
-        learner = LinearSVC() if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         return replace(super()._options(), estimator=learner, tree=tree)
 
     partial_fit = only_if(_never)(Reduction.partial_fit)

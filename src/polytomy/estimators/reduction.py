@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.svm import SVC
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
@@ -40,6 +41,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
     __metadata_request__fit: ClassVar = {"sample_weight": UNUSED, "groups": True}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": UNUSED, "classes": True}
 
+    _default_learner: ClassVar[type] = SVC
     estimator: Any
     decoding: str
     loss: Any
@@ -70,7 +72,7 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             This classifier.
         """
         if self.estimator is None and any(name.startswith("estimator__") for name in params):
-            params = {"estimator": default_if_none(None)} | params
+            params = {"estimator": self._default_learner()} | params
         return super().set_params(**params)
 
     def _design(self, n_classes: int) -> Any:

@@ -103,13 +103,12 @@ def fitted_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
     return checked(scores, fitted.task.column_name)
 
 
-def all_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
+def all_scores(fitted: Fitted, X: Any) -> Array:
     """Rows x the codebook's columns."""
-    scores, task = fitted_scores(fitted, X, log_odds), fitted.task
+    scores, task = fitted_scores(fitted, X), fitted.task
     if len(task.columns) == task.codebook.shape[1]:
         return scores
-    constants = task.constant_scores() * (_LARGEST_SCORE if log_odds else 1.0)
-    full = np.tile(constants.astype(scores.dtype), (len(scores), 1))
+    full = np.tile(task.constant_scores().astype(scores.dtype), (len(scores), 1))
     full[:, task.columns] = scores
     return full
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import sklearn
 from sklearn.pipeline import Pipeline
 
@@ -131,11 +130,3 @@ def weight_arguments(learner: Any, method: str) -> list[str]:
 def is_weighted_step(step: Any) -> bool:
     """Weighting a pipeline's transformers too is what makes a whole weight equal repeated rows."""
     return hasattr(step, "fit") and "sample_weight" in inspect.signature(step.fit).parameters
-
-
-def classifier_labels(signs: Array) -> Array:
-    return (signs > 0).astype(np.int64)
-
-
-def regressor_targets(signs: Array) -> Array:
-    return signs.astype(np.float64)

@@ -81,13 +81,16 @@ class GenericEngine(Engine):
             X = take_columns(X, rows)
         if sparse.issparse(X):
             X = X.asformat(problems.X.format)
-        recode = arguments.regressor_targets if self.regresses else arguments.classifier_labels
-        params = arguments.cut_arguments(problems.fit_params, column, rows, n_rows, recode)
+        params = arguments.cut_arguments(problems.fit_params, column, rows, n_rows, self.recode)
         if problems.weights is not None:
             params |= dict.fromkeys(self.weight_names, problems.weights[rows])
         if problems.side_weights is not None:  # for the last step, as a class_weight would be
             params |= dict.fromkeys(self.weight_names[-1:], self._weights(column, rows, signs))
-        return X, recode(signs), params
+        return X, self.recode(signs), params
+
+    def recode(self, signs: Array) -> Array:
+        """The learner's y: the signs for a regressor, and 0 and 1 for a classifier."""
+        return signs.astype(np.float64) if self.regresses else (signs > 0).astype(np.int64)
 
     def _weights(self, column: int, rows: Array, signs: Array) -> Array:
         own, sides = self.problems.weights, self.problems.side_weights

@@ -87,10 +87,6 @@ class PipelineModels(BinaryModels):
     def estimator(self, column: int, learner: Any, rows: Array) -> Any:
         return joined(learner, self.steps, self.models.estimator(column, self.learner, rows))
 
-    def as_linear(self) -> None:
-        """A pipeline has no coefficients, though its last step may."""
-        return None
-
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
         self.models.check_shape(n_rows, self.n_features)
 

@@ -16,7 +16,7 @@ from polytomy._threads import Memo
 from polytomy._types import Array
 from polytomy.codebooks.label_tree import LabelTree
 from polytomy.engines import BinaryModels
-from polytomy.engines.linear_models import LinearModels
+from polytomy.engines.linear_models import LinearModels, all_terms
 
 _DENSE_SCORES = 2**25  # in a block of rows x labels
 _CACHED_SCORES, _BATCHED_SCORES = 2**19, 2**22  # in a block's search
@@ -51,13 +51,7 @@ class NodeModels(Record):
 
     def linear_terms(self) -> tuple[Any, Array]:
         """The coefficients and intercepts of all nodes."""
-        if (linear := self.models.as_linear() if self.models else None) is None:
-            raise AttributeError("coef_ and intercept_ exist only for a linear learner.")
-        if not self.constants.any():
-            return linear.coef, linear.intercept
-        identity = sparse.eye_array(self.tree.n_nodes, dtype=linear.coef.dtype, format="csr")
-        spread = identity[:, self.constants == 0]
-        return spread @ linear.coef, spread @ linear.intercept + self.constant_scores
+        return all_terms(self.models, np.flatnonzero(self.constants == 0), self.constant_scores)
 
     def scorer(self, X: Any) -> Callable[[Array, Array, Array], None]:
         """As the beam search takes it."""
@@ -156,9 +150,6 @@ class TreeModels(BinaryModels):
 
     def estimator(self, column: int, learner: Any, rows: Array) -> Any:
         raise NotImplementedError("A tree's labels share their models.")
-
-    def as_linear(self) -> None:
-        return None
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
         if self.nodes.models:
