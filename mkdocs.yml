@@ -13,6 +13,7 @@ nav:
       - Moving from SVC(probability=True): from-svc-probability.md
   - Guide:
       - Choosing a reduction: choosing.md
+      - Tuning: tuning.md
       - Codebooks: codebooks.md
       - Decoding: decoding.md
       - Top k and not sure: not-sure.md
