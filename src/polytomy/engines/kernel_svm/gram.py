@@ -86,9 +86,13 @@ class KernelCache:
                     data.products(queries, others, products)
                     loops.evaluate_rows(products, (self.form, gamma), out, misses, tile.start)
 
+        def mirror(strip: slice) -> None:
+            later = slice(max(strip.stop, n_known), n)
+            out[later, strip] = out[strip, later].T
+
         strips = spans(n_known, _HEIGHT) + _spans_from(n_known, n, _HEIGHT)
         self.threads.map(fill, strips)
-        self.threads.map(lambda s: loops.mirror(out, s, max(s.stop, n_known), n), strips)
+        self.threads.map(mirror, strips)
 
     def weighted_sum(
         self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: bool
