@@ -135,7 +135,8 @@ def unknown(arguments):
             for name, score in scores.items():
                 areas = [roc_auc_score(truth, score) for truth in (np.isin(y, train[1]), is_right)]
                 rates = [answered.mean(), 1 - is_right[answered].mean()]
-                records.append([title, name, *areas, *(rates if name == "`confidence`" else [])])
+                rates = rates if name == "`confidence`" else [np.nan, np.nan]
+                records.append([title, name, *areas, *rates])
     for key, means in pd.DataFrame(records).groupby([0, 1], sort=False).mean().iterrows():
         yield *key, *("" if np.isnan(value) else f"{value:.3f}" for value in means)
 
