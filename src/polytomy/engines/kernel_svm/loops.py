@@ -319,19 +319,6 @@ def gather_rows(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
 
 
 @compiled
-def move_points(gram: Array, size: int, old: Array, new: Array, n_kept: int) -> None:
-    """Move some rows and columns of a Gram matrix to places among its first `n_kept`."""
-    for k in range(len(old)):
-        source, target = gram[old[k]], gram[new[k]]
-        for t in range(size):
-            target[t] = source[t]
-    for s in range(n_kept):
-        row = gram[s]
-        for k in range(len(old)):
-            row[new[k]] = row[old[k]]
-
-
-@compiled
 def noise(norm: float, form: Form, gamma: float) -> tuple[float, float]:
     """How a point of this squared norm magnifies rounding, as a support vector and as a target.
 
