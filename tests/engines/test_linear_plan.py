@@ -1,10 +1,8 @@
 """The linear engine's plan: what it chooses, and that every route ends at the exact minimum."""
 
-import itertools
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from linear_routes import ROUTES, force
 from oracles.linear import LEARNERS, minimum, objective
 from samples import blobs
 from scipy import sparse
@@ -13,31 +11,11 @@ from polytomy import CodebookClassifier
 from polytomy.engines.linear import engine, plan, solver
 from polytomy.engines.linear import objective as objectives
 
-FORMS = "dense", "dense pairs", "sparse", "sparse pairs"
-
-
-def exists(name, form, first, dtype):
-    is_svm = "hinge" in name
-    if dtype == np.float32 and (name == "hinge" or first == "interior point"):
-        return False
-    return {
-        "Cholesky": name == "ridge" and form == "dense",
-        "coordinate descent": is_svm or (name != "ridge" and form == "sparse"),
-        "Newton": name != "hinge",
-        "interior point": True,
-    }[first]
-
-
-ROUTES = itertools.product(LEARNERS, FORMS, plan.Solver.__args__, [np.float32, np.float64])
-
 
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(("name", "form", "first", "dtype"), [r for r in ROUTES if exists(*r)])
+@pytest.mark.parametrize(("name", "form", "first", "dtype"), ROUTES)
 def test_every_route_reaches_the_minimum(monkeypatch, name, form, first, dtype):
-    forced = {"is_dense": "dense" in form, "in_pairs": "pairs" in form, "batch_size": 4}
-    forced |= {"solver": first, "dtype": dtype}
-    monkeypatch.setattr(engine, "make_plan", lambda facts: replace(plan.make_plan(facts), **forced))
-    monkeypatch.setattr(objectives, "_TINY_JOB", 0)  # which would ask for more than float32 has
+    force(monkeypatch, form, first, dtype)
     started = spy_on_solvers(monkeypatch)
     X, y = blobs(5, rows=25, features=10, spread=3.0)
     X = X * (np.random.default_rng(0).random(X.shape) < 0.5)

@@ -122,6 +122,7 @@ class Progress:
     """Each problem's best point so far. Solvers offer better ones."""
 
     w: Array
+    slopes: Array  # that came with it
     values: Array  # its objective, with room for rounding
     gaps: Array  # how far that is proved to be from the minimum
     steps: Array
@@ -132,7 +133,8 @@ class Progress:
         w = np.zeros((len(batch), len(batch.penalty)), batch.dtype)
         w[:, 0] = intercepts
         values, steps = batch.constant_values * (1 + 1e-14), np.zeros(len(w), dtype=np.int64)
-        return cls(w, values, np.full(len(w), np.inf), steps, np.zeros(len(w), dtype=bool))
+        gaps, converged = np.full(len(w), np.inf), np.zeros(len(w), dtype=bool)
+        return cls(w, np.zeros_like(batch.costs), values, gaps, steps, converged)
 
     def offer(self, batch: Batch, problems: Array, w: Array, slopes: Array) -> None:
         """Keep the points that are no worse, and mark those that are proved.
@@ -144,7 +146,7 @@ class Progress:
         is_proved = is_open & (gaps <= batch.tolerance(values, batch.gains(w, values)))
         is_kept = is_proved | is_open & (values <= self.values[problems])
         kept = problems[is_kept]
-        self.w[kept] = w[is_kept]
+        self.w[kept], self.slopes[kept] = w[is_kept], slopes[is_kept]
         self.values[kept] = values[is_kept] * (1 + 16 * float(np.finfo(batch.dtype).eps))
         self.gaps[problems] = np.fmin(self.gaps[problems], gaps)
         self.converged[problems] |= is_proved

@@ -47,7 +47,7 @@ class ConjugateGradients:
         bounds, move = np.empty(len(w)), (lengths, w, self.matrices.backward(slopes))
         cg_loops.update_residual(self.penalty, self.norm_weights, move, residual, out=bounds)
         if self.intercept_is_free:
-            bounds += residual[:, 0].astype(np.float64) ** 2 / (2 * self.masses)
+            bounds += residual[:, 0].astype(np.float64) ** 2 / self.masses
         return bounds
 
     def solve(

@@ -7,10 +7,12 @@ from polytomy._types import Array
 from polytomy.engines.linear import hinge_loops, losses, simd
 from polytomy.engines.linear.batch import Batch, Progress
 from polytomy.engines.linear.matrices import CommonSparse, Dense, SparsePairs
+from polytomy.engines.linear.trail import Trail
 from polytomy.engines.sparse_product import compressed
 
 # Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
 _SVM_SWEEPS, _LOGISTIC_SWEEPS = 40, 10
+_WARM_SWEEPS = 200  # a path's weak penalties are slow by any method, and sweeps are the cheapest
 _ROUNDS = 12  # each cuts the largest violation tenfold
 _CHANCES = 2  # rounds that a problem may end by running out of visits
 _EXTRA_VISITS = 20_000  # about what starting another solver costs
@@ -18,12 +20,12 @@ _VISIT = 100  # what reaching a row costs, in entries
 _WORK_PER_CALL = 2 * 10**9  # visits x features, a fraction of a second: Ctrl-C waits for a call
 
 
-def descend(batch: Batch, progress: Progress, threads: ThreadPool) -> Array:
+def descend(batch: Batch, progress: Progress, trail: Trail, threads: ThreadPool) -> Array:
     """Solve what it can. Returns w, as a guess for Newton's method."""
+    start = trail.dual(batch) if trail.points else None
     if isinstance(batch.matrices, CommonSparse):
-        w, slopes = _on_all_rows(batch, batch.matrices, progress, threads)
-    else:
-        w, slopes = np.zeros_like(progress.w), np.zeros_like(batch.costs)
+        start = _on_all_rows(batch, batch.matrices, progress, start, threads)
+    w, slopes = start or (np.zeros_like(progress.w), np.zeros_like(batch.costs))
     if batch.objective.is_svm and not progress.converged.all():
         _on_active_rows(batch, progress, threads, w, slopes)
     return w
@@ -81,17 +83,23 @@ def _rows_of(batch: Batch) -> tuple[hinge_loops.Rows, int]:
 
 
 def _on_all_rows(
-    batch: Batch, matrices: CommonSparse, progress: Progress, threads: ThreadPool
+    batch: Batch,
+    matrices: CommonSparse,
+    progress: Progress,
+    start: tuple[Array, Array] | None,
+    threads: ThreadPool,
 ) -> tuple[Array, Array]:
     """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
     logistic regression.
     """
     objective, (n_problems, n_rows) = batch.objective, batch.costs.shape
-    n_sweeps = _SVM_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
+    n_sweeps = _WARM_SWEEPS if start else _SVM_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
     n_sweeps, sizes = min(n_sweeps, objective.max_steps), (n_rows, n_rows, matrices.X.shape[1], 4)
     by_row, alphas, w, work = state = simd.State(*(simd.zeros(n, batch.dtype) for n in sizes))
     by_row[:, :n_problems] = batch.costs.T
     w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
+    if start:
+        w[:, :n_problems], alphas[:, :n_problems] = start[0].T, np.abs(start[1].T)
     rng, (gaps, values) = np.random.default_rng(0), work[2:, :n_problems]
 
     def point() -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Fits logistic regression, linear SVMs and ridge for every column and fold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from polytomy._threads import Memo, ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
+from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock, FittedPath, RunBlocks
 from polytomy.engines.linear.batch import Batch, Progress, rounding
-from polytomy.engines.linear.features import Basis, second_moments
+from polytomy.engines.linear.features import Basis, row_statistics, second_moments
 from polytomy.engines.linear.matrices import (
     CommonDense,
     CommonSparse,
@@ -20,9 +21,11 @@ from polytomy.engines.linear.matrices import (
     SparsePairs,
 )
 from polytomy.engines.linear.objective import Objective
+from polytomy.engines.linear.paths import Solved, on_own_rows, path_scores
 from polytomy.engines.linear.plan import Facts, class_groups, column_blocks, make_plan, pair_blocks
 from polytomy.engines.linear.ridge import NormalEquations
 from polytomy.engines.linear.solver import minimise
+from polytomy.engines.linear.trail import Trail
 from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import MOST_COEFFICIENTS, Problems, side_costs
 
@@ -40,7 +43,7 @@ class LinearEngine(Engine):
     varies = frozenset({"C", "alpha", "class_weight"})
 
     def __init__(self, problems: Problems) -> None:
-        super().__init__(problems)
+        super().__init__(problems := on_own_rows(problems) if problems.search else problems)
         X, targets = problems.X, problems.targets
         objectives = [Objective.of(item, X, targets.code.n_columns) for item in problems.learners]
         self.objective, C = objectives[0], np.array([objective.cost for objective in objectives])
@@ -51,6 +54,10 @@ class LinearEngine(Engine):
         class_sizes = np.diff(targets.starts)
         facts = self._facts(class_sizes)
         self.plan, self.heights = make_plan(facts), facts.side_rows.sum(axis=0)
+        self.solvers = [self.plan.solver] * len(C)
+        if problems.search:  # whose penalties are far apart
+            stiffness = facts.stiffness * (C / C.mean())
+            self.solvers = [make_plan(facts._replace(stiffness=s)).solver for s in stiffness]
         self.concurrency, self.shared = self.plan.concurrency, Memo()
         self.basis = Basis(X, targets.order, self.objective, is_dense=self.plan.is_dense)
         widths = np.full(len(self.heights), float(self.basis.width))
@@ -69,15 +76,13 @@ class LinearEngine(Engine):
         X, code = self.problems.X, self.problems.targets.code
         side_rows = np.array(code.side_totals(class_sizes))
         with np.errstate(over="ignore", invalid="ignore"):
-            # Not by BLAS, whose threads would go on spinning while ours work.
-            values = X.data[None] if sparse.issparse(X) else X
-            norm = np.einsum("ij,ij->", values, values) / X.shape[0]
+            norm, density = row_statistics(X, self.problems.targets.order)
             costs = self.totals.sum(axis=2) / side_rows.sum(axis=0)
             stiffness = float(costs.mean() * (norm + self.objective.constant**2))
         return Facts(
             objective=self.objective,
             shape=(int(class_sizes.sum()), X.shape[1]),
-            density=X.size / (X.shape[0] * X.shape[1]),
+            density=density,
             is_float32=X.dtype == np.float32,
             n_classes=code.n_classes,
             is_pairs=code.pairs is not None,
@@ -86,6 +91,7 @@ class LinearEngine(Engine):
             or any(item.class_weight is not None for item in self.problems.learners),
             stiffness=stiffness,
             budget=self.problems.budget,
+            n_paths=self.problems.search.n_paths if self.problems.search else 0,
         )
 
     def blocks(self, columns: Array) -> list[Array]:
@@ -96,43 +102,86 @@ class LinearEngine(Engine):
         return column_blocks(self.plan, columns, self.heights)
 
     def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
-        parts = self._solve_directly(columns, threads) if self.plan.solver == "Cholesky" else None
-        if parts is None:
-            return self._iterate(columns, threads)
-        return (FittedBlock(variant, columns, part, []) for variant, part in enumerate(parts))
+        if self.problems.search or self.plan.solver == "Cholesky":
+            solved = self._solve_in_turn(columns, threads)
+            if solved is not None:
+                return (self._block(k, columns, *self._restored(s)) for k, s in enumerate(solved))
+        return self._solve_together(columns, threads)
 
-    def _solve_directly(self, columns: Array, threads: ThreadPool) -> list[LinearModels] | None:
-        """Ridge from one Gram matrix for each variant, unless rounding would spoil that."""
-        targets, parts = self.problems.targets, []
+    def fit_path(self, run: RunBlocks, threads: ThreadPool) -> FittedPath:
+        """Held-out rows go to the solvers' coordinates, which spares building the models."""
+        if self.problems.prune:
+            return super().fit_path(run, threads)
+        blocks = run(lambda columns, threads: (columns, self._solve_in_turn(columns, threads)))
+
+        def scores(variants: slice, rows: Array) -> Array:
+            X = self.basis.apply(self.problems.X, rows, np.float64, threads)
+            return path_scores(blocks, variants, X)
+
+        never = np.zeros(len(self.weights), bool)
+        warnings = [
+            warning
+            for columns, path in blocks
+            for solved in path
+            for warning in self._warnings(columns, solved.steps, solved.converged)
+        ]
+        return FittedPath(scores, warnings, has_failed=never, repeats=never)
+
+    def _solve_in_turn(self, columns: Array, threads: ThreadPool) -> list[Solved] | None:
+        """Each variant's solutions. On a path, each starts from those before."""
+        solved = self._solve_directly(columns, threads) if self.plan.solver == "Cholesky" else None
+        if solved or not self.problems.search:
+            return solved
+        trail, matrices = Trail(), cache(lambda dtype: self._matrices(columns, dtype, threads))
+        return [
+            self._solve_batch(np.full(len(columns), variant), columns, matrices, trail, threads)
+            for variant in range(len(self.weights))
+        ]
+
+    def _solve_directly(self, columns: Array, threads: ThreadPool) -> list[Solved] | None:
+        """Ridge from one Gram matrix for each set of rows, unless rounding would spoil that."""
+        targets, solved = self.problems.targets, []
         X = self.basis.apply(self.problems.X, targets.order, self.plan.dtype, threads)
-        for weights, cost in zip(self.weights[:, :-1], self.costs[:, 0, 0], strict=True):
+        for variant, weights in enumerate(self.weights[:, :-1]):
             with np.errstate(over="ignore", invalid="ignore"):
-                equations = NormalEquations(
-                    X, targets.starts, weights, cost=cost, objective=self.objective, threads=threads
-                )
-            if not equations.is_sound:
-                return None
+                if not (variant and self.problems.search):
+                    equations = NormalEquations(X, targets.starts, weights, threads)
+                if not equations.factorise(self.costs[variant, 0, 0], self.objective):
+                    return None
             w = [equations.solve(targets.signs(columns[span])) for span in spans(len(columns), 256)]
-            terms = self.basis.restore(np.vstack(w).astype(X.dtype), self.problems.pruning)
-            parts.append(LinearModels.of(*terms))
-        return parts
+            steps = np.zeros(len(columns), np.int64)
+            solved.append(Solved(np.vstack(w).astype(X.dtype), steps, steps == 0))
+        return solved
 
-    def _iterate(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
+    def _solve_together(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
+        """Variants of the same rows ride along in the same passes over X."""
         variants = np.repeat(np.arange(len(self.weights)), len(columns))
         repeated = np.tile(columns, len(self.weights))
-        # Variants of the same rows ride along in the same passes over X.
+
+        def solve(span: slice) -> tuple[LinearModels, Array]:
+            matrices = partial(self._matrices, repeated[span], threads=threads)
+            batch = variants[span], repeated[span], matrices, Trail(), threads
+            return self._restored(self._solve_batch(*batch))
+
         width = len(columns) if self.plan.in_pairs else self.plan.batch_size
-        results = threads.map(
-            lambda span: self._solve_batch(variants[span], repeated[span], threads),
-            spans(len(variants), width),
-        )
-        parts, converged = zip(*results, strict=True)
+        parts, converged = zip(*threads.map(solve, spans(len(variants), width)), strict=True)
         models = parts[0] if len(parts) == 1 else LinearModels.joined(parts)
-        for variant, failed in enumerate(~np.concatenate(converged).reshape(-1, len(columns))):
+        for variant, proved in enumerate(np.concatenate(converged).reshape(-1, len(columns))):
             places = np.flatnonzero(variants == variant)
             part = models if len(places) == len(variants) else models.take(places)
-            warnings = map(self._not_converged, columns[failed].tolist(), part.n_iter[failed])
-            yield FittedBlock(variant, columns, part, list(warnings))
+            yield self._block(variant, columns, part, proved)
+
+    def _restored(self, solved: Solved) -> tuple[LinearModels, Array]:
+        terms = self.basis.restore(solved.w, self.problems.pruning)
+        return LinearModels.of(*terms, solved.steps), solved.converged
+
+    def _block(
+        self, variant: int, columns: Array, part: LinearModels, proved: Array
+    ) -> FittedBlock:
+        return FittedBlock(variant, columns, part, self._warnings(columns, part.n_iter, proved))
+
+    def _warnings(self, columns: Array, steps: Array, proved: Array) -> list[ColumnWarning]:
+        return list(map(self._not_converged, columns[~proved].tolist(), steps[~proved]))
 
     def _not_converged(self, column: int, steps: int) -> ColumnWarning:
         cause = "as rounding errors stopped its progress. Scale the features, or clip outliers."
@@ -142,14 +191,19 @@ class LinearEngine(Engine):
         return ColumnWarning(column, ConvergenceWarning, message)
 
     def _solve_batch(
-        self, variants: Array, columns: Array, threads: ThreadPool
-    ) -> tuple[LinearModels, Array]:
+        self,
+        variants: Array,
+        columns: Array,
+        matrices_in: Callable[[type], Matrices],
+        trail: Trail,
+        threads: ThreadPool,
+    ) -> Solved:
         """float32 is twice as fast. Problems that it can't finish go on in float64."""
         intercepts, constant_values = self.objective.constant_models(self.totals[variants, columns])
         progress: Progress | None = None
         starts_single = self._suits_float32(variants, columns, threads)
         for dtype in (np.float32, np.float64) if starts_single else (np.float64,):
-            matrices = self._matrices(columns, dtype, threads)
+            matrices = matrices_in(dtype)
             costs = self._signed_costs(matrices, variants, columns, dtype)
             stiffness = self._features(dtype, threads).stiffness[variants, columns]
             if not stiffness.max() < _STIFFEST:
@@ -158,12 +212,12 @@ class LinearEngine(Engine):
             progress = progress or Progress.start(batch, intercepts)
             progress.w = progress.w.astype(dtype, copy=False)
             with np.errstate(all="ignore"):  # whatever overflows fails its proof
-                minimise(batch, progress, self.plan.solver, threads)
+                minimise(batch, progress, self.solvers[variants[0]], trail, threads)
             if np.all(progress.converged | (progress.steps >= self.objective.max_steps)):
                 break
         assert progress is not None
-        coef, intercept = self.basis.restore(matrices.in_full(progress.w), self.problems.pruning)
-        return LinearModels.of(coef, intercept, progress.steps), progress.converged
+        trail.extend(progress)
+        return Solved(matrices.in_full(progress.w), progress.steps, progress.converged)
 
     def _by_side(self, values: Array | float) -> Array:
         """Variants x columns x sides: the sum of cost * value, given one for each sorted row."""

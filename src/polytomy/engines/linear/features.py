@@ -28,11 +28,11 @@ class Basis:
         if self.is_dense and objective.intercept_is_free:
             self.centre, self.spread = _trimmed_moments(_dense(X[_sample(rows)]))
         elif not self.is_dense:
-            counts = np.bincount(X.indices, minlength=X.shape[1])
+            counts = np.bincount(_only(X, rows).indices, minlength=X.shape[1])
             if 0 < np.count_nonzero(counts) < len(counts):
                 self.used = np.flatnonzero(counts)
             if objective.intercept_is_free:  # only where it adds few entries
-                full = np.flatnonzero(counts > 0.9 * X.shape[0])
+                full = np.flatnonzero(counts > 0.9 * len(rows))
                 if len(full):
                     self.centre[full] = _trimmed_moments(X[_sample(rows)][:, full].toarray())[0]
 
@@ -96,6 +96,20 @@ def _trimmed_moments(sample: Array) -> tuple[Array, float]:
 
 def _dense(X: Any) -> Array:
     return X.toarray() if sparse.issparse(X) else X
+
+
+def _only(X: Any, rows: Array) -> Any:
+    """Some rows, in any order."""
+    return X if len(rows) == X.shape[0] else X[rows]
+
+
+def row_statistics(X: Any, rows: Array) -> tuple[float, float]:
+    """The rows' mean squared norm, and the share of their entries that are stored."""
+    # Not by BLAS, whose threads would go on spinning while ours work.
+    if not sparse.issparse(X):
+        return np.einsum("ij,ij->i", X, X)[rows].mean(dtype=np.float64), 1.0
+    values = _only(X, rows).data
+    return np.einsum("i,i->", values, values) / len(rows), len(values) / (len(rows) * X.shape[1])
 
 
 def second_moments(X: Any) -> tuple[Array, Array]:

@@ -146,6 +146,26 @@ def line_search(
 
 
 @compiled
+def _curvature(costs: Array, slopes: Array, t: int) -> float:
+    """Of the logistic loss, where it has a row's slope."""
+    share = -slopes[t] / costs[t]
+    return abs(slopes[t]) * (like(costs, 1) - share) if 0 < share < 1 else like(costs, 0)
+
+
+@compiled
+def _shift_intercept(costs: Array, slopes: Array) -> None:
+    """Make logistic slopes add up to about 0 as a move of the intercept would, which costs the
+    duality gap least.
+    """
+    total, mass = 0.0, 1e-300
+    for t in range(len(slopes)):
+        total, mass = total + slopes[t], mass + _curvature(costs, slopes, t)
+    shift = like(costs, min(max(total / mass, -1.0), 1.0))
+    for t in range(len(slopes)):
+        slopes[t] -= shift * _curvature(costs, slopes, t)
+
+
+@compiled
 def make_feasible(loss: int, costs: Array, balances: bool, slopes: Array, moved: Array) -> None:
     """Bring slopes into the dual's domain. `moved` gets the sum of the squares that were cut off.
 
@@ -157,6 +177,8 @@ def make_feasible(loss: int, costs: Array, balances: bool, slopes: Array, moved:
     for p in range(len(slopes)):
         cost, slope = costs[p], slopes[p]
         rising, falling, squares = 0.0, 0.0, 0.0
+        if balances and loss == LOGISTIC:
+            _shift_intercept(cost, slope)
         for t in range(len(slope)):
             size, alpha = abs(cost[t]), -slope[t] if cost[t] > zero else slope[t]
             kept = alpha if alpha > least * size else least * size

@@ -13,6 +13,8 @@ from polytomy._types import Array
 from polytomy.engines.linear import few_products, pair_products, simd
 from polytomy.engines.sparse_product import Compressed, compressed
 
+_SMALL = 200_000  # entries of a dense X, up to which BLAS is fastest with it in both orders
+
 
 class Matrices(ABC):
     """One matrix for each problem, all of one shape. Feature 0 is the constant."""
@@ -68,7 +70,13 @@ class CommonDense(Common):
         reading = 6 if n_problems == 1 or self._are_few(n_problems) else 16  # X, in problems
         return self.flops * (1 + reading / n_problems)
 
+    @cached_property
+    def _by_feature(self) -> Array:
+        return np.ascontiguousarray(self.X.T)
+
     def forward(self, w: Array) -> Array:
+        if self.X.size <= _SMALL:
+            return w @ self._by_feature
         z = np.empty((len(w), len(self.X)), w.dtype)
 
         def fill(rows: slice) -> None:
@@ -81,6 +89,9 @@ class CommonDense(Common):
         return z
 
     def backward(self, r: Array) -> Array:
+        if self.X.size <= _SMALL:
+            return r @ self.X
+
         def product(rows: slice) -> Array:
             if not self._are_few(len(r)):
                 return r[:, rows] @ self.X[rows]

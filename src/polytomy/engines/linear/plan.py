@@ -20,7 +20,9 @@ _DENSE_BATCH = 48  # problems, which are enough for BLAS to reach its full speed
 _TILE_VALUES = 2**20  # in one of the solver's arrays, for a tile of pairs
 _BYTES_PER_VALUE = 32  # the solver holds about 8 float32 arrays of each length
 _SPLIT_FROM = 10**6  # entries of X times columns. A smaller job is done before a thread can help
-_NARROW = 32  # features, up to which Newton's factors cost less than sweeps
+_SPLIT_LATER = 100  # times as large, where the other threads have paths of their own
+# Features, up to which Newton's factors cost less than sweeps: from zero, and along a path.
+_NARROW, _NARROW_PATH = 32, 100
 # Cost times squared row norm, beyond which coordinate descent gets nowhere: when it sweeps all
 # rows, and when it visits only the few that are active.
 _STIFFEST_SWEEP, _STIFFEST_ACTIVE = 2000, 1e6
@@ -37,6 +39,7 @@ class Facts(NamedTuple):
     has_class_weights: bool
     stiffness: float  # a typical row's cost times its squared norm
     budget: int  # bytes
+    n_paths: int = 0  # of the search that these problems are one path of
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,14 @@ def make_plan(facts: Facts) -> Plan:
         solver = "coordinate descent"
     # A direct solution is not refined, so it keeps X's own precision.
     is_single = facts.objective.allows_float32 and (facts.is_float32 or solver != "Cholesky")
+    work = facts.density * n_rows * n_features * n_columns
     return Plan(
         is_dense=is_dense,
         in_pairs=in_pairs,
         batch_size=batch_size,
         solver=solver,
         dtype=np.float32 if is_single else np.float64,
-        splits_in_two=facts.density * n_rows * n_features * n_columns >= _SPLIT_FROM,
+        splits_in_two=work >= _SPLIT_FROM * (_SPLIT_LATER if facts.n_paths > 1 else 1),
         concurrency=max(capacity // batch_values, 2),
     )
 
@@ -104,7 +108,8 @@ def _suits_active_rows(facts: Facts) -> bool:
     objective, height = facts.objective, facts.side_rows.sum(axis=0).mean()
     width = 1 + facts.shape[1] * min(facts.density * height, 1)  # the features that a problem uses
     is_squared = objective.loss == losses.SQUARED_HINGE
-    if not objective.is_svm or (is_squared and (width <= _NARROW or not objective.allows_float32)):
+    is_narrow = width <= (_NARROW_PATH if facts.n_paths else _NARROW)
+    if not objective.is_svm or (is_squared and (is_narrow or not objective.allows_float32)):
         return False
     if facts.stiffness < (5 if is_squared else width / 2) or height < width:
         return True

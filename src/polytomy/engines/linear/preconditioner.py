@@ -43,11 +43,20 @@ class Preconditioner:
         self.is_wide, self._capacity = self.size < len(self.penalty), factor_capacity(batch)
         self.factors: Array | None = None
         self.has_expired = False
+        # The last factors of all the problems, finished ones too, and the open ones' places there.
+        self.latest: Array | None = None
+        self.places = np.arange(len(batch))
+        self.n_problems = len(batch)
         self.roots = self.diagonal = np.empty((1, 0), batch.dtype)
 
     def capacity(self) -> int:
         """How many problems' factors fit in memory."""
         return self._capacity * 2**40 if self.is_shared else self._capacity
+
+    def inherit(self, latest: Array | None) -> None:
+        """Start from the factors of similar problems. They are replaced once they prove slow."""
+        if latest is not None:
+            self.latest = self.factors = latest.astype(self.penalty.dtype, copy=False)
 
     def expire(self) -> None:
         """The curvatures have changed so much that any factors are of no more use."""
@@ -98,6 +107,13 @@ class Preconditioner:
             np.divide(residual - matrices.backward(self.roots * image), self.diagonal, out=out)
 
     def factorise(self, matrices: Matrices, curvatures: Array, threads: ThreadPool) -> None:
+        factors = self._factorise(matrices, curvatures, threads)
+        if len(factors) == self.n_problems and not (self.is_wide or self.is_shared):
+            self.latest = factors
+        elif self.latest is not None:
+            self.latest[self.places] = factors
+
+    def _factorise(self, matrices: Matrices, curvatures: Array, threads: ThreadPool) -> Array:
         curvatures, self.has_expired = curvatures[: 1 if self.is_shared else None], False
         self.factors = factors = np.zeros((len(curvatures), self.size, self.size), curvatures.dtype)
         if self.is_wide:  # the identity needs some penalty on a free intercept too
@@ -114,7 +130,7 @@ class Preconditioner:
             )
             scratch = np.empty((self.size, _SCRATCH_ROWS), factors.dtype)
             small_factors.factorise(sample, self.penalty, scratch, factors)
-            return
+            return factors
 
         def factor(problem: int) -> None:
             if self.is_wide:
@@ -126,8 +142,10 @@ class Preconditioner:
                 factors[problem] = _cholesky(rows.T @ rows, self.penalty)
 
         threads.map(factor, range(len(factors)), limit=1 if self.size < _SMALL else None)
+        return factors
 
     def keep(self, problems: Array) -> None:
+        self.places = self.places[problems]
         if self.factors is not None and not self.is_shared:
             self.factors = self.factors[problems]
             if self.is_wide:

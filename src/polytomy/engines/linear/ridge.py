@@ -14,17 +14,13 @@ _SUMMED_ROWS, _MULTIPLIED_ROWS = 1024, 2**16
 class NormalEquations:
     """For a dense X that is sorted by class, with class c in the rows starts[c]:starts[c + 1]."""
 
-    def __init__(
-        self,
-        X: Array,
-        starts: Array,
-        weights: Array,
-        *,
-        cost: float,
-        objective: Objective,
-        threads: ThreadPool,
-    ) -> None:
-        gram = _gram(X, weights, threads)
+    def __init__(self, X: Array, starts: Array, weights: Array, threads: ThreadPool) -> None:
+        self.gram, self.class_sums = _gram(X, weights, threads), _class_sums(X, starts, weights)
+        self.eps = np.finfo(X.dtype).eps
+
+    def factorise(self, cost: float, objective: Objective) -> bool:
+        """Get ready to solve for one penalty. Returns whether rounding leaves that accurate."""
+        gram = self.gram.copy()
         penalty = objective.penalty(len(gram), gram.dtype)
         gram[np.diag_indices_from(gram)] += penalty / (2 * cost)
         self.lower, failed = linalg.lapack.dpotrf(gram, lower=True)
@@ -32,8 +28,7 @@ class NormalEquations:
         # over the least eigenvalue, which LAPACK bounds from below.
         scaled = self.lower / np.sqrt(gram.diagonal())[:, None]
         least = 0.0 if failed else linalg.lapack.dpocon(scaled, 1.0, uplo="L")[0]
-        self.is_sound = bool(least > 4 * np.finfo(X.dtype).eps / np.sqrt(objective.accuracy))
-        self.class_sums = _class_sums(X, starts, weights)
+        return bool(least > 4 * self.eps / np.sqrt(objective.accuracy))
 
     def solve(self, signs: Array) -> Array:
         """Columns x features, from the signs as columns x classes."""

@@ -10,18 +10,27 @@ from polytomy.engines.linear.interior_point import InteriorPoint
 from polytomy.engines.linear.newton import Newton
 from polytomy.engines.linear.plan import Solver
 from polytomy.engines.linear.preconditioner import factor_capacity
+from polytomy.engines.linear.trail import Trail
 
 _NEWTON_STEPS = 30  # about what the interior-point method needs, however hard the problem
 _INTERIOR_VALUES = 2**18  # in one of its two dozen arrays
 
 
-def minimise(batch: Batch, progress: Progress, first: Solver, threads: ThreadPool) -> None:
+def minimise(
+    batch: Batch, progress: Progress, first: Solver, trail: Trail, threads: ThreadPool
+) -> None:
     """Work on the open problems. In float32 some may be left for float64."""
-    descends = first == "coordinate descent" and not progress.steps.any()
-    guess = dual.descend(batch, progress, threads) if descends else None
+    is_new = not progress.steps.any()
+    is_warm = is_new and bool(trail.points)
+    # For logistic regression sweeps only find a start, and a path has a better one.
+    descends = first == "coordinate descent" and is_new and (batch.objective.is_svm or not is_warm)
+    guess = dual.descend(batch, progress, trail, threads) if descends else None
     capacity = factor_capacity(batch) or len(batch)
     if first != "interior point" and batch.objective.loss != losses.HINGE:
-        _newton(batch, progress, threads, size=len(batch), guess=guess)
+        if is_new and not descends:
+            _newton_along(trail, batch, progress, threads)
+        else:
+            _newton(batch, progress, threads, size=len(batch), guess=guess)
         # Again for failed proofs, and for problems whose factors didn't all fit.
         _newton(batch, progress, threads, size=capacity, guess=None)
     if batch.dtype == np.float64 and not progress.converged.all():
@@ -45,6 +54,18 @@ def _newton(
             newton.move_toward(guess[problems])
         progress.offer(part, problems, *newton.minimise(steps, most_steps))
         progress.steps[problems] = steps
+
+
+def _newton_along(trail: Trail, batch: Batch, progress: Progress, threads: ThreadPool) -> None:
+    """On all problems, from where the trail leads and with its factors."""
+    w, guess = trail.primal(batch) if trail.points else (progress.w.copy(), None)
+    newton = Newton(batch, w, threads)
+    if guess is not None:
+        newton.move_toward(guess)
+    (preconditioner := newton.solver.preconditioner).inherit(trail.factors)
+    point = newton.minimise(progress.steps, min(_NEWTON_STEPS, batch.objective.max_steps))
+    progress.offer(batch, np.arange(len(batch)), *point)
+    trail.factors = preconditioner.latest
 
 
 def _interior_point(batch: Batch, progress: Progress, threads: ThreadPool, *, size: int) -> None:
