@@ -9,9 +9,10 @@ from oracles.linear import LEARNERS, objective
 from samples import blobs, logistic
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold
 
 from polytomy import CodebookClassifier, GridSearchCV
-from polytomy.engines.linear import newton, ridge, solver
+from polytomy.engines.linear import engine, newton, plan, ridge, solver
 from polytomy.engines.linear import objective as objectives
 from polytomy.search import answers
 
@@ -34,7 +35,8 @@ def searched(model, grid, X, y=Y, cv=((TRAIN, TEST),)):
     options = {"refit": False, "n_jobs": 1, "return_train_score": True, "error_score": "raise"}
     with mock.patch.object(answers.PathModels, "scores", scores):
         search = GridSearchCV(model, grid, cv=cv, **options).fit(X, y)
-    assert search.engine_ == "linear" and len(seen) == 2 * len(cv) * len(search.cv_results_["params"])
+    assert search.engine_ == "linear"
+    assert len(seen) == 2 * len(cv) * len(search.cv_results_["params"])
     return seen[1::2], seen[::2]
 
 
@@ -68,13 +70,28 @@ def test_a_path_reaches_the_minima_of_cold_fits(monkeypatch, name, form, first, 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("name", ["squared hinge", "hinge", "ridge", "logistic"])
-def test_held_out_rows_leave_no_trace(name, form):
+def test_held_out_rows_leave_no_trace(monkeypatch, name, form):
+    monkeypatch.setattr(plan, "_DENSE_FROM", 1)
     make = logistic if name == "logistic" else LEARNERS[name][0]
     other_X, other_y, cv = X.copy(), Y.copy(), [(TRAIN, TEST), (TEST, TRAIN)]
     other_X[TEST], other_y[TEST] = 30 * X[TEST] + 1, Y[TEST[::-1]]
     model, grid = CodebookClassifier(make(1.0), codebook="ovr"), grid_of(make)
     one, other = (searched(model, grid, form(X), y, cv)[0] for X, y in [(X, Y), (other_X, other_y)])
-    np.testing.assert_array_equal(one[: len(C)], other[: len(C)])
+    # Folds that ride in one batch share their preconditioning, which moves only the last digits.
+    rides = form is np.asarray and name in ("squared hinge", "logistic")
+    np.testing.assert_allclose(one[: len(C)], other[: len(C)], rtol=0, atol=1e-7 * rides)
+
+
+@pytest.mark.parametrize("codebook", ["ovr", "ordinal"])
+def test_folds_in_one_batch_get_their_own_solutions(monkeypatch, codebook):
+    model = CodebookClassifier(logistic(1.0, class_weight="balanced"), codebook=codebook)
+    cv = list(StratifiedKFold(7, shuffle=True, random_state=0).split(X, Y))
+    batches = counted(monkeypatch, engine.LinearEngine, "_solve_batch")
+    together = searched(model, grid_of(logistic), X, cv=cv)[1]
+    assert len(batches) == 2 * len(C)
+    monkeypatch.setattr(plan, "_MOST_FOLDS", 1)
+    for one, other in zip(together, searched(model, grid_of(logistic), X, cv=cv)[1], strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-7)
 
 
 def counted(monkeypatch, owner, name):

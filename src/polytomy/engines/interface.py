@@ -156,6 +156,7 @@ class Engine(Job, ABC):
     varies: ClassVar[frozenset[str] | None] = None  # what settings may change; None for anything
 
     plan: Any = None  # how it will solve these problems, for `verbose=2`
+    folds_at_once = 1  # on how many folds it would like to be given a search's path
 
     def __init__(self, problems: Problems) -> None:
         changed = {name for setting in problems.settings for name in setting}

@@ -86,12 +86,14 @@ def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
 class Search(NamedTuple):
     """The larger job of which some problems are one *path*.
 
-    A path's variants have the same rows and differ only in the penalty, the strongest first.
+    A path's variants have the same rows and differ only in the penalty, the strongest first. If
+    the engine asks for that, the same path on `n_folds` sets of rows comes end to end.
     """
 
     n_paths: int
     settings: tuple[dict[str, Any], ...]  # of all the paths
     shared: Memo  # for whatever doesn't depend on the variants
+    n_folds: int = 1
 
 
 @dataclass(frozen=True, eq=False)

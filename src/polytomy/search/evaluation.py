@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -180,7 +181,7 @@ class Evaluator:
             if schedule.verbose > 1:
                 say(f"The {pool.engine.name} engine's plan: {job.plan}")
             run = with_cache(SharedTrials.run, job.inputs, schedule.memory)
-            scored = run_tasks(run, job, job.tasks, schedule.n_jobs, self.advance)
+            scored = list(chain(*run_tasks(run, job, job.tasks, schedule.n_jobs, self.advance)))
         except (ValueError, TypeError) as error:
             self.routing.note(error)
             return {}
@@ -188,7 +189,7 @@ class Evaluator:
         report([warning for part in scored for warning in part.warnings], pool.problems)
         return {
             Trial(member.number, path.split): result
-            for path, part in zip(paths, scored, strict=True)
+            for path, part in zip(chain(*job.groups), scored, strict=True)
             for (member, _), result in zip(path.members, part.results, strict=True)
             if result is not None
         }

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,10 +12,10 @@ import sklearn
 
 from polytomy import _sklearn
 from polytomy._rows import private_copy
-from polytomy._threads import ThreadPool
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines import BinaryModels, Engine, Job, Problems, Schedule, Search, block_runner
-from polytomy.engines.interface import ColumnWarning, RunBlocks
+from polytomy.engines.interface import ColumnWarning, FittedPath, RunBlocks
 from polytomy.search.accuracy import Accuracy
 from polytomy.search.answers import PathAnswers, Responses
 from polytomy.search.candidates import Candidate, Family, Member, key_of, with_params
@@ -51,8 +51,27 @@ def paths_of(members: list[Member], split: int) -> list[Path]:
     return paths
 
 
+def _grouped(paths: list[Path], most: int) -> list[list[Path]]:
+    """Each group is one path on up to `most` folds."""
+    alike: dict[Hashable, list[Path]] = {}
+    for number, path in enumerate(paths):
+        alike.setdefault(tuple(map(key_of, path.settings)) if most > 1 else number, []).append(path)
+    return [same[span] for same in alike.values() for span in spans(len(same), most)]
+
+
+def _part(fitted: FittedPath, start: int, stop: int) -> FittedPath:
+    """Some of the variants. The first part takes all the warnings."""
+
+    def scores(variants: slice, rows: Array) -> Array:
+        chosen = range(start, stop)[variants]
+        return fitted.scores(slice(chosen.start, chosen.stop), rows)
+
+    warnings = [] if start else fitted.warnings
+    return FittedPath(scores, warnings, fitted.has_failed[start:stop], fitted.repeats[start:stop])
+
+
 class SharedTrials(Job):
-    """A task is a path, given as the numbers of its trials among all of the job's."""
+    """A task is a path on one fold or a few, given as the numbers of its trials among the job's."""
 
     def __init__(
         self,
@@ -62,50 +81,65 @@ class SharedTrials(Job):
         paths: list[Path],
         candidates: dict[int, Candidate],
     ) -> None:
-        self.setup, self.model, self.pool, self.paths = setup, family.model, pool, paths
+        self.setup, self.model, self.pool = setup, family.model, pool
         self.has_own_folds = has_own_folds(family)
         self.candidates, self.config = candidates, sklearn.get_config()
         settings = tuple(pool.folds[path.split].resolved(path.settings[0]) for path in paths)
         self.search = Search(len(paths), settings, pool.shared)
-        self.starts = np.cumsum([0, *(len(path.members) for path in paths)])
-        first = self._engine(paths[0], self._problems(paths[0]))
+        first = self._engine(paths[:1], self._problems(paths[:1]))
         self.plan, self.concurrency = first.plan, first.concurrency
+        self.groups = _grouped(paths, 1 if self.has_own_folds else first.folds_at_once)
+        sizes = (sum(len(path.members) for path in group) for group in self.groups)
+        self.starts = np.cumsum([0, *sizes])
 
     @property
     def inputs(self) -> list[Any]:
         """All that the results depend on."""
         splits = {number: fold.split for number, fold in self.pool.folds.items()}
         setup = replace(self.setup, schedule=Schedule())
-        return [setup, self.pool.problems, splits, self.paths, self.candidates]
+        return [setup, self.pool.problems, splits, self.groups, self.candidates]
 
     @property
     def tasks(self) -> list[Array]:
         return np.split(np.arange(self.starts[-1]), self.starts[1:-1])
 
-    def run(self, task: Array, threads: ThreadPool) -> Scored:
-        path = self.paths[np.searchsorted(self.starts, task[0])]
-        fold, results = self.pool.folds[path.split], []
+    def run(self, task: Array, threads: ThreadPool) -> list[Scored]:
+        group = self.groups[np.searchsorted(self.starts, task[0])]
         with sklearn.config_context(**self.config):
-            # Kept for all splits, the samples would be many copies of X.
-            score = partial(self._score, fold, self.setup.to_score(self.model, fold.split))
             began = time.perf_counter()
-            answers = (self._replayed if self.has_own_folds else self._solved)(path, task, threads)
-            shared_time = (time.perf_counter() - began) / len(path.members)
-            for member, variant in path.members:
-                began = time.perf_counter()
-                responses = answers.of(member, variant)
-                fit_time = shared_time + time.perf_counter() - began
-                results.append(score(member, responses, fit_time) if responses else None)
+            answers: Sequence[PathAnswers | ReplayedAnswers] = (
+                [self._replayed(group[0], task, threads)]
+                if self.has_own_folds
+                else self._solved(group, task, threads)
+            )
+            shared_time = (time.perf_counter() - began) / len(task)
+            return [self._scored(*job, shared_time) for job in zip(group, answers, strict=True)]
+
+    def _scored(
+        self, path: Path, answers: PathAnswers | ReplayedAnswers, shared_time: float
+    ) -> Scored:
+        fold, results = self.pool.folds[path.split], []
+        # Kept for all splits, the samples would be many copies of X.
+        score = partial(self._score, fold, self.setup.to_score(self.model, fold.split))
+        for member, variant in path.members:
+            began = time.perf_counter()
+            responses = answers.of(member, variant)
+            fit_time = shared_time + time.perf_counter() - began
+            results.append(score(member, responses, fit_time) if responses else None)
         return Scored(results, answers.warnings)
 
-    def _solved(self, path: Path, task: Array, threads: ThreadPool) -> PathAnswers:
-        engine = self._engine(path, self._problems(path))
+    def _solved(self, group: list[Path], task: Array, threads: ThreadPool) -> list[PathAnswers]:
+        engine = self._engine(group, self._problems(group))
         run = self._runner(engine, threads, lambda share: self.report(task, 0.95 * share))
-        return PathAnswers(self.pool.folds[path.split], engine.fit_path(run, threads))
+        fitted, length = engine.fit_path(run, threads), len(group[0].settings)
+        return [
+            PathAnswers(self.pool.folds[path.split], _part(fitted, k * length, (k + 1) * length))
+            for k, path in enumerate(group)
+        ]
 
     def _replayed(self, path: Path, task: Array, threads: ThreadPool) -> ReplayedAnswers:
         def solve(problems: Problems) -> tuple[list[BinaryModels], list[ColumnWarning]]:
-            engine, n_done = self._engine(path, problems), len(answers.solved)
+            engine, n_done = self._engine([path], problems), len(answers.solved)
 
             def report(share: float) -> None:  # how many sets of rows there will be is not known
                 self.report(task, 1 - 0.75 ** (n_done + share))
@@ -115,17 +149,21 @@ class SharedTrials(Job):
         answers = ReplayedAnswers(self.pool.folds[path.split], self.pool.problems.X, solve)
         return answers
 
-    def _problems(self, path: Path) -> Problems:
-        subset = np.zeros((1, len(self.pool.problems.targets.labels)), bool)
-        subset[:, self.pool.folds[path.split].places[0]] = True
-        return replace(self.pool.problems, subsets=subset)
+    def _problems(self, group: list[Path]) -> Problems:
+        subsets = np.zeros((len(group), len(self.pool.problems.targets.labels)), bool)
+        for subset, path in zip(subsets, group, strict=True):
+            subset[self.pool.folds[path.split].places[0]] = True
+        return replace(self.pool.problems, subsets=subsets)
 
-    def _engine(self, path: Path, problems: Problems) -> Engine:
-        """For each of the path's settings, on the rows of the problems' one variant."""
-        settings = tuple(map(self.pool.folds[path.split].resolved, path.settings))
-        subsets = problems.subsets.repeat(len(settings), axis=0)
+    def _engine(self, group: list[Path], problems: Problems) -> Engine:
+        """For each of a path's settings, on the rows of each of the problems' variants."""
+        settings = tuple(
+            self.pool.folds[path.split].resolved(item) for path in group for item in path.settings
+        )
+        subsets = problems.subsets.repeat(len(group[0].settings), axis=0)
+        search = self.search._replace(n_folds=len(group))
         return self.pool.engine(
-            replace(problems, subsets=subsets, settings=settings, search=self.search)
+            replace(problems, subsets=subsets, settings=settings, search=search)
         )
 
     def _runner(
@@ -138,7 +176,7 @@ class SharedTrials(Job):
             report(sum(done.copy().values()))
 
         engine.listener, room = listen, self.concurrency or threads.size
-        return block_runner(engine, threads, max(room // min(len(self.paths), threads.size), 1))
+        return block_runner(engine, threads, max(room // min(len(self.groups), threads.size), 1))
 
     def _score(
         self,

@@ -58,7 +58,8 @@ class LinearEngine(Engine):
         if problems.search:  # whose penalties are far apart
             stiffness = facts.stiffness * (C / C.mean())
             self.solvers = [make_plan(facts._replace(stiffness=s)).solver for s in stiffness]
-        self.concurrency, self.shared = self.plan.concurrency, Memo()
+        self.concurrency, self.folds_at_once = self.plan.concurrency, self.plan.folds_at_once
+        self.shared = Memo()
         self.basis = Basis(X, targets.order, self.objective, is_dense=self.plan.is_dense)
         widths = np.full(len(self.heights), float(self.basis.width))
         if not self.plan.is_dense:  # a column has no more features than its rows have entries
@@ -73,7 +74,7 @@ class LinearEngine(Engine):
             self.pairs = np.where(self.first_is_plus, [plus, minus], [minus, plus])
 
     def _facts(self, class_sizes: Array) -> Facts:
-        X, code = self.problems.X, self.problems.targets.code
+        X, code, search = self.problems.X, self.problems.targets.code, self.problems.search
         side_rows = np.array(code.side_totals(class_sizes))
         with np.errstate(over="ignore", invalid="ignore"):
             norm, density = row_statistics(X, self.problems.targets.order)
@@ -91,7 +92,8 @@ class LinearEngine(Engine):
             or any(item.class_weight is not None for item in self.problems.learners),
             stiffness=stiffness,
             budget=self.problems.budget,
-            n_paths=self.problems.search.n_paths if self.problems.search else 0,
+            n_paths=search.n_paths if search else 0,
+            n_folds=search.n_folds if search else 1,
         )
 
     def blocks(self, columns: Array) -> list[Array]:
@@ -132,11 +134,14 @@ class LinearEngine(Engine):
         solved = self._solve_directly(columns, threads) if self.plan.solver == "Cholesky" else None
         if solved or not self.problems.search:
             return solved
-        trail, matrices = Trail(), cache(lambda dtype: self._matrices(columns, dtype, threads))
-        return [
-            self._solve_batch(np.full(len(columns), variant), columns, matrices, trail, threads)
-            for variant in range(len(self.weights))
+        n_folds, trail = self.problems.search.n_folds, Trail()
+        repeated = np.tile(columns, n_folds)
+        matrices = cache(partial(self._matrices, repeated, threads=threads))
+        turns = [
+            self._solve_batch(variants.repeat(len(columns)), repeated, matrices, trail, threads)
+            for variants in np.arange(len(self.weights)).reshape(n_folds, -1).T
         ]
+        return [turn.take(fold) for fold in spans(len(repeated), len(columns)) for turn in turns]
 
     def _solve_directly(self, columns: Array, threads: ThreadPool) -> list[Solved] | None:
         """Ridge from one Gram matrix for each set of rows, unless rounding would spoil that."""
@@ -272,7 +277,8 @@ class LinearEngine(Engine):
         signs = targets.signs(columns)
         by_class = np.where(signs > 0, plus, minus) * signs
         costs = by_class.take(targets.labels[targets.order[rows]], axis=1)
-        costs *= self.weights[:, rows].astype(dtype)[variants]
+        distinct, places = np.unique(variants, return_inverse=True)
+        costs *= self.weights[distinct].take(rows, axis=1).astype(dtype)[places]
         return costs
 
     def assemble(self, parts: Sequence[LinearModels], places: Array) -> LinearModels:

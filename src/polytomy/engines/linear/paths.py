@@ -15,13 +15,16 @@ class Solved(NamedTuple):
     steps: Array
     converged: Array
 
+    def take(self, problems: slice) -> "Solved":
+        return Solved(self.w[problems], self.steps[problems], self.converged[problems])
+
 
 Block = tuple[Array, list[Solved]]  # some columns, and their solutions for each variant
 
 
 def on_own_rows(path: Problems) -> Problems:
     """Held-out rows become rows that no column uses, so they cost nothing and leave no trace."""
-    labels = np.where(path.subsets[0], path.targets.labels, -1)
+    labels = np.where(path.subsets.any(axis=0), path.targets.labels, -1)
     return replace(path, targets=Targets(labels, path.targets.code))
 
 

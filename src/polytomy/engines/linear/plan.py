@@ -21,6 +21,8 @@ _TILE_VALUES = 2**20  # in one of the solver's arrays, for a tile of pairs
 _BYTES_PER_VALUE = 32  # the solver holds about 8 float32 arrays of each length
 _SPLIT_FROM = 10**6  # entries of X times columns. A smaller job is done before a thread can help
 _SPLIT_LATER = 100  # times as large, where the other threads have paths of their own
+# Rows times columns, under which a step on one fold costs less than the Python that drives it.
+_RIDE_UNDER, _MOST_FOLDS, _RIDING_LOSSES = 50_000, 5, (losses.LOGISTIC, losses.SQUARED_HINGE)
 # Features, up to which Newton's factors cost less than sweeps: from zero, and along a path.
 _NARROW, _NARROW_PATH = 32, 100
 # Cost times squared row norm, beyond which coordinate descent gets nowhere: when it sweeps all
@@ -40,6 +42,7 @@ class Facts(NamedTuple):
     stiffness: float  # a typical row's cost times its squared norm
     budget: int  # bytes
     n_paths: int = 0  # of the search that these problems are one path of
+    n_folds: int = 1  # on which they follow it
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Plan:
     dtype: type  # the first to try; float64 takes over what float32 leaves
     splits_in_two: bool  # whether to make blocks for two threads where one block would do
     concurrency: int  # blocks that fit in memory at once
+    folds_at_once: int  # of a search, that should ride in one batch
 
     def __str__(self) -> str:
         batches = "tiles of class pairs" if self.in_pairs else f"batches of {self.batch_size}"
@@ -75,15 +79,18 @@ def make_plan(facts: Facts) -> Plan:
         solver = "coordinate descent"
     # A direct solution is not refined, so it keeps X's own precision.
     is_single = facts.objective.allows_float32 and (facts.is_float32 or solver != "Cholesky")
-    work = facts.density * n_rows * n_features * n_columns
+    work = facts.density * n_rows * n_features * n_columns * facts.n_folds
+    is_small = n_rows * n_columns < _RIDE_UNDER and n_features <= _NARROW_PATH
+    rides = is_small and is_dense and not in_pairs and facts.objective.loss in _RIDING_LOSSES
     return Plan(
         is_dense=is_dense,
         in_pairs=in_pairs,
-        batch_size=batch_size,
+        batch_size=max(batch_size // facts.n_folds, 1),
         solver=solver,
         dtype=np.float32 if is_single else np.float64,
-        splits_in_two=work >= _SPLIT_FROM * (_SPLIT_LATER if facts.n_paths > 1 else 1),
+        splits_in_two=work >= _SPLIT_FROM * (_SPLIT_LATER if facts.n_paths > facts.n_folds else 1),
         concurrency=max(capacity // batch_values, 2),
+        folds_at_once=_MOST_FOLDS if rides else 1,
     )
 
 
