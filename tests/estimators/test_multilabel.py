@@ -194,6 +194,14 @@ def test_class_weight_weights_each_labels_own_problem(engine, learner, class_wei
         assert_allclose(scores, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
+def test_each_labels_balanced_svc_can_be_taken_out(convert):
+    model = ovr(SVC(class_weight="balanced")).fit(convert(X), Y[:, :3])
+    for svc, scores in zip(model.estimators_, model.decision_function(X).T, strict=True):
+        assert_allclose(svc.decision_function(convert(X)), scores, atol=1e-6)
+        assert_array_equal(svc.predict(convert(X)), scores > 0)
+
+
 def test_class_weight_multiplies_the_calibrated_odds_and_reaches_a_tree():
     plain, weighted = (
         ovr(probability=True, class_weight=weight).fit(X, Y).decision_function(X)

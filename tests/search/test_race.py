@@ -114,6 +114,13 @@ def test_the_range_follows_the_scale_of_a_precomputed_kernel():
     )
 
 
+def test_one_huge_feature_does_not_hide_the_others_from_a_linear_learner():
+    drowned = np.column_stack([X, np.random.default_rng(0).normal(0, 1e5, len(Y))])
+    raced = RaceSearchCV(RidgeClassifier(), cv=FOLDS).fit(drowned, Y)
+    untuned = cross_val_score(RidgeClassifier(), drowned, Y, cv=FOLDS).mean()
+    assert raced.best_score_ > untuned - 0.03
+
+
 def test_a_label_tree_races_its_own_default_learner():
     raced = RaceSearchCV(LabelTreeClassifier(), cv=2).fit(X, Y)
     assert list(raced.best_params_) == ["estimator__C"]

@@ -45,16 +45,20 @@ class Estimators(Sequence[Any]):
         rows, signs = Targets(fitted.row_classes, task.codebook.splits).rows(chosen)
         model = fitted.models.estimator(place, fitted.learner, rows)
         if fitted.models.is_stacked and hasattr(model, "class_weight_") and len(rows):
-            sides = (signs > 0).astype(int)
-            model.class_weight_ = compute_class_weight(
-                model.class_weight, classes=np.arange(2), y=sides
-            )
+            _set_class_weight(model, (signs > 0).astype(int))
         if fitted.models.is_stacked and fitted.feature_names is not None:
             model.feature_names_in_ = fitted.feature_names
         return model
 
     def __repr__(self) -> str:
         return f"<{len(self)} fitted {type(self._fitted.learner).__name__} models>"
+
+
+def _set_class_weight(model: Any, sides: Array) -> None:
+    if (asked := model.class_weight) == "balanced" and not np.ptp(sides):
+        del model.class_weight_  # a multilabel model doesn't keep which rows had the label
+    else:
+        model.class_weight_ = compute_class_weight(asked, classes=np.arange(2), y=sides)
 
 
 def _constant_model(score: int) -> Any:

@@ -43,9 +43,12 @@ class HeldOutModel:
     def __class__(self) -> type:
         return type(self._candidate.unfitted)
 
+    def __sklearn_tags__(self) -> Any:
+        return self._candidate.unfitted.__sklearn_tags__()
+
     def __getattr__(self, name: str) -> Any:
         candidate = self._candidate
-        if name in ("__sklearn_tags__", "_estimator_type"):
+        if name == "_estimator_type":
             return getattr(candidate.unfitted, name)
         if candidate.model is not None or name not in (*_RESPONSES, "classes_"):
             return getattr(candidate.fitted(), name)

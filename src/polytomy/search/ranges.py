@@ -146,10 +146,13 @@ def _chosen_axes(estimator: Any, X: Any, y: Any) -> dict[str, Axis]:
     for step in steps:
         X = clone(step).fit_transform(X, y)
     is_given = getattr(learner, "kernel", None) == "precomputed"
-    gaps = (_kernel_gaps if is_given else _gaps)(finite(as_numbers(X, learner), learner))
-    spread = _spread(gaps)
+    X = finite(as_numbers(X, learner), learner)
+    spread = _spread(_kernel_gaps(X) if is_given else _gaps(X).sum(axis=1))
+    # LIBSVM, which refits a bare SVC, would take hours at such values of C.
+    extra = 0 if hasattr(learner, "kernel") else _steps_to_typical_feature(X)
     axes = {}
-    for name, (smoothest, count) in _first_values(learner, spread).items():
+    for name, (smoothest, usual) in _first_values(learner, spread).items():
+        count = usual + extra
         steps_taken = _ROUGHER[name] * np.arange(-_WIDENING, count + _WIDENING)
         values = (2.0 ** np.round(np.log2(smoothest)) * _STEP**steps_taken).tolist()
         axes[prefix + name] = Axis(prefix + name, values, range(_WIDENING, _WIDENING + count), True)
@@ -189,16 +192,26 @@ def _spread(squares: Array) -> float:
     return float(np.clip(np.median(squares) / 2, 1e-100, 1e100)) if len(squares) else 1.0
 
 
-def _gaps(X: Any) -> Array:
-    """The squared distance from each row to a random one."""
+def _gaps(X: Any) -> Any:
+    """The squared differences between each row and a random one."""
     X = X.astype(np.float64)
     gaps = X - X[np.random.default_rng(0).permutation(X.shape[0])]
     with np.errstate(over="ignore"):
-        return (gaps.multiply(gaps) if sparse.issparse(gaps) else gaps**2).sum(axis=1)
+        return gaps.multiply(gaps) if sparse.issparse(gaps) else gaps**2
+
+
+def _steps_to_typical_feature(X: Any) -> int:
+    """A few large features set the spread, and the score stays flat until the others count too."""
+    if sparse.issparse(X):  # whose typical feature is rare, not small
+        return 0
+    scales = _gaps(X).mean(axis=0).clip(max=1e100)
+    scales = scales[scales > 0]
+    ratio = scales.mean() / np.quantile(scales, 0.5, method="lower") if len(scales) else 1
+    return int(np.clip(np.log(ratio) / np.log(_STEP), 0, 4 * _WIDENING))
 
 
 def _kernel_gaps(kernel: Any) -> Array:
-    """The same, in the kernel's own space."""
+    """The squared distance from each row to a random one, in the kernel's own space."""
     rows = np.arange(min(kernel.shape))
     others, norms = np.random.default_rng(0).permutation(rows), kernel.diagonal()
     return norms + norms[others] - 2 * kernel[rows, others]
