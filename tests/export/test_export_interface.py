@@ -228,7 +228,7 @@ def test_skl2onnx_gives_raw_scores_and_takes_ours_inside_its_own():
     np.testing.assert_allclose(run(graph, X)[1], model.decision_function(X))
     members = [("a", model), ("b", OneVsOneClassifier(probability=True))]
     both = VotingClassifier(members, voting="soft", flatten_transform=False).fit(X, numbers)
-    graph = skl2onnx.to_onnx(both, SINGLE, options={"zipmap": False})
+    graph = skl2onnx.to_onnx(both, SINGLE, target_opset=18, options={"zipmap": False})
     np.testing.assert_allclose(run(graph, SINGLE)[1], both.predict_proba(X), atol=1e-5)
 
 

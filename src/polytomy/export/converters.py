@@ -13,7 +13,7 @@ from polytomy._warnings import collected_warnings
 from polytomy.estimators.graph import answers, label_type
 from polytomy.export.learners import TENSOR_TYPES
 from polytomy.export.models import to_onnx
-from polytomy.export.writer import OLDEST_OPSET, Writer
+from polytomy.export.writer import OLDEST_OPSET, OPSET, Writer
 
 _OPTIONS = {name: [False, True] for name in ("nocl", "raw_scores", "zipmap")}
 _PROBE_ROWS = 64
@@ -61,7 +61,7 @@ def _result_type(operator: Any) -> np.dtype:
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
-    model, opset = operator.raw_operator, container.target_opset
+    model, opset = operator.raw_operator, min(container.target_opset, OPSET)
     if opset < OLDEST_OPSET:
         raise ExportError(f"polytomy's graphs need target_opset={OLDEST_OPSET} or later.")
     inputs = {variable.full_name: _tensor(variable) for variable in operator.inputs}
