@@ -15,6 +15,7 @@ from polytomy.engines.kernel_svm.models import KernelModels
 # A row this far out has kernel values of 0, and still a finite square.
 _FARTHEST = {np.dtype(np.float32): 1e15, np.dtype(np.float64): 1e150}
 _RUN = 16  # terms that are added up together
+_SMALL_PRODUCT = 2**16  # multiplications that cost a row less than adding up runs would
 _NARROW, _MOST_COPIED = 64, 2**22  # features, and values in all copies of the support vectors
 _PER_PRODUCT = 20_000  # multiplications that cost as much as starting one more product
 _VALUES_AT_ONCE = 2**19
@@ -129,14 +130,16 @@ def _term_by_term(models: KernelModels, X: Any, dtype: Any) -> Any:
     targets, queries = _points(models, X, dtype)
     terms = models.coef.tocoo()
     sides = 2 * terms.col + (terms.data < 0)
-    entries, run_sides = runs(np.bincount(sides, minlength=2 * models.n_columns), _RUN)
+    size = 1 if terms.nnz * models.n_columns <= _SMALL_PRODUCT else _RUN
+    entries, run_sides = runs(np.bincount(sides, minlength=2 * models.n_columns), size)
     chosen = np.argsort(sides, kind="stable")[entries.ravel()]
     queries = queries[:, terms.row[chosen]] * models.gammas[terms.col[chosen]]
     sizes = np.abs(terms.data[chosen]) * (entries.ravel() >= 0)
     queries[-1] += np.log(np.maximum(sizes, 1e-300))
     values = np.exp(_times(targets, queries))
     adds = adding(run_sides // 2, models.n_columns, 1 - 2 * (run_sides % 2))
-    return affine(values.reshape(-1, *entries.shape).sum(axis=1), adds, models.intercepts)
+    sums = values.reshape(-1, *entries.shape).sum(axis=1) if size > 1 else values
+    return affine(sums, adds, models.intercepts)
 
 
 def _by_gathering(models: KernelModels, products: Any) -> Any:
