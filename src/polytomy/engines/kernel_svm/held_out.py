@@ -15,7 +15,7 @@ from polytomy.engines.kernel_svm.loops import Form, Solutions, evaluate, gather_
 from polytomy.engines.kernel_svm.points import Points
 
 _TILE = 32  # rows, whose sums stay in registers
-_TILES_AT_ONCE = 8  # enough for a matrix product to pay
+_PRODUCTS_AT_ONCE = 2**19  # or one tile, if that has more
 
 
 class SolvedBlock(NamedTuple):
@@ -53,7 +53,8 @@ class HeldOutScorer:
         targets = np.resize(self.places[rows], -(-len(rows) // _TILE) * _TILE)  # in whole tiles
         n_variants = len(self.solved[0].block.outcomes[variants])
         scores = aligned((len(self.gammas), n_variants, len(targets)), np.float64)
-        for span in spans(len(targets) // _TILE, _TILES_AT_ONCE):
+        most = _PRODUCTS_AT_ONCE // (_TILE * max(len(self.vectors), 1))
+        for span in spans(len(targets) // _TILE, most):
             products = self._products(targets[_TILE * span.start : _TILE * span.stop])
             for number, part in enumerate(np.hsplit(products, span.stop - span.start), span.start):
                 tile = self._tile(part, _TILE * number)
