@@ -9,6 +9,7 @@ from oracles.linear import LEARNERS, objective
 from samples import blobs, logistic
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import StratifiedKFold
 
 from polytomy import CodebookClassifier, GridSearchCV
@@ -24,7 +25,7 @@ TRAIN, TEST = np.split(np.random.default_rng(0).permutation(len(Y)), [90])
 C = [1e-3, 0.01, 0.02, 0.5, 8.0]  # uneven, so that some guesses are poor
 
 
-def searched(model, grid, X, y=Y, cv=((TRAIN, TEST),)):
+def searched(model, grid, X, y=Y, cv=((TRAIN, TEST),), **params):
     """Each candidate's column scores of its training rows and its held-out rows, split by split."""
     seen, original = [], answers.PathModels.scores
 
@@ -34,7 +35,7 @@ def searched(model, grid, X, y=Y, cv=((TRAIN, TEST),)):
 
     options = {"refit": False, "n_jobs": 1, "return_train_score": True, "error_score": "raise"}
     with mock.patch.object(answers.PathModels, "scores", scores):
-        search = GridSearchCV(model, grid, cv=cv, **options).fit(X, y)
+        search = GridSearchCV(model, grid, cv=cv, **options).fit(X, y, **params)
     assert search.engine_ == "linear"
     assert len(seen) == 2 * len(cv) * len(search.cv_results_["params"])
     return seen[1::2], seen[::2]
@@ -112,7 +113,16 @@ def test_warm_starts_save_steps(monkeypatch):
     assert warm < 0.7 * (len(steps) - warm)
 
 
-def test_ridge_has_one_gram_matrix_for_all_alphas(monkeypatch):
-    grams, make = counted(monkeypatch, ridge, "_gram"), LEARNERS["ridge"][0]
-    searched(CodebookClassifier(make(1.0), codebook="ovr"), grid_of(make), X)
-    assert len(grams) == 1
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("n_features", [10, 200])
+def test_ridge_has_one_gram_matrix_for_all_alphas(monkeypatch, n_features, fit_intercept):
+    grams, steps = counted(monkeypatch, ridge, "_gram"), counted(monkeypatch, solver, "Newton")
+    rng, alphas = np.random.default_rng(0), [100, 1, 1e-3]
+    X, weights = rng.normal(1, size=(len(Y), n_features)), rng.integers(0, 4, len(Y))
+    learner = RidgeClassifier(fit_intercept=fit_intercept)
+    model = CodebookClassifier(learner, codebook="ovr")
+    found = searched(model, {"estimator__alpha": alphas}, X, sample_weight=weights)[1]
+    assert (len(grams), len(steps)) == (1, 0)
+    for alpha, scores in zip(alphas, found, strict=True):
+        learner.set_params(alpha=alpha).fit(X[TRAIN], Y[TRAIN], weights[TRAIN])
+        np.testing.assert_allclose(scores, learner.decision_function(X[TEST]), atol=1e-8)

@@ -23,7 +23,7 @@ from polytomy.engines.linear.matrices import (
 from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.paths import Solved, on_own_rows, path_scores
 from polytomy.engines.linear.plan import Facts, class_groups, column_blocks, make_plan, pair_blocks
-from polytomy.engines.linear.ridge import NormalEquations
+from polytomy.engines.linear.ridge import DualEquations, NormalEquations
 from polytomy.engines.linear.solver import minimise
 from polytomy.engines.linear.trail import Trail
 from polytomy.engines.linear_models import LinearModels
@@ -147,10 +147,11 @@ class LinearEngine(Engine):
         """Ridge from one Gram matrix for each set of rows, unless rounding would spoil that."""
         targets, solved = self.problems.targets, []
         X = self.basis.apply(self.problems.X, targets.order, self.plan.dtype, threads)
+        form = DualEquations if len(X) < X.shape[1] - 1 else NormalEquations
         for variant, weights in enumerate(self.weights[:, :-1]):
             with np.errstate(over="ignore", invalid="ignore"):
                 if not (variant and self.problems.search):
-                    equations = NormalEquations(X, targets.starts, weights, threads)
+                    equations = form(X, targets.starts, weights, threads)
                 if not equations.factorise(self.costs[variant, 0, 0], self.objective):
                     return None
             w = [equations.solve(targets.signs(columns[span])) for span in spans(len(columns), 256)]

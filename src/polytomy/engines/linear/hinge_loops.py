@@ -69,15 +69,13 @@ def _sweep(X: Rows, state: State, p: int, slack: float, active: Array) -> tuple[
     n_kept, worst, is_sparse, first = 0, 0.0, len(starts) > 0, np.uint64(line * len(w))
     for t in active:
         row, size, sign = rows[t], abs(costs[t]), 1.0 if costs[t] > 0 else -1.0
-        x = values[starts[row] : starts[row + 1]] if is_sparse else dense[row]
-        features = columns[starts[row] :] if is_sparse else columns
         z, norm = like(w, 0), like(w, 1e-30)
         if is_sparse:
-            for k in range(len(x)):
-                z, norm = z + w[features[k] - first] * x[k], norm + x[k] * x[k]
+            for k in range(starts[row], starts[row + 1]):
+                z, norm = z + w[columns[k] - first] * values[k], norm + values[k] * values[k]
         else:
-            for k in range(len(x)):
-                z, norm = z + w[k] * x[k], norm + x[k] * x[k]
+            for k in range(len(w)):
+                z, norm = z + w[k] * dense[row, k], norm + dense[row, k] * dense[row, k]
         old = abs(slopes[t])
         pull, violation = _pull(1 - sign * z, old, size, squared)
         if violation > -slack:
@@ -88,11 +86,11 @@ def _sweep(X: Rows, state: State, p: int, slack: float, active: Array) -> tuple[
             slopes[t] = -sign * min(max(old + _OVERSHOOT * pull / curvature, 0.0), upper)
             move, worst = like(w, sign * (abs(slopes[t]) - old)), max(worst, violation)
             if is_sparse:
-                for k in range(len(x)):
-                    w[features[k] - first] += move * x[k]
+                for k in range(starts[row], starts[row + 1]):
+                    w[columns[k] - first] += move * values[k]
             else:
-                for k in range(len(x)):
-                    w[k] += move * x[k]
+                for k in range(len(w)):
+                    w[k] += move * dense[row, k]
     return n_kept, worst
 
 

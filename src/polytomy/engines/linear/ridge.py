@@ -16,24 +16,55 @@ class NormalEquations:
 
     def __init__(self, X: Array, starts: Array, weights: Array, threads: ThreadPool) -> None:
         self.gram, self.class_sums = _gram(X, weights, threads), _class_sums(X, starts, weights)
-        self.eps = np.finfo(X.dtype).eps
+        self.eps = float(np.finfo(X.dtype).eps)
 
     def factorise(self, cost: float, objective: Objective) -> bool:
         """Get ready to solve for one penalty. Returns whether rounding leaves that accurate."""
-        gram = self.gram.copy()
-        penalty = objective.penalty(len(gram), gram.dtype)
-        gram[np.diag_indices_from(gram)] += penalty / (2 * cost)
-        self.lower, failed = linalg.lapack.dpotrf(gram, lower=True)
-        # With a unit diagonal, rounding changes each entry by about eps, and the solution by that
-        # over the least eigenvalue, which LAPACK bounds from below.
-        scaled = self.lower / np.sqrt(gram.diagonal())[:, None]
-        least = 0.0 if failed else linalg.lapack.dpocon(scaled, 1.0, uplo="L")[0]
-        return bool(least > 4 * self.eps / np.sqrt(objective.accuracy))
+        penalty = objective.penalty(len(self.gram), np.float64) / (2 * cost)
+        self.lower, error = _cholesky(self.gram, penalty, self.eps)
+        return bool(error < np.sqrt(objective.accuracy))
 
     def solve(self, signs: Array) -> Array:
         """Columns x features, from the signs as columns x classes."""
         targets = signs @ self.class_sums
         return linalg.lapack.dpotrs(self.lower, targets.T, lower=True)[0].T
+
+
+class DualEquations:
+    """The same for fewer rows than features, from the Gram matrix of the rows."""
+
+    def __init__(self, X: Array, starts: Array, weights: Array, threads: ThreadPool) -> None:
+        self.class_sizes, self.roots = np.diff(starts), np.sqrt(weights)
+        self.eps = float(np.finfo(X.dtype).eps)
+        self.shares = X[:, 0] * weights / weights.sum()  # all 0 without an intercept
+        self.mean = (self.shares @ X[:, 1:]).astype(X.dtype)
+        self.rows = (X[:, 1:] - self.mean) * self.roots[:, None].astype(X.dtype)
+        self.gram = _gram(self.rows.T, np.ones(1), threads)
+        # Centring leaves one direction empty. No target has a part in it, so it can be filled.
+        self.gram += self.gram.diagonal().mean() * np.sqrt(np.outer(self.shares, self.shares))
+
+    def factorise(self, cost: float, objective: Objective) -> bool:
+        self.lower, error = _cholesky(self.gram, 1 / (2 * cost), self.eps)
+        return bool(error < np.sqrt(objective.accuracy))
+
+    def solve(self, signs: Array) -> Array:
+        y = signs.repeat(self.class_sizes, axis=1)
+        targets = (y - (means := y @ self.shares)[:, None]) * self.roots
+        duals = linalg.lapack.dpotrs(self.lower, targets.T, lower=True)[0].T
+        coef = duals.astype(self.rows.dtype) @ self.rows
+        return np.column_stack([means - coef @ self.mean, coef])
+
+
+def _cholesky(gram: Array, penalty: Array | float, eps: float) -> tuple[Array, float]:
+    """The factor of gram + diag(penalty), and a limit on the relative error of its solutions."""
+    matrix = gram.copy()
+    matrix[np.diag_indices_from(matrix)] += penalty
+    lower, failed = linalg.lapack.dpotrf(matrix, lower=True)
+    # With a unit diagonal, rounding changes each entry by about eps, and the solution by that over
+    # the least eigenvalue, which LAPACK bounds from below.
+    scaled = lower / np.sqrt(matrix.diagonal())[:, None]
+    least = 0.0 if failed else linalg.lapack.dpocon(scaled, 1.0, uplo="L")[0]
+    return lower, 4 * eps / least if least > 0 else np.inf
 
 
 def _class_sums(X: Array, starts: Array, weights: Array) -> Array:
