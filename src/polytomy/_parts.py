@@ -64,8 +64,11 @@ PARTS = {
         "task learner engine engine_reason models auto_decoding auto_loss n_features feature_names "
         "row_classes calibrator label_calibrator f1_thresholds fingerprints pending",
     ),
-    "table_model": ("tables:TableModel", "schema encoding classifier"),
-    "schema": ("tables:Schema", "columns has_header target kinds date_layouts no_label"),
+    "table_model": ("tables:TableModel", "schema encoding classifier cutoff"),
+    "schema": (
+        "tables:Schema",
+        "columns has_header target kinds date_layouts no_label tag_columns tag_separator",
+    ),
     "encoding": ("tables:Encoding", "parts is_sparse"),
     "number_features": ("tables:Numbers", "names means scales"),
     "category_features": ("tables:Categories", "name values"),

@@ -454,5 +454,6 @@ def test_files_as_people_saved_them(run, name, target, rows, columns, classes, r
 )
 def test_files_with_several_labels(run, name, rows, labels):
     path = shared_path(f"files/{name}")
-    assert f"several labels, of {labels} in all" in run("fit -o model", path, ok=False).err
+    assert f"{labels} tags" in run("fit -o model --no-tune", path).err
+    assert run("evaluate model --json", path).json()["micro_f1"] > 0.6
     assert len(open_table(path).read()) == rows

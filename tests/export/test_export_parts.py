@@ -25,8 +25,8 @@ UNREAD = {
     "multiclass": "totals first_rows",
     "multilabel": "form",
     "pipeline_models": "learner feature_names",
-    "schema": "has_header target date_layouts no_label",
-    "table_model": "schema encoding classifier",
+    "schema": "has_header target date_layouts no_label tag_columns tag_separator",
+    "table_model": "schema encoding classifier cutoff",
 }
 REFUSED = "word_features", "character_features", "sparse_features"
 

@@ -21,7 +21,8 @@ from scipy.io import arff
 from polytomy._separators import ONE_COLUMN, SPACES, find_separator
 from polytomy.tables import Encoding, ReadOptions, TableNote, training_set
 from polytomy.tables.files import open_table
-from polytomy.tables.labels import label_lists
+from polytomy.tables.labels import likely_joint
+from polytomy.tables.tags import holds_tags
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.TableNote")
 
@@ -322,7 +323,7 @@ def test_the_label_columns_of_meka_are_no_features(read):
 
 @pytest.mark.parametrize("joint", " +/")
 def test_labels_that_join_other_labels(joint):
-    assert label_lists(pd.Series(["a", "b", f"a{joint}b"]), ())[2] == ("a", "b")
+    assert likely_joint(["a", "b", f"a{joint}b"]) == joint
 
 
 def test_labels_with_decimal_commas_are_single(read):
@@ -332,8 +333,11 @@ def test_labels_with_decimal_commas_are_single(read):
 
 @pytest.mark.parametrize("form", SEVERAL)
 def test_several_labels_are_classes_only_on_request(read, form):
-    with pytest.raises(ValueError, match=r"several labels, of 3 in all.*--single-label"):
-        read(SEVERAL[form])
+    if form == "bars":
+        with pytest.raises(ValueError, match=r"line 2.*--tag-sep '\|'.*--single-label"):
+            read(SEVERAL[form])
+    else:
+        assert [[tag[-1] for tag in tags] for tags in read(SEVERAL[form]).labels] == TAGS
     assert len(read(SEVERAL[form], single_label=True).classes) == 5
 
 
@@ -348,4 +352,4 @@ def test_several_labels_are_classes_only_on_request(read, form):
     ],
 )
 def test_names_with_parts_are_one_label(labels):
-    assert label_lists(pd.Series(labels), ()) is None
+    assert not holds_tags(pd.Series(labels), (), None)

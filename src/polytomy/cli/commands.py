@@ -49,7 +49,7 @@ def polytomy(context: click.Context) -> None:
 @options.columns
 @options.learners
 @options.params
-@options.codebooks("NAME|FILE", f"A CSV file, {options.DESIGNS_HELP}")
+@options.codebooks("NAME|FILE", f"A CSV file, label_tree, {options.DESIGNS_HELP}")
 @click.option("--folds", type=click.IntRange(2), default=5, metavar="N", help="[default: 5]")
 @click.option(
     "--probability/--no-probability",
@@ -58,9 +58,10 @@ def polytomy(context: click.Context) -> None:
 )
 @click.option(
     "--rank-by",
-    type=click.Choice(["accuracy", "balanced_accuracy", "log_loss"]),
-    default="accuracy",
-    help="The score behind the verdict.",
+    type=click.Choice(
+        ["accuracy", "balanced_accuracy", "log_loss", "micro_f1", "macro_f1", "precision_at_1"]
+    ),
+    help="The score behind the verdict.  [default: accuracy, or micro_f1 for tags]",
 )
 @options.plot
 @options.as_json
@@ -80,9 +81,15 @@ def compare(**given: Any) -> None:
 @click.option(
     "--codebook",
     metavar="NAME|FILE",
-    help=f"A CSV file, {options.DESIGNS_HELP}.  [default: ovo, or ovr for sparse data]",
+    help=f"A CSV file, label_tree, {options.DESIGNS_HELP}.  [default: chosen for the data]",
 )
 @click.option("--probability", is_flag=True, help="Calibrate probabilities, for predict --proba.")
+@click.option(
+    "--error-rate",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="SHARE",
+    help="Leave unsure rows unanswered, so that this share of the answers is wrong.",
+)
 @options.fitting
 @options.reading
 def fit(**given: Any) -> None:
@@ -94,6 +101,7 @@ def fit(**given: Any) -> None:
 @options.model_and_data
 @click.option("-o", "--output", type=options.FILE, help="[default: standard output]")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--top", type=click.IntRange(1), metavar="K", help="Add the K best classes.")
 @click.option("--keep", multiple=True, metavar="COL", help="Copy a column of DATA. Repeatable.")
 @options.applying
 def predict(**given: Any) -> None:
@@ -104,6 +112,7 @@ def predict(**given: Any) -> None:
 @polytomy.command(cls=_Command)
 @options.model_and_data
 @click.option("--target", metavar="COL", help="The true classes.  [default: as in training]")
+@options.tag_separator
 @options.applying
 def evaluate(**given: Any) -> None:
     """Score a model on labelled DATA."""

@@ -25,10 +25,12 @@ def design_name(text: str) -> str:
 
 def find_codebook(text: str) -> str | Codebook:
     """What a value of `--codebook` stands for: a design's name, or a file's content."""
+    if text.lower().replace("-", "_") == "label_tree":
+        return "label_tree"
     with suppress(ValueError):
         return design_name(text)
     if not Path(text).exists():
-        raise ValueError(f"--codebook {text} is neither a file nor {DESIGNS_HELP}")
+        raise ValueError(f"--codebook {text} is neither a file nor {DESIGNS_HELP}, nor label_tree")
     return _read(Path(text))
 
 

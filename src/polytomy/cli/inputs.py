@@ -1,6 +1,7 @@
 """Opening what the command reads, and saying what was found."""
 
 import os
+import re
 import shlex
 import shutil
 import tempfile
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import pandas as pd
 
 from polytomy._checks import listing
 from polytomy.cli.messages import say
@@ -19,6 +19,9 @@ from polytomy.storage import ModelFileError, load
 from polytomy.tables import ReadOptions, Table, TableModel, TrainingSet, training_set
 from polytomy.tables.files import open_table
 from polytomy.tables.notes import counted
+from polytomy.tables.training import class_sizes
+
+_EMPTY_CELLS = "; if an empty cell means not yet labelled, give --no-label ''"
 
 
 @contextmanager
@@ -42,13 +45,18 @@ def read_training_set(
     kinds: dict[str, str],
     no_label: Sequence[str],
     single_label: bool,
+    tag_separator: str,
     **reading: Any,
 ) -> TrainingSet:
-    options = ReadOptions(**reading, known_names=(target,) if target else ())
+    names = [part for part in re.split(r",|\.\.", target or "") if not part.isdecimal()]
+    options = ReadOptions(**reading, known_names=(target, *names) if target else ())
+    labels: dict[str, Any] = {
+        "no_label": no_label,
+        "single_label": single_label,
+        "tag_separator": tag_separator,
+    }
     with opened(data, options) as table:
-        rows = training_set(
-            table, target, drop=drop, kinds=kinds, no_label=no_label, single_label=single_label
-        )
+        rows = training_set(table, target, drop=drop, kinds=kinds, **labels)
     _describe(os.path.basename(data), table, rows)
     return rows
 
@@ -62,9 +70,13 @@ def _describe(name: str, table: Table, rows: TrainingSet) -> None:
         if kind != "sparse":
             names = [name for name in schema.kinds if schema.kinds[name] == kind]
             say(f"columns: {count} {kind}: {listing(names, 4)}")
-    sizes = pd.Series(rows.labels).value_counts()
+    sizes, what = class_sizes(rows.labels), "tags" if rows.has_tags else "classes"
     span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
-    say(f"target {schema.target!r}: {len(sizes):,} classes of {span} rows: {listing(rows.classes)}")
+    target = listing(schema.targets, 3)
+    say(f"target {target}: {len(sizes):,} {what} of {span} rows: {listing(rows.classes)}")
+    if n_untagged := sum(not tags for tags in rows.labels):
+        hint = "" if "" in schema.no_label or schema.tag_columns else _EMPTY_CELLS
+        say(f"learning that {counted(n_untagged, 'row')} should get no tag{hint}")
     if rows.n_unlabelled:
         say(f"left out {counted(rows.n_unlabelled, 'row')} without a label")
 

@@ -13,6 +13,7 @@ from polytomy.cli.inputs import opened
 from polytomy.tables import Pairs, ReadOptions, Table, TableModel
 from polytomy.tables.cells import as_text
 from polytomy.tables.parts import parse_pairs
+from polytomy.tables.tags import tags_of
 
 _ROWS_TO_JUDGE = 1000
 
@@ -25,7 +26,7 @@ def opened_for(
     schema = model.schema
     options = ReadOptions(
         **reading,
-        known_names=(*schema.kinds, schema.target) if schema.has_header else (),
+        known_names=(*schema.kinds, *schema.targets) if schema.has_header else (),
         header_likely=schema.has_header,
         text_classes=tuple(model.classes_) if list(schema.kinds.values()) == ["text"] else (),
     )
@@ -39,7 +40,7 @@ def opened_for(
             model = replace(model, encoding=replace(model.encoding, parts=parts))
         elif shift_indices:
             raise ValueError("--shift-indices is for LIBSVM files")
-        elif not (table.has_header and schema.has_header):
+        elif not (schema.tag_columns or (table.has_header and schema.has_header)):
             for rows in first_rows:
                 _check_order(model, table, rows, options.header)
         yield model, table
@@ -68,6 +69,9 @@ def _check_order(model: TableModel, table: Table, rows: pd.DataFrame, header: bo
         return
     suspect = used.index(schema.target) if place is None else place
     first, *others = as_text(rows.iloc[:, suspect], schema.no_label)
+    if model.has_tags:  # a cell stands for one of its tags
+        lists = tags_of(table, rows.iloc[:, [suspect]], schema.no_label, schema.tag_separator)
+        first, *others = (tags[0] if tags else "" for tags in lists)
     labels, below = {first, *others} - {""}, set(others) - {""}
     if len(labels) > 1 and (labels <= classes if place is None else not labels & classes):
         has, holds = ("lacks", "the") if place is None else ("has", "none of the")

@@ -53,12 +53,21 @@ def _encoding(context: Any, option: Any, value: str | None) -> str | None:
     return "utf_8_sig" if name == "utf-8" else name
 
 
+def _tag_separator(context: Any, option: Any, value: str | None) -> str:
+    if value == "":
+        raise click.BadParameter("give the text between two tags, 'tab' or 'space'")
+    return {"tab": "\t", "\\t": "\t", "space": " ", None: ""}.get(value, value or "")
+
+
+def _threshold(text: str) -> str | float:
+    return "f1" if text.lower() == "f1" else float(text)
+
+
 def codebooks(metavar: str, choices: str) -> Callable[[Any], Any]:
     return click.option(
         "--codebook",
         "codebooks",
         multiple=True,
-        default=("ovr", "ovo"),
         metavar=metavar,
         help=f"{choices}. Repeatable.  [default: ovr and ovo]",
     )
@@ -88,8 +97,20 @@ reading = _together(
     click.option("--encoding", callback=_encoding, metavar="NAME", help="Such as cp1251."),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet.  [default: the largest]"),
 )
+tag_separator = click.option(
+    "--tag-sep",
+    "tag_separator",
+    callback=_tag_separator,
+    metavar="TEXT",
+    help="Split the target's cells into tags here. Or tab or space.",
+)
 columns = _together(
-    click.option("--target", metavar="COL", help="The classes: a name, or a position from 1."),
+    click.option(
+        "--target",
+        metavar="COL",
+        help="The classes or tags: a name, or a position from 1. A,B,C or A..C for 0/1 columns.",
+    ),
+    tag_separator,
     click.option("--drop", multiple=True, metavar="COL", help="Leave a column out. Repeatable."),
     click.option(
         "--kind",
@@ -133,6 +154,18 @@ fitting = _together(
         help="Search C, gamma or alpha, where --param doesn't give them.  [default: on]",
     ),
     click.option("--balanced", is_flag=True, help="Give rare classes as much weight as the rest."),
+    click.option(
+        "--threshold",
+        type=_threshold,
+        metavar="f1|NUMBER",
+        help="The score that a tag needs; f1 chooses one for each.  [default: f1 if tuning]",
+    ),
+    click.option(
+        "--min-labels",
+        type=click.IntRange(0),
+        metavar="N",
+        help="The fewest tags to predict.  [default: 1 if every row has a tag, else 0]",
+    ),
     seed,
     click.option("--jobs", type=int, metavar="N", help="Threads or processes; -1 is all cores."),
     click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster."),

@@ -10,13 +10,15 @@ from polytomy import studies
 from polytomy.cli import choosing
 from polytomy.cli.cluster import cluster
 from polytomy.cli.designs import design_name, find_codebook, with_class_order
-from polytomy.cli.fitting import learners_for, prepare
+from polytomy.cli.fitting import check_designs, learners_for, prepare, usual_designs
 from polytomy.cli.learners import grid_for, make_learners
 from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_figure, save_figure
 from polytomy.cli.printing import print_json, print_records, print_table
 from polytomy.studies.measures import MEASURES, TIMES
+from polytomy.studies.trials import LABEL_TREE
 from polytomy.tables import TableEncoder
+from polytomy.tables.training import class_sizes
 
 
 def compare(
@@ -27,7 +29,7 @@ def compare(
     codebooks: Sequence[str],
     folds: int,
     probability: bool,
-    rank_by: str,
+    rank_by: str | None,
     scheduler: str | None,
     plot: Path | None,
     as_json: bool,
@@ -37,12 +39,17 @@ def compare(
         raise ValueError("with --no-probability there is no log loss to rank by")
     check_figure(plot, given["data"], *codebooks)
     designs = {text: find_codebook(text) for text in _separately(codebooks)}
-    rows, encoding, settings = prepare(**given)  # each fold learns an encoding of its own
-    chosen = learners_for(_separately(learners), params, rows, encoding)
+    rows, encoding, settings = prepare(
+        tune=tune, **given
+    )  # each fold learns an encoding of its own
+    check_designs(designs.values(), rows)
+    designs = designs or {name: name for name in usual_designs(rows, encoding)}
+    is_tree = set(map(str, designs.values())) == {LABEL_TREE}
+    chosen = learners_for(_separately(learners), params, rows, encoding, is_tree)
     if not learners and len(rows.labels) > choosing.LARGE and chosen[0].name == "svm":
         rows, chosen = rows.sample(choosing.LARGE, settings["random_state"]), chosen[:1]
         say(f"comparing with svm on {len(rows.labels):,} rows at random; --learner takes all rows")
-    if pd.Series(rows.labels).value_counts().max() < folds:
+    if class_sizes(rows.labels).max() < folds:
         raise ValueError(f"no class has {folds} rows; give fewer --folds or more data")
     with cluster(scheduler):
         table = studies.compare(
@@ -60,7 +67,7 @@ def compare(
     if as_json:
         print_json(table.reset_index().to_dict("records"))
     else:
-        _print_comparison(table, folds, rank_by)
+        _print_comparison(table, folds, table.attrs["rank_by"])
     save_figure(plot, lambda plots: plots.comparison(table))
 
 
@@ -104,7 +111,7 @@ def scaling(
         raise ValueError("scaling doesn't tune, so each --param takes one value")
     study = studies.scaling_study(
         chosen.estimator,
-        list(dict.fromkeys(map(design_name, _separately(codebooks)))),
+        list(dict.fromkeys(map(design_name, _separately(codebooks or ["ovr,ovo"])))),
         n_classes=classes,
         n_samples=rows,
         random_state=seed,

@@ -14,14 +14,21 @@ from polytomy._types import Array
 from polytomy.cli.messages import printable
 from polytomy.tables.notes import note
 
-Block = Sequence[Array]  # columns of strings or of floats
+Block = Sequence[Array]  # columns of floats, or of strings, tuples of tags and None
 
 
-def write_csv(file: IO[bytes], names: Sequence[str], blocks: Iterable[Block]) -> None:
-    """The header waits for the first block, so that an early error leaves no output."""
+def write_csv(
+    file: IO[bytes], names: Sequence[str], blocks: Iterable[Block], tag_separator: str | None
+) -> None:
+    """The header waits for the first block, so that an early error leaves no output.
+
+    Without a separator, tags are written as a JSON list.
+    """
     header = (",".join(_cell(name, file.isatty()) for name in names) + "\n").encode()
     for columns in blocks:
-        rows = pc.binary_join_element_wise(*(_cells(c, file.isatty()) for c in columns), ",")
+        cells = (_cells(column, tag_separator, file.isatty()) for column in columns)
+        rows = pc.binary_join_element_wise(*cells, ",")
+        rows = pc.if_else(pc.equal(rows, ""), '""', rows)  # readers skip a blank line
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0]
         file.writelines([header, text.as_buffer(), b"\n"])
         header = b""
@@ -39,11 +46,17 @@ def write_json(file: IO[bytes], names: Sequence[str], blocks: Iterable[Block]) -
     file.write(b"[]\n" if opening == "[\n" else b"\n]\n")
 
 
-def _cells(column: Array, for_terminal: bool) -> Any:
+def _cells(column: Array, tag_separator: str | None, for_terminal: bool) -> Any:
     if column.dtype.kind == "f":
         return pa.array(np.ascontiguousarray(column)).cast(pa.string())
-    codes, texts = pd.factorize(column)
-    return pa.array([_cell(text, for_terminal) for text in texts], pa.string()).take(codes)
+    codes, values = pd.factorize(column)
+    texts = [_joined(v, tag_separator) if isinstance(v, tuple) else v for v in values]
+    written = [*(_cell(text, for_terminal) for text in texts), ""]  # None has code -1
+    return pa.array(written, pa.string()).take(codes % len(written))
+
+
+def _joined(tags: tuple[str, ...], separator: str | None) -> str:
+    return separator.join(tags) if separator else json.dumps(tags, ensure_ascii=False)
 
 
 def _cell(text: str, for_terminal: bool) -> str:

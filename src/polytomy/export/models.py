@@ -85,6 +85,11 @@ def _table_graph(model: Any, frame: Any) -> Any:
     from polytomy.tables import graph as tables  # only now, as it imports pandas
 
     tables.check_kinds(model.schema)
+    if model.cutoff is not None:
+        raise ExportError(
+            "it leaves unsure rows unanswered, and a graph would answer them all. Fit it without "
+            "--error-rate"
+        )
 
     def prepare(rows: Any) -> tuple[Feed, Any]:
         features = model.features(rows)

@@ -31,6 +31,10 @@ _RENAMED: dict[str, tuple[str, dict[str, str]]] = {
     "Words": ("word_features", {}),
     "Pairs": ("sparse_features", {}),
 }
+_ADDED: dict[str, State] = {
+    "table_model": {"cutoff": None},
+    "schema": {"tag_columns": (), "tag_separator": ""},
+}
 _AUTO_LOSS = {"margin": "hinge", "probability": "quadratic", "label": "hamming"}
 _NO_REASON = "It was fitted by polytomy 0.1, which kept no reason."
 
@@ -46,7 +50,7 @@ def upgrade(name: str, fields: State) -> tuple[str, State]:
     if tag == "calibrator":
         coupling = "blend" if state["coupling"] == "auto" else state["coupling"]
         state |= {"coupling": coupling, "keeps_winner": False}
-    return tag, state
+    return tag, state | _ADDED.get(tag, {})
 
 
 def _fit(old: State) -> State:

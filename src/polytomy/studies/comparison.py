@@ -63,7 +63,7 @@ def compare(
         Any binary classifier or regressor. The default is `SVC()`. A dict names several, each of
         which is tried with each design.
     codebooks : sequence or dict, optional
-        Names of designs, codebooks, or whole classifiers, which keep their own settings.
+        Names of designs, "label_tree", codebooks, or whole classifiers, which keep their settings.
         A dict gives them names. The default is "ovr" and "ovo", or for a multilabel y "ovr".
     param_grid : "auto" or dict, optional
         Tunes each learner on each fold's training rows, as `RaceSearchCV` does, before any

@@ -12,10 +12,11 @@ from polytomy._extras import require
 from polytomy._rows import count_rows, take_columns, take_rows
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
-from polytomy.estimators import CodebookClassifier
+from polytomy.estimators import CodebookClassifier, LabelTreeClassifier
 from polytomy.estimators.reduction import Reduction
 from polytomy.studies.clock import timed
 
+LABEL_TREE = "label_tree"
 STEADY_SECONDS = 0.5  # a measurement this long isn't worth repeating
 
 
@@ -49,6 +50,8 @@ def classifier_for(design: Any, estimator: Any, options: Mapping[str, Any]) -> A
     """An unfitted model. A design that is already a classifier keeps its own settings."""
     if hasattr(design, "fit"):
         return clone(design)
+    if isinstance(design, str) and design == LABEL_TREE:
+        return LabelTreeClassifier(estimator, **options)
     return CodebookClassifier(estimator, codebook=design, **options)
 
 

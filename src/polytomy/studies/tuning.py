@@ -69,7 +69,7 @@ def with_params(model: Any, params: Mapping[str, Any]) -> Any:
 
 def without_folds(model: Any) -> Any:
     """Calibration and fitted thresholds cost five more fits, and are left to the winner."""
-    threshold = None if is_f1(model.threshold) else model.threshold
+    threshold = None if is_f1(model.threshold) or model.probability else model.threshold
     return clone(model).set_params(probability=False, threshold=threshold, verbose=0)
 
 
@@ -109,8 +109,8 @@ def race(
             search.fit(X, y, **fit_params)
         if np.isnan(search.best_score_):
             raise ValueError("No candidate could be fitted on every fold.")
-    except (ValueError, TypeError) as error:
-        cause = str(error).strip().splitlines()[-1]
+    except Exception as error:  # if the rows are at fault, the fit itself will say so
+        cause = str(error).strip().rpartition("\n")[2]
         warnings.warn(f"The learner was not tuned, as the race failed. {cause}", stacklevel=2)
         return None
     params, preprocessing = (

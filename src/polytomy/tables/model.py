@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import pandas as pd
 from polytomy._checks import expect
 from polytomy._parts import PublicPart
 from polytomy._types import Array
-from polytomy.estimators import CodebookClassifier
+from polytomy.estimators import CodebookClassifier, LabelTreeClassifier
+from polytomy.estimators.abstention import predict_if_sure
+from polytomy.estimators.multilabel import Multilabel
 from polytomy.tables.encoding import Encoding
 from polytomy.tables.names import column_names
 from polytomy.tables.schema import Schema
@@ -31,21 +34,38 @@ class TableModel(PublicPart):
         The training table's columns, their kinds and the target.
     encoding : Encoding
         The fitted preprocessing.
-    classifier : CodebookClassifier
+    classifier : CodebookClassifier or LabelTreeClassifier
         The model, fitted on the encoded rows.
+    cutoff : float or None
+        The `confidence` under which a row is left unanswered.
     """
 
     schema: Schema
     encoding: Encoding
-    classifier: CodebookClassifier
+    classifier: CodebookClassifier | LabelTreeClassifier
+    cutoff: float | None = None
 
     @property
     def classes_(self) -> Array:
         return self.classifier.classes_
 
+    @property
+    def has_tags(self) -> bool:
+        """Whether a row can have any number of labels."""
+        return isinstance(self.classifier._fitted.task, Multilabel)
+
     def predict(self, frame: pd.DataFrame) -> Array:
-        """The class of each row."""
-        return self._apply(self.classifier.predict, frame)
+        """The class of each row, its tuple of tags, or None if it is left unanswered."""
+        if (cutoff := self.cutoff) is None:
+            return self._apply(self.classifier.predict, frame)
+        sure = partial(predict_if_sure, self.classifier, cutoff=cutoff)
+        return self._apply(lambda X: np.array(sure(X).tolist(), object), frame)
+
+    def predict_top(self, frame: pd.DataFrame, k: int) -> tuple[Array, Array]:
+        """Each row's k best classes and their scores, best first."""
+        blocks = map(self.encoding.encode, self.blocks(self.features(frame)))
+        labels, scores = zip(*(self.classifier.predict_top(X, k) for X in blocks), strict=True)
+        return np.concatenate(labels), np.concatenate(scores)
 
     @property
     def predict_proba(self) -> Callable[[pd.DataFrame], Array]:
@@ -79,7 +99,9 @@ class TableModel(PublicPart):
         self.schema.validate()
         self.encoding.validate()
         expect(self.encoding.names == set(self.schema.kinds), "preprocessing")
-        expect(isinstance(self.classifier, CodebookClassifier), "classifier")
+        expect(isinstance(self.classifier, CodebookClassifier | LabelTreeClassifier), "classifier")
         n_features = getattr(self.classifier, "n_features_in_", None)
         expect(n_features == self.encoding.width, "classifier")
         expect(all(isinstance(label, str) for label in self.classes_), "class labels")
+        is_number = isinstance(self.cutoff, float) and not np.isnan(self.cutoff)
+        expect(self.cutoff is None or (is_number and not self.has_tags), "cut-off")

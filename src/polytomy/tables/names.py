@@ -56,6 +56,20 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, int]
     }
 
 
+def find_columns(reference: str, names: Sequence[str]) -> list[str]:
+    """One column, or several with commas between them, where `a..c` is a range.
+
+    >>> find_columns("d,1..b", list("abcd")), find_columns("a,b", ["a", "b", "a,b"])
+    (['d', 'a', 'b'], ['a,b'])
+    """
+    found: list[str] = []
+    for part in [reference] if match_names([spell(reference)], names) else reference.split(","):
+        ends = [part] if match_names([spell(part)], names) else part.split("..", 1)
+        places = [names.index(find_column(end.strip(), names)) for end in ends]
+        found += names[min(places) : max(places) + 1]
+    return list(dict.fromkeys(found))
+
+
 def find_column(reference: str, names: Sequence[str]) -> str:
     """The column that a name, or else a position from 1, refers to.
 

@@ -26,12 +26,17 @@ class Schema:
         Every column, used or not, in the file's order.
     has_header : bool
     target : str
+        The column of labels, or the first of `tag_columns`.
     kinds : dict
         The kind of each column that the model uses.
     date_layouts : dict
         The `strptime` format of each column of dates.
     no_label : tuple of str
         What, beside an empty cell, marks a row without a label.
+    tag_columns : tuple of str
+        The target's columns of 0 and 1, if it has one for each tag.
+    tag_separator : str
+        What stood between the tags in a cell, if anything did.
     """
 
     columns: tuple[str, ...]
@@ -40,6 +45,12 @@ class Schema:
     kinds: dict[str, str]
     date_layouts: dict[str, str]
     no_label: tuple[str, ...]
+    tag_columns: tuple[str, ...] = ()
+    tag_separator: str = ""
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.tag_columns or (self.target,)
 
     def locate(
         self, present: Sequence[str], has_header: bool, ends_blank: bool = False
@@ -62,10 +73,10 @@ class Schema:
         )
 
     def _locate_by_order(self, width: int, ends_blank: bool) -> dict[str, int]:
-        without_target = [name for name in self.columns if name != self.target]
+        without_target = [name for name in self.columns if name not in self.targets]
         for names in (self.columns, without_target, self.kinds):
             if len(names) == width:
-                if ends_blank and (last := list(names)[-1]) != self.target:
+                if ends_blank and (last := list(names)[-1]) not in self.targets:
                     note(f"each line ends in a separator, so {last!r} is taken to be missing")
                 return {name: position for position, name in enumerate(names)}
         if ends_blank:
@@ -98,8 +109,11 @@ class Schema:
         expect_strings(self.columns, "column names")
         expect_strings(self.no_label, "missing labels")
         expect(isinstance(self.has_header, bool) and self.target in self.columns, "target column")
+        expect_strings(self.tag_columns, "target column")
+        expect(set(self.targets) <= set(self.columns), "target column")
+        expect(isinstance(self.tag_separator, str), "target column")
         expect(isinstance(self.kinds, dict) and isinstance(self.date_layouts, dict), "column kinds")
-        expect(set(self.kinds) <= set(self.columns) - {self.target}, "column kinds")
+        expect(set(self.kinds) <= set(self.columns) - set(self.targets), "column kinds")
         expect(all(kind in KINDS for kind in self.kinds.values()), "column kinds")
         dates = {name for name, kind in self.kinds.items() if kind == "date"}
         expect(set(self.date_layouts) == dates, "date columns")

@@ -13,11 +13,12 @@ from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.tables import cells
 from polytomy.tables.kinds import USELESS, find_date_format, find_kind
-from polytomy.tables.labels import labels_of, refuse_several
-from polytomy.tables.names import USUAL_TARGETS, find_column, fold, unnamed
+from polytomy.tables.labels import labels_of
+from polytomy.tables.names import USUAL_TARGETS, find_column, find_columns, fold, unnamed
 from polytomy.tables.notes import counted, note
 from polytomy.tables.schema import Schema
 from polytomy.tables.table import Table
+from polytomy.tables.tags import holds_tags, joined_tags, tags_of
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")  # as pandas names it on reading
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
@@ -25,7 +26,10 @@ _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """The labelled rows of a table: its features, with numbers parsed, and labels as typed."""
+    """The labelled rows of a table: its features, with numbers parsed, and labels as typed.
+
+    With tags, each row has a tuple of them.
+    """
 
     schema: Schema
     features: pd.DataFrame
@@ -33,8 +37,12 @@ class TrainingSet:
     n_unlabelled: int
 
     @property
+    def has_tags(self) -> bool:
+        return isinstance(self.labels[0], tuple)
+
+    @property
     def classes(self) -> list[str]:
-        return in_natural_order(pd.unique(self.labels))
+        return in_natural_order(class_sizes(self.labels).index)
 
     def take(self, rows: Array) -> Self:
         return replace(self, features=self.features.iloc[rows], labels=self.labels[rows])
@@ -54,6 +62,7 @@ def training_set(
     kinds: Mapping[str, str] | None = None,
     no_label: Sequence[str] = (),
     single_label: bool = False,
+    tag_separator: str = "",
 ) -> TrainingSet:
     """Read a table for training. Columns are given by name or by position from 1.
 
@@ -67,30 +76,55 @@ def training_set(
         _check_one_header(frame)
     columns = tuple(frame)
     target = table.target or _likely_target(columns) if target is None else target
-    target = find_column(target, columns)
+    target, *others = targets = find_columns(target, columns)
     dropped = {find_column(name, columns) for name in drop}
     given = {find_column(name, columns): kind for name, kind in (kinds or {}).items()}
     if len(given) < len(kinds or {}):
         raise ValueError("--kind is given twice for one column")
-    if target in dropped:
-        raise ValueError(f"{target!r} is the target, so it can't be dropped")
+    if both := [name for name in targets if name in dropped]:
+        raise ValueError(f"{both[0]!r} is the target, so it can't be dropped")
     if table.has_header:  # R and pandas write row names first, under no name
         leading = takewhile(lambda name: name == unnamed(columns.index(name)), columns)
         indexes = [*leading, *filter(_SAVED_INDEX.fullmatch, columns)]
         given = dict.fromkeys(indexes, "row names") | given
-    frame, no_label = _without_remarks(frame, target), no_label or table.no_label
-    if not single_label:
-        refuse_several(frame[target], no_label, table.decimal)
-    labels = labels_of(table, frame[target], no_label)
-    labelled = labels != ""
-    _check_labels(labels[labelled], target)
-    candidates = frame.loc[labelled, [name for name in columns if name not in {target, *dropped}]]
+    frame, no_label = (
+        _without_remarks(frame, target),
+        tuple(dict.fromkeys(no_label or table.no_label)),
+    )
+    labels = _read_labels(table, frame[targets], no_label, single_label, tag_separator)
+    labelled = pd.notna(labels)
+    _check_labels(labels[labelled], targets)
+    candidates = frame.loc[labelled].drop(columns=[*targets, *dropped])
     found = _find_kinds(candidates, {**table.kinds, **given}, table.decimal)
     dates = {name: find_date_format(candidates[name]) for name in found if found[name] == "date"}
-    schema = Schema(columns, table.has_header, target, found, dates, tuple(dict.fromkeys(no_label)))
+    tagging = tuple(targets) if others else (), tag_separator
+    schema = Schema(columns, table.has_header, target, found, dates, no_label, *tagging)
     positions = {name: position for position, name in enumerate(candidates)}
     features = schema.features(candidates, positions, table.decimal)
     return TrainingSet(schema, features, labels[labelled], int(np.count_nonzero(~labelled)))
+
+
+def _read_labels(
+    table: Table, targets: pd.DataFrame, no_label: Sequence[str], is_single: bool, separator: str
+) -> Array:
+    """Each row's label, its tuple of tags, or None."""
+    column, is_wide = targets.iloc[:, 0], targets.shape[1] > 1
+    if is_single + is_wide + bool(separator) > 1:
+        raise ValueError("give only one of --single-label, --tag-sep and several --target columns")
+    if is_single or not (is_wide or separator or holds_tags(column, no_label, table.decimal)):
+        labels = labels_of(table, column, no_label)
+        labels[labels == ""] = None
+        return labels
+    lists = tags_of(table, targets, no_label, separator)
+    tags = class_sizes(lists).to_dict()
+    if joined := joined_tags(tags, tags):
+        note(f"{joined[0]!r} is taken for one tag, though its parts are tags too")
+    return lists
+
+
+def class_sizes(labels: Array) -> pd.Series:
+    """The number of rows with each label or tag."""
+    return pd.Series(labels, dtype=object).explode().value_counts(sort=False)
 
 
 def in_natural_order(labels: Iterable[str]) -> list[str]:
@@ -146,13 +180,15 @@ def _likely_target(columns: Sequence[str]) -> str:
     return target
 
 
-def _check_labels(labels: Array, target: str) -> None:
-    counts = pd.Series(labels).value_counts(sort=False)
+def _check_labels(labels: Array, targets: Sequence[str]) -> None:
+    counts, target = class_sizes(labels), ",".join(targets)
     if len(counts) < 2:
         held = f"only the class {counts.index[0]!r}" if len(counts) else "no labels"
         raise ValueError(f"the target {target!r} has {held}; at least two classes are needed")
     singles = in_natural_order(counts.index[counts == 1])
-    if len(singles) > max(20, len(labels) / 2):
+    if len(targets) > 1 and (unused := [name for name in targets if name not in counts]):
+        note(f"no row has a 1 under {listing(unused)}, so the model won't know such tags")
+    if len(singles) > max(20, len(labels) / 2) and not isinstance(labels[0], tuple):
         raise ValueError(
             f"the target {target!r} has {len(counts):,} different values in {len(labels):,} rows, "
             "like a measurement or an identifier; give the column of classes as --target"
