@@ -13,7 +13,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines.kernel_svm import engine, solver
+from polytomy.engines.kernel_svm import engine, loops, solver
 from polytomy.engines.kernel_svm.plan import Plan, Sizes, make_plan
 
 
@@ -235,6 +235,17 @@ def test_many_classes_are_scored_alike_by_dense_blocks_and_row_by_row(kernel, dt
     np.testing.assert_allclose(
         model.column_scores(X[:20]), one_by_one, atol=1e3 * np.finfo(dtype).eps
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("edges", [(0, 3, 40), (0, 35, 40), (2, 10, 18), (5, 80, 149)])
+def test_mirror_transposes_its_rectangle_and_nothing_else(dtype, edges):
+    top, bottom, right = edges
+    base = np.random.default_rng(0).random((150, 150)).astype(dtype)
+    expected = base.copy()
+    expected[bottom:right, top:bottom] = base[top:bottom, bottom:right].T
+    loops.mirror(base, slice(top, bottom), bottom, right)
+    np.testing.assert_array_equal(base, expected)
 
 
 def test_max_iter_warns_once_and_is_kept():

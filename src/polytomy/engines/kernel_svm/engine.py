@@ -1,6 +1,7 @@
 """Fits `SVC`'s dual for every column and variant, from shared kernel values."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -145,8 +146,7 @@ class KernelEngine(Engine):
         def exact() -> KernelCache:
             return KernelCache(self._data(np.float64), rows, form, threads)
 
-        def resources() -> Resources:
-            memory = aligned((size,), data.dtype)
+        def resources(memory: Array) -> Resources:
             cache: KernelCache
             is_narrow = isinstance(data, DensePoints) and not self.plan.caches_rows
             if gram is None and is_narrow:
@@ -162,10 +162,25 @@ class KernelEngine(Engine):
             return Resources(cache, exact, memory)
 
         if is_batched:
-            block.solve_singly(resources, None, lambda _: None)
+            block.solve_singly(
+                lambda: resources(aligned((size,), data.dtype)), None, lambda _: None
+            )
         else:  # one at a time, with the same kernel cache
-            shared = resources()
-            block.solve_singly(lambda: shared, 1, partial(self.report, columns))
+            with self._memory(size * itemsize) as memory:
+                shared = resources(memory.view(data.dtype))
+                block.solve_singly(lambda: shared, 1, partial(self.report, columns))
+
+    @contextmanager
+    def _memory(self, n_bytes: int) -> Iterator[Array]:
+        """A finished block's memory serves the next, which saves page faults."""
+        spare: list[Array] = self.shared.get("spare memory", list)
+        memory = np.empty(0, np.uint8)
+        with suppress(IndexError):
+            memory = spare.pop()
+        if len(memory) < n_bytes:
+            memory = aligned((n_bytes,), np.uint8)
+        yield memory[:n_bytes]
+        spare.append(memory)
 
     def _suits_float32(self, columns: Array) -> bool:
         """Whether even a small solution would be right in float32."""
@@ -245,7 +260,7 @@ class KernelEngine(Engine):
         tile[:split, :split], tile[split:, split:] = own
         with np.errstate(over="ignore", invalid="ignore"):
             data.products(data.queries(runs[0]), data.targets(runs[1]), tile[:split, split:])
-        tile[split:, :split] = tile[:split, split:].T
+        loops.mirror(tile, slice(0, split), split, n)
         return tile
 
     def _warnings(self, columns: Array, block: Block, variant: int) -> list[ColumnWarning]:

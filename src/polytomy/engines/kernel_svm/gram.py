@@ -63,9 +63,10 @@ class KernelCache:
         self.first_slot = max(-((self.spare - size) // len(self.rows)), 0)
         self._evict(np.arange(min(self.first_slot, len(self.owners))))
 
-    def fill_gram(self, points: Array, gamma: float, out: Array) -> None:
-        """Kernel values among `points`. Those below the diagonal are copied from above it."""
-        n, data, tiles = len(points), self.data, self._tiles(points)
+    def fill_gram(self, points: Array, gamma: float, out: Array, n_known: int = 0) -> None:
+        """Kernel values among `points`, but for the first `n_known` with each other."""
+        n, data = len(points), self.data
+        tiles = self._tiles(points, start=n_known)
 
         def fill(strip: slice) -> None:
             places, slots = np.arange(strip.start, strip.stop), self.slots[points[strip]]
@@ -85,11 +86,9 @@ class KernelCache:
                     data.products(queries, others, products)
                     loops.evaluate_rows(products, (self.form, gamma), out, misses, tile.start)
 
-        def mirror(strip: slice) -> None:
-            out[strip.stop : n, strip] = out[strip, strip.stop : n].T
-
-        self.threads.map(fill, spans(n, _HEIGHT))
-        self.threads.map(mirror, spans(n, _HEIGHT))
+        strips = spans(n_known, _HEIGHT) + _spans_from(n_known, n, _HEIGHT)
+        self.threads.map(fill, strips)
+        self.threads.map(lambda s: loops.mirror(out, s, max(s.stop, n_known), n), strips)
 
     def weighted_sum(
         self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: bool
@@ -137,8 +136,8 @@ class KernelCache:
         self.threads.map(add, self._all_tiles if among is None else self._tiles(among))
         return total
 
-    def _tiles(self, points: Array) -> list[Tile]:
-        tiles = spans(len(points), _WIDTH)
+    def _tiles(self, points: Array, start: int = 0) -> list[Tile]:
+        tiles = _spans_from(start, len(points), _WIDTH)
         return [(tile, self.data.targets(self.rows[points[tile]])) for tile in tiles]
 
     @cached_property
@@ -158,6 +157,10 @@ class KernelCache:
     def _evict(self, slots: Array) -> None:
         evicted = self.owners[slots]
         self.slots[evicted[evicted >= 0]], self.owners[slots] = -1, -1
+
+
+def _spans_from(start: int, stop: int, most: int) -> list[slice]:
+    return [slice(start + span.start, start + span.stop) for span in spans(stop - start, most)]
 
 
 class NarrowKernel(KernelCache):
@@ -194,23 +197,36 @@ def sum_rows(
 
 
 class WorkingGram:
-    """The working set's Gram matrix."""
+    """The working set's Gram matrix. Points that stay in the set keep their kernel values."""
 
     def __init__(self, cache: KernelCache, gamma: float, memory: Array, n_points: int) -> None:
         self.cache, self.gamma, self.memory = cache, gamma, memory
         side = min(math.isqrt(len(memory)), n_points + loops.LANES)
         self.capacity = side // loops.LANES * loops.LANES
         self.values = memory[: self.capacity**2].reshape(self.capacity, -1)
+        self.points = np.zeros(0, np.intp)
 
-    def load(self, points: Array) -> None:
-        """Make these the working set."""
-        n = len(points)
+    def load(self, points: Array) -> Array:
+        """Make these the working set. Returns the order in which the matrix has them."""
+        places = np.full(len(self.cache.rows), -1)
+        places[points] = np.arange(len(points))
+        order = places[self.points]
+        n_kept = int(np.count_nonzero(order >= 0))
+        old, new = n_kept + np.flatnonzero(order[n_kept:] >= 0), np.flatnonzero(order[:n_kept] < 0)
+        loops.move_points(
+            self.values, len(order), old.astype(np.uint32), new.astype(np.uint32), n_kept
+        )
+        order[new], places[self.points] = order[old], -1
+        order = np.concatenate([order[:n_kept], np.flatnonzero(places[points] >= 0)])
+        self.points, n = points[order], len(points)
         if np.may_share_memory(self.memory, self.cache.store):
             self.cache.release(n * self.capacity)
-        self.cache.fill_gram(points, self.gamma, self.values)
+        self.cache.fill_gram(self.points, self.gamma, self.values, n_kept)
         self.values[:n, n : n + loops.LANES] = 0  # SMO reads whole vectors
+        return order
 
     def weighted_sum(self, coefs: Array) -> Array:
-        """`coefs` has one for each point of the working set."""
         places, kernel = np.flatnonzero(coefs != 0), (loops.AS_GIVEN, 1.0)
-        return sum_rows(self.values, places, coefs[places], kernel, self.cache.threads, len(coefs))
+        return sum_rows(
+            self.values, places, coefs[places], kernel, self.cache.threads, len(self.points)
+        )

@@ -319,6 +319,29 @@ def gather_rows(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
 
 
 @compiled
+def mirror(matrix: Array, rows: slice, left: int, right: int) -> None:
+    """Copy matrix[rows, left:right], which lies above the diagonal, across it."""
+    for top in range(rows.start, rows.stop, 16):  # few enough rows to stay in cache
+        for column in range(left, right):
+            target = matrix[column, top : min(top + 16, rows.stop)]
+            for k in range(len(target)):
+                target[k] = matrix[top + k, column]
+
+
+@compiled
+def move_points(gram: Array, size: int, old: Array, new: Array, n_kept: int) -> None:
+    """Move some rows and columns of a Gram matrix to places among its first `n_kept`."""
+    for k in range(len(old)):
+        source, target = gram[old[k]], gram[new[k]]
+        for t in range(size):
+            target[t] = source[t]
+    for s in range(n_kept):
+        row = gram[s]
+        for k in range(len(old)):
+            row[new[k]] = row[old[k]]
+
+
+@compiled
 def noise(norm: float, form: Form, gamma: float) -> tuple[float, float]:
     """How a point of this squared norm magnifies rounding, as a support vector and as a target.
 

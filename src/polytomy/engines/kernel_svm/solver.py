@@ -126,10 +126,10 @@ class Solver:
         is_chosen = active_set(dual, violation) if shrinks else None
         if is_chosen is None:
             is_chosen = working_set(dual, violation, self.gram.capacity)
-            solve = self._solve_working_set
+            chosen = np.flatnonzero(is_chosen)
+            chosen, solve = chosen[self.gram.load(points[chosen])], self._solve_working_set
         else:
-            solve = self._solve_active_set
-        chosen = np.flatnonzero(is_chosen)
+            chosen, solve = np.flatnonzero(is_chosen), self._solve_active_set
         part = Dual(*(array[chosen] for array in dual))
         solve(points[chosen], part, max(_REDUCTION * violation.gap, self.stop.tol / 2))
         moves = part.beta - dual.beta[chosen]
@@ -150,7 +150,6 @@ class Solver:
             self._round(points, dual, violation)
 
     def _solve_working_set(self, points: Array, dual: Dual, tol: float) -> None:
-        self.gram.load(points)
         # The steps use a copy of the gradient, centred for float32's sake. It gathers a rounding
         # error at each one, so the real gradient is updated from their sum.
         before = dual.beta.copy()
