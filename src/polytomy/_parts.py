@@ -53,7 +53,7 @@ PARTS = {
         "code_matrix=code sigmoids coupling column_weights second_stage row_temperature "
         "keeps_winner",
     ),
-    "label_calibrator": ("probability:LabelCalibrator", "sigmoids knots gradients offsets"),
+    "label_calibrator": ("probability:LabelCalibrator", "sigmoids knots gradients offsets floors"),
     "multiclass": (
         "estimators.multiclass:Multiclass",
         "codebook columns class_totals=totals first_rows",

@@ -47,3 +47,12 @@ def test_many_labels_in_a_row(learner, decides):
     method = getattr(model, "predict_proba", model.decision_function)
     np.testing.assert_allclose(values, method(NEW), atol=1e-8)
     np.testing.assert_array_equal(labels, model.predict(NEW))
+
+
+def test_calibrated_labels_that_the_search_misses():
+    Y = np.eye(30, dtype=int)[y] | (np.random.default_rng(0).random((len(y), 30)) < 0.05)
+    model = tree(LinearSVC(), probability=True, threshold="f1", cv=2).fit(X, Y)
+    labels, values = run(to_onnx(model, NEW[:2]), NEW)
+    np.testing.assert_allclose(values, model.predict_proba(NEW), atol=1e-8)
+    np.testing.assert_array_equal(labels, model.predict(NEW))
+    assert values.min() > 1e-3

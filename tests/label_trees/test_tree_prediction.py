@@ -141,6 +141,26 @@ def test_calibrated_probabilities_match_flat_ones():
     assert log_loss(y_test, ours) < 1.1 * log_loss(y_test, theirs)
 
 
+@pytest.mark.parametrize("learner", [LinearSVC(), logistic(3)], ids=name_of)
+def test_labels_that_the_search_misses_keep_their_share_of_the_probability(learner):
+    rng = np.random.default_rng(0)  # labels that nothing in X explains, which a narrow beam misses
+    train, test = (each | (rng.random(each.shape) < 0.03) for each in (Y, Y_TEST))
+    options = {"probability": True, "threshold": "f1", "cv": 3, "random_state": 0}
+    tree = LabelTreeClassifier(learner, arity=4, leaf_size=10, beam=1, **options).fit(X, train)
+    flat = polytomy.OneVsRestClassifier(learner, **options).fit(X, train)
+    ours, theirs = tree.predict_proba(T), flat.predict_proba(T)
+    assert ours.sum() == pytest.approx(test.sum(), rel=0.12)
+    assert log_loss(test.ravel(), ours.ravel()) < 1.1 * log_loss(test.ravel(), theirs.ravel())
+    np.testing.assert_array_equal(tree.predict(T), ours > tree.thresholds_)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(tree)).predict_proba(T), ours)
+
+
+def test_tags_are_binarized_as_for_one_vs_rest():
+    model = LabelTreeClassifier(**SMALL).fit(X, [set(np.flatnonzero(row)) for row in Y])
+    predicted = model.label_binarizer_.transform(model.predict(T))
+    np.testing.assert_array_equal(predicted.toarray(), model.decision_function(T) > 0)
+
+
 def test_a_model_is_saved_and_pickled(tmp_path):
     model = LabelTreeClassifier(n_trees=2, **SMALL).fit(X, Y)
     scores = model.decision_function(T)

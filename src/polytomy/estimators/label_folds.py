@@ -33,12 +33,14 @@ from polytomy.probability import (
     fit_label_calibrator,
     make_label_folds,
 )
+from polytomy.probability.label_stages import with_floors
 from polytomy.probability.shrinkage import as_evidence
 
 _CALIBRATIONS = "auto", "ensemble", None
 _PIECE = 2**22  # held-out scores that are ranked and binned together
 _PIECES_AT_ONCE = 8
 _CANDIDATES = 64  # the labels of each row that a tree is calibrated on
+_SAMPLE = 2**20  # scores, from which to tell what probability the other labels get
 
 # The problems of some labels: on all rows, and then on each fold's.
 ProblemsOf = Callable[[Supervision, list[Fold]], Problems]
@@ -59,15 +61,16 @@ def fit(
     )
     if not (calibrates or is_f1(options.threshold)):
         return fitted, None
-    scores, ensemble = _hold_out(options, data, supervision, fitted.learner, choice, problems_of)
-    calibrator = fit_label_calibrator(
-        scores, multilabel.shares(supervision), fitted.has_probabilities
-    )
+    results = _hold_out(options, data, supervision, fitted.learner, choice, problems_of)
+    scores, others, ensemble = results
+    shares = multilabel.shares(supervision)
+    calibrator = fit_label_calibrator(scores, shares, fitted.has_probabilities)
     cutoffs = f1_thresholds(calibrator, scores) if is_f1(options.threshold) else None
     if not calibrates:
         return replace(fitted, f1_thresholds=calibrator.scores_at(cutoffs)), None
+    calibrator = with_floors(calibrator, scores, others, shares)
     shift = _prior_shift(options, supervision)  # F1 counts the rows as they are
-    cutoffs = None if cutoffs is None else cutoffs + shift
+    cutoffs = None if cutoffs is None else calibrator.raised(cutoffs) + shift
     return replace(
         fitted, label_calibrator=calibrator.shifted(shift), f1_thresholds=cutoffs
     ), ensemble
@@ -106,14 +109,18 @@ def _hold_out(
     learner: Any,
     choice: Choice,
     problems_of: ProblemsOf,
-) -> tuple[LabelScores, Kept | None]:
-    """Only the labels that every fold can learn are tested. The others follow their trend."""
+) -> tuple[LabelScores, LabelScores, Kept | None]:
+    """The held-out scores, a sample of those that a tree passed over, and the folds' mean model.
+
+    Only the labels that every fold can learn are tested. The others follow their trend.
+    """
     task, targets, weights, _ = supervision
     truth = sparse.csr_array(targets.code.listed > 0)
     folds = _make_folds(options, data, truth, weights, learner)
     tested = _two_sided_in_all(targets, folds, weights)
+    others = LabelScores.joined([])
     if not len(tested):
-        return LabelScores.joined([]), None
+        return others, others, None
     some = supervision._replace(
         task=replace(task, columns=task.columns[tested]),
         targets=Targets(targets.labels, targets.code.take_columns(tested)),
@@ -122,9 +129,11 @@ def _hold_out(
     held_out = fit_folds(choice.engine(problems), folds, options.schedule)
     parts = _score(held_out, folds, problems, truth[:, tested], options.n_jobs)
     scores = LabelScores.gathered(parts).renumbered(tested)
+    if options.tree and options.probability:
+        others = _passed_over(held_out, folds, problems.X).renumbered(tested)
     if not (options.probability and options.calibration == "ensemble"):
-        return scores, None
-    return scores, Kept(_mean([item.models for item in held_out]), tested, targets.labels)
+        return scores, others, None
+    return scores, others, Kept(_mean([item.models for item in held_out]), tested, targets.labels)
 
 
 def _make_folds(
@@ -173,6 +182,20 @@ def _score(
     is_stacked = held_out[0].models is not None and held_out[0].models.is_stacked
     for span in spans(len(pieces), _PIECES_AT_ONCE):
         yield from map_blocks(score, pieces[span], is_stacked, n_jobs)
+
+
+def _passed_over(held_out: list[HeldOut], folds: list[Fold], X: Any) -> LabelScores:
+    """A tree's scores outside the candidates of some held-out rows, weighted as one row."""
+    largest = np.argmax([len(fold.test) for fold in folds])
+    models: Any = held_out[largest].models
+    rows = folds[largest].test
+    X = take_rows(X, rows[:: 1 + len(rows) * models.n_columns // _SAMPLE])
+    scores, candidates = models.scores(X), models.leaders(X, _CANDIDATES).tocoo()
+    is_other = np.ones(scores.shape, dtype=bool)
+    is_other[candidates.row, candidates.col] = False
+    labels = is_other.nonzero()[1]
+    weights = np.full(len(labels), 1 / len(scores))
+    return LabelScores(labels, scores[is_other], np.zeros(len(labels), bool), weights)
 
 
 def _evidence(folds: list[Fold], weights: Array | None) -> Array:

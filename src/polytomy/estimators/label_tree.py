@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from sklearn.preprocessing import LabelBinarizer, MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from polytomy._types import Array
@@ -14,7 +15,7 @@ from polytomy.estimators.availability import only_if
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.label_prediction import LabelPredictor
-from polytomy.estimators.multilabel import Multilabel
+from polytomy.estimators.multilabel import Multilabel, binarizer
 from polytomy.estimators.options import Options
 from polytomy.estimators.prediction import ClassPredictor
 from polytomy.estimators.reduction import Reduction
@@ -62,6 +63,8 @@ class LabelTreeClassifier(Reduction):
     $attributes
     multilabel_ : bool
         Whether y could have several labels in a row.
+    label_binarizer_ : LabelBinarizer or MultiLabelBinarizer
+        Turns labels into an indicator matrix and back.
     taxonomy_ : list
         The tree, or the first of several, as nested lists of labels.
 
@@ -192,6 +195,11 @@ class LabelTreeClassifier(Reduction):
     def multilabel_(self) -> bool:
         """Whether y could have several labels in a row."""
         return isinstance(self._fitted.task, Multilabel)
+
+    @property
+    def label_binarizer_(self) -> LabelBinarizer | MultiLabelBinarizer:
+        """Turns labels into an indicator matrix and back."""
+        return binarizer(self._fitted.task)
 
     @property
     def taxonomy_(self) -> list[Any]:

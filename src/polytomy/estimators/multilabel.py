@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import LabelBinarizer, MultiLabelBinarizer
 
 from polytomy._checks import expect, expect_array, listing
 from polytomy._types import Array
 from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.engines import Targets
-from polytomy.estimators.forms import FORMS
+from polytomy.estimators.forms import FORMS, is_tags
 from polytomy.estimators.labels import check_is_balanced, listed_factors
 from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.options import Options
@@ -71,6 +72,16 @@ class Multilabel(Task):
         expect(len(self.constants) == self.codebook.shape[1], "constant labels")
         expect(np.array_equal(self.columns, np.flatnonzero(self.constants == 0)), "constant labels")
         expect(isinstance(self.form, str) and self.form in FORMS, "output form")
+
+
+def binarizer(task: Task) -> LabelBinarizer | MultiLabelBinarizer:
+    """scikit-learn's transformer from the task's y to an indicator matrix."""
+    classes = task.codebook.classes
+    if not isinstance(task, Multilabel):
+        return LabelBinarizer(sparse_output=True).fit(classes.repeat(3))
+    if is_tags(task.form):
+        return MultiLabelBinarizer(classes=classes, sparse_output=True).fit([])
+    return LabelBinarizer(sparse_output=True).fit(np.zeros((1, len(classes)), dtype=int))
 
 
 def read(options: Options, data: Training, y: Any) -> Supervision:

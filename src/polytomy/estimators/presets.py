@@ -10,9 +10,8 @@ from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.estimators import wrappers
 from polytomy.estimators.docstrings import fill_docstring
-from polytomy.estimators.forms import is_tags
 from polytomy.estimators.labels import Labels
-from polytomy.estimators.multilabel import Multilabel
+from polytomy.estimators.multilabel import Multilabel, binarizer
 from polytomy.estimators.reduction import Reduction
 
 
@@ -95,14 +94,7 @@ class OneVsRestClassifier(Reduction):
     @property
     def label_binarizer_(self) -> LabelBinarizer | MultiLabelBinarizer:
         """Turns labels into the columns' targets and back."""
-        if isinstance(task := self._fitted.task, Multilabel) and is_tags(task.form):
-            return MultiLabelBinarizer(classes=self.classes_, sparse_output=True).fit([])
-        y = (
-            np.zeros((1, self.n_classes_), dtype=int)
-            if self.multilabel_
-            else self.classes_.repeat(3)
-        )
-        return LabelBinarizer(sparse_output=True).fit(y)
+        return binarizer(self._fitted.task)
 
 
 @fill_docstring

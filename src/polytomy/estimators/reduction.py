@@ -299,7 +299,8 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
             From `classes_`.
         scores : ndarray of shape (n_rows, k)
             Probabilities if the model has `predict_proba`, and else as in `decision_function`.
-            With `costs` they are negated expected costs.
+            With `costs` they are negated expected costs. A label that every training row had, or
+            none, comes first or last with an infinite margin.
 
         Raises
         ------

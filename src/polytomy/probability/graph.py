@@ -41,7 +41,10 @@ def label_log_odds(calibrator: LabelCalibrator, scores: Any) -> Any:
     )
     for gradients, length in zip(calibrator.gradients, lengths, strict=True):
         result = length * gradients[:, None] + result
-    return result
+    if calibrator.floors is None:
+        return result
+    floors = calibrator.floors[:, None]  # not logaddexp, whose graph loses digits far below them
+    return np.maximum(result, floors) - log_expit(abs(result - floors))
 
 
 def sigmoid_log_odds(sigmoids: Sigmoids, evidence: Any) -> Any:

@@ -25,6 +25,7 @@ class LabelCalibrator:
     knots: Array  # where the curve bends, ascending
     gradients: Array  # (segments, labels), with one more segment than knots
     offsets: Array  # the curve's height at 0
+    floors: Array | None = None  # log-odds; their odds are added to the curve's
 
     def log_odds(self, scores: Array, labels: Any = slice(None)) -> Array:
         """Of rows x labels; or with `labels`, of single scores, such as a CSR matrix's `data`."""
@@ -35,7 +36,11 @@ class LabelCalibrator:
         result = np.zeros_like(straight) + self.offsets[labels]
         for gradients, length in zip(self.gradients, segments(straight, self.knots), strict=True):
             result += np.multiply(length, gradients[labels], out=length)
-        return result
+        return self.raised(result, labels)
+
+    def raised(self, log_odds: Array, labels: Any = slice(None)) -> Array:
+        """The curve's log-odds, raised above the floors without a change in their order."""
+        return log_odds if self.floors is None else np.logaddexp(log_odds, self.floors[labels])
 
     def scores_at(self, log_odds: Any) -> Array:
         """The score that each label must exceed to exceed these log-odds, by bisection."""
@@ -47,12 +52,14 @@ class LabelCalibrator:
         return np.sinh(low)
 
     def shifted(self, log_odds: Array) -> Self:
-        return replace(self, offsets=self.offsets + log_odds)
+        floors = None if self.floors is None else self.floors + log_odds
+        return replace(self, offsets=self.offsets + log_odds, floors=floors)
 
     def take(self, labels: Array) -> Self:
         old = self.sigmoids
         sigmoids = Sigmoids(old.slopes[labels], old.intercepts[labels], old.limit)
-        return type(self)(sigmoids, self.knots, self.gradients[:, labels], self.offsets[labels])
+        curves = self.knots, self.gradients[:, labels], self.offsets[labels]
+        return type(self)(sigmoids, *curves, None if self.floors is None else self.floors[labels])
 
     def validate(self) -> None:
         expect_array(self.offsets, "calibration", (None,), "f")
@@ -61,6 +68,8 @@ class LabelCalibrator:
         expect_array(self.knots, "calibration", (None,), "f")
         expect_array(self.gradients, "calibration", (len(self.knots) + 1, len(self.offsets)), "f")
         expect(np.all(np.diff(self.knots) > 0) and np.all(self.gradients > 0), "calibration")
+        if self.floors is not None:
+            expect_array(self.floors, "calibration", self.offsets.shape, "f")
 
 
 def segments(values: Array, knots: Array) -> Iterator[Array]:

@@ -34,6 +34,7 @@ _CURVE_PRECISION = 30.0
 _LEAST_GRADIENT = 0.1
 _CELLS = 16, 0.05  # the curve is fitted to a histogram: so many frequencies, by log-odds this fine
 _IMAGINARY_ROWS = 3.0  # with the mean F1 of all labels, added to each label's own
+_LEAST_SHORTFALL = 0.1  # of the missed labels, as the curve may give their share to the wrong ones
 
 
 def fit_label_calibrator(
@@ -52,6 +53,23 @@ def fit_label_calibrator(
     gradients = np.ones((len(_KNOTS) + 1, len(shares)))
     straight = LabelCalibrator(sigmoids, _KNOTS, gradients, np.zeros(len(shares)))
     return _bent(straight, held_out, frequencies) if len(held_out.labels) else straight
+
+
+def with_floors(
+    calibrator: LabelCalibrator, held_out: LabelScores, others: LabelScores, shares: Array
+) -> LabelCalibrator:
+    """Spread over all labels the probability that those outside a row's candidates are short of.
+
+    The calibration saw only candidates, and would rule out whatever a tree's search doesn't reach.
+    `others` has the scores of such labels, with weights that stand for one row.
+    """
+    weights = held_out.weights * held_out.positive
+    if not (missed := weights[held_out.scores == -np.inf].sum()):
+        return calibrator
+    missed *= shares.sum() / weights.sum()  # in a row
+    given = others.weights @ expit(calibrator.log_odds(others.scores, others.labels))
+    chance = max(missed - given, _LEAST_SHORTFALL * missed) / len(shares)
+    return replace(calibrator, floors=np.full(len(shares), logit(chance)))
 
 
 def f1_thresholds(calibrator: LabelCalibrator, held_out: LabelScores) -> Array:
