@@ -12,7 +12,7 @@ from polytomy.engines.sparse_product import compressed
 
 # Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
 _SVM_SWEEPS, _LOGISTIC_SWEEPS = 40, 10
-_WARM_SWEEPS = 200  # a path's weak penalties are slow by any method, and sweeps are the cheapest
+_WARM_SWEEPS = 400  # a path's weak penalties are slow by any method, and sweeps are the cheapest
 _ROUNDS = 12  # each cuts the largest violation tenfold
 _CHANCES = 2  # rounds that a problem may end by running out of visits
 _EXTRA_VISITS = 20_000  # about what starting another solver costs
@@ -111,7 +111,8 @@ def _on_all_rows(
         order = rng.permutation(n_rows)
         simd.descend(matrices.by_row, matrices.norms, order, objective.loss, state)
         gains = np.maximum(batch.constant_values - values, 1e-3 * values)
-        if objective.is_svm and np.all(gaps <= batch.tolerance(values, gains)):
+        # After the last sweep, a proof spares all but the stragglers any further work.
+        if objective.is_svm and (sweep == n_sweeps or all(gaps <= batch.tolerance(values, gains))):
             progress.offer(batch, np.arange(n_problems), *(found := point()))
             progress.steps[progress.converged & (progress.steps == 0)] = sweep
             if progress.converged.all():
