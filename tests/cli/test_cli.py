@@ -170,7 +170,7 @@ def write(name, lines):
 def test_a_model_of_text_takes_each_line_whole(run):
     texts = {"bill": "my invoice total is wrong", "ship": "the parcel has not come"}
     write("train", ["text,label", *(f"{texts[k]} {i},{k}" for i in range(20) for k in texts)])
-    run("fit train -o model")
+    run("fit train -o model --no-tune")
     lines = ["the parcel", '"wrong, wrong invoice', "parcel; not come", "total is"]
     write("new", [*lines[:2], "  ", *lines[2:], ""])
     result = run("predict model new --keep 1").csv().drop(2)  # the blank line keeps its place
@@ -187,7 +187,7 @@ def test_a_model_of_text_takes_each_line_whole(run):
 def test_a_row_of_missing_values_keeps_its_place(run, flowers, monkeypatch, form, columns):
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 20)
     flowers[[*columns, "kind"]].to_csv("train", index=False)
-    run("fit train -o model")
+    run("fit train -o model --no-tune")
     new = flowers[columns].copy()
     new.iloc[[0, 7, *range(40, 70)]] = np.nan
     if form == "csv":  # as polars and spreadsheets write it, with padding at the end
@@ -211,7 +211,7 @@ def test_neither_columns_nor_options_are_passed_over(run, flowers):
 def test_the_model_knows_its_header_of_numbers(run, flowers):
     spectra = flowers.drop(columns="bed").set_axis(["7", "2.5", "9", "4", "kind"], axis=1)
     spectra.to_csv("train", index=False)
-    run("fit train --target kind -o model")
+    run("fit train --target kind -o model --no-tune")
     spectra.drop(columns="kind").to_csv("new", index=False)
     expected = polytomy.load("model").predict(spectra).tolist()
     assert run("predict model new").csv()["prediction"].tolist() == expected
@@ -234,7 +234,7 @@ def test_libsvm_files_that_count_and_spell_differently(run):
     dump_svmlight_file(X, y, "shifted", zero_based=True)
     lines = Path("train").read_text().splitlines()
     write("spelled", [f"+{line[0]}.0{line[1:]} 9:1" for line in lines])
-    run("fit train -o model")
+    run("fit train -o model --no-tune")
     expected = run("evaluate model train --json").json()
     assert "give --shift-indices 1" in run("evaluate model shifted", ok=False).err
     assert run("evaluate model shifted --json --shift-indices 1").json() == expected
@@ -360,7 +360,7 @@ def test_mistakes_with_a_model(run, flowers):
     flowers.drop(columns="kind").to_csv("no_kind.csv", index=False)
     flowers.assign(kind="7").to_csv("other.csv", index=False)
     polytomy.save(polytomy.Codebook.one_vs_one(3), "codes")
-    run("fit flowers.csv -o plain")
+    run("fit flowers.csv -o plain --no-tune")
     for line, cause in {
         "predict model no_bed.csv": "lacks: 'bed'",
         "evaluate model no_kind.csv": "lacks the target 'kind'",
@@ -377,7 +377,7 @@ def test_mistakes_with_a_model(run, flowers):
 @pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
 def test_every_named_learner_saves_and_loads(run, learner):
     small = {"forest": "--param n_estimators=5", "boosting": "--param max_iter=5"}.get(learner, "")
-    notes = run(f"fit iris -o model --learner {learner} {small}").err
+    notes = run(f"fit iris -o model --no-tune --learner {learner} {small}").err
     trust = notes.partition("will need ")[2]
     assert run(f"evaluate model iris --json {trust}").json()["accuracy"] > 0.9
     if trust:
@@ -390,7 +390,7 @@ def test_codebook_prints_and_its_file_fits(run):
     assert run("codebook ovr --classes a,b,c").out.split()[-4:] == ["c", "-1", "-1", "+1"]
     assert len(run("codebook dense_random --classes 9 --length 6 --json").json()["columns"]) == 6
     run("codebook ordinal --classes virginica,versicolor,setosa -o codes.csv --plot codes.svg")
-    run("fit iris -o model --codebook codes.csv")
+    run("fit iris -o model --no-tune --codebook codes.csv")
     assert polytomy.load("model").classifier.codebook_.matrix.tolist() == [
         [1, 1],
         [1, -1],
@@ -418,11 +418,14 @@ def test_scheduler_gives_the_local_model(run):
     with distributed.LocalCluster(
         n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **settings
     ) as cluster:
-        for command in ("fit iris -o remote", "compare iris --folds 2 --no-probability"):
+        for command in (
+            "fit iris -o remote --param C=1",
+            "compare iris --folds 2 --no-tune --no-probability",
+        ):
             before = cluster.scheduler.n_tasks
             assert "1 worker" in run(command, "--scheduler", cluster.scheduler_address).err
             assert cluster.scheduler.n_tasks > before
-    run("fit iris -o local")
+    run("fit iris -o local --param C=1")
     assert run("predict remote iris").out == run("predict local iris").out
 
 
