@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.datasets import dump_svmlight_file, make_blobs
+from sklearn.linear_model import RidgeClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import polytomy
 from polytomy.cli import fitting
+from polytomy.studies import tuning
 from polytomy.tables import delimited
 
 NAMES = ["3d", "c++", "it's", "né"]
@@ -129,6 +131,14 @@ def test_tuning_comparing_and_the_top_tags(run):
     np.testing.assert_allclose(table["score_4"].astype(float), chances.min(axis=1))
     (row,) = run("compare data --learner ridge --folds 2 --no-probability --json").json()
     assert (row["codebook"], row["micro_f1"] > 0.7) == ("ovr", True)
+
+
+def test_rare_tags_are_raced_by_their_ranking_where_thresholds_will_follow():
+    points = np.random.default_rng(0).normal(size=(200, 30))
+    y = points >= np.sort(points)[:, [-2]]
+    model = polytomy.OneVsRestClassifier(RidgeClassifier(), threshold="f1")
+    assert tuning.race(model, [{"alpha": [500]}], points, y).score > 0.3
+    assert tuning.race(model.set_params(threshold=None), [{"alpha": [500]}], points, y).score == 0
 
 
 @pytest.mark.parametrize("has_tags", [False, True])

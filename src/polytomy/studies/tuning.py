@@ -19,6 +19,7 @@ from polytomy.search.ranges import tunable
 
 AUTOMATIC = dict.fromkeys(("C", "gamma", "alpha"), "auto")
 FEWEST_ROWS = 50  # on fewer, a race of automatic ranges would only follow the noise
+_RARE = 0.1  # the share of the rows that an average tag has
 _LEARNER, _PREPROCESSOR = "model__estimator__", "preprocessor__"
 
 Grid = Mapping[str, Any]  # for each of the learner's parameters, its values or "auto"
@@ -88,6 +89,8 @@ def race(
     The preprocessor is fitted inside each fold, with each of its settings in `preprocessings`.
     """
     plain = without_folds(model)
+    if is_f1(model.threshold) and tags.is_multilabel(y):
+        plain.min_labels = max(plain.min_labels, _usual_count(y))
     measure, scorer = _measure(model, y)
     prefix = _LEARNER if preprocessor else "estimator__"
     search = RaceSearchCV(
@@ -133,6 +136,15 @@ def tuned(model: Any, grid: Grid, X: Any, y: Any, **fit_params: Any) -> tuple[An
 def most_rows(learner: Any, n_rows: int) -> int:
     """That a candidate is trained on. A kernel's best width moves with the rows, so they grow."""
     return min(max(6_000, n_rows // 25), 18_000) if hasattr(learner, "kernel") else 30_000
+
+
+def _usual_count(y: Any) -> int:
+    """Of rare tags in a row. Few of them pass a margin of 0, and least under a strong penalty.
+
+    Fitted thresholds will make up for that, so until then each row gets so many of its best.
+    """
+    indicator = tags.read_tagging(y).indicator
+    return round(indicator.nnz / indicator.shape[0]) if indicator.mean() < _RARE else 0
 
 
 def _measure(model: Any, y: Any) -> tuple[str, Any]:
