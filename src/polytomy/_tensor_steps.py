@@ -7,13 +7,23 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    Binarizer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    RobustScaler,
+    StandardScaler,
+)
 
 from polytomy._tensor import ExportError, Tensor
+from polytomy._tensor_tools import finite
 
 _SCALERS: dict[type, Callable[[Any, Any], Any]] = {
+    Binarizer: lambda s, X: np.greater(finite(X), s.threshold),
     MaxAbsScaler: lambda s, X: X / s.scale_,
-    MinMaxScaler: lambda s, X: X * s.scale_ + s.min_,
+    MinMaxScaler: lambda s, X: (X * s.scale_).astype(X.dtype) + s.min_,
+    Normalizer: lambda s, X: X / _lengths(X, s.norm),
     RobustScaler: lambda s, X: (
         (X - (s.center_ if s.with_centering else 0)) / (s.scale_ if s.with_scaling else 1)
     ),
@@ -26,6 +36,11 @@ _SCALERS: dict[type, Callable[[Any, Any], Any]] = {
 def call(estimator: Any, method: str, X: Sequence[Any], dtype: Any = np.float64) -> Any:
     """An estimator's method, for skl2onnx to convert."""
     return Tensor("Call", X, dtype, estimator=estimator, method=method)
+
+
+def is_trees(model: Any) -> bool:
+    """Whether it is one of scikit-learn's trees or forests."""
+    return type(model).__module__.startswith(("sklearn.tree.", "sklearn.ensemble._forest"))
 
 
 def unwrapped(model: Any) -> tuple[list[Any], Any]:
@@ -52,6 +67,13 @@ def _scaled(X: Any, scaler: Any) -> Any:
     scaled = _SCALERS[type(scaler)](scaler, X).astype(X.dtype)
     is_clipped = getattr(scaler, "clip", False)
     return scaled.clip(*getattr(scaler, "feature_range", (-1, 1))) if is_clipped else scaled
+
+
+def _lengths(X: Any, norm: str) -> Any:
+    """Of the rows, with 1 for those that `Normalizer` takes for zeros."""
+    reduction = {"l1": "ReduceL1", "l2": "ReduceL2", "max": "ReduceMax"}[norm]
+    lengths = abs(X).apply(reduction, axes=[1])
+    return np.where(lengths < 10 * np.finfo(X.dtype).eps, 1, lengths)
 
 
 def _transformers(steps: Sequence[Any]) -> list[Any]:

@@ -94,7 +94,7 @@ def by_blocks(function: Callable[[Any], Any], X: Any, n_features: int, size: int
     """
     is_few = Tensor("Size", [X], np.int64) <= size * n_features
     is_ordinary = X.apply("ReduceSumSquare", keepdims=0) < np.inf
-    straight, looped = function(X), _looped(function, _finite(X, n_features), n_features, size)
+    straight, looped = function(X), _looped(function, finite(X), n_features, size)
     branches = {"then_branch": Body([], straight), "else_branch": Body([], looped)}
     return Tensor("If", [is_few & is_ordinary], straight.dtype, **branches)
 
@@ -108,11 +108,11 @@ def _looped(function: Callable[[Any], Any], X: Any, n_features: int, size: int) 
     return results.apply("Flatten", axis=2).apply("Slice", [0], n_rows, [0])
 
 
-def _finite(X: Any, n_features: int) -> Any:
+def finite(X: Any) -> Any:
     """X, in a graph whose run fails if X holds NaN or infinity, as `predict` does.
 
     ONNX has no assertion, so this is an index out of range in a node that is named for the cause.
     """
     is_bad = np.isnan((X - X).apply("ReduceSum", keepdims=0)).astype(np.int64)
-    shape = constant([[-1, n_features]]).apply("Gather", is_bad, name="X holds NaN or infinity")
-    return X.apply("Reshape", shape)
+    shape = constant([[0, 0]]).apply("Gather", is_bad, name="X holds NaN or infinity")
+    return X.apply("Reshape", shape)  # a 0 keeps the length of its axis

@@ -12,22 +12,32 @@ from samples import LabelsOnly, blobs, logistic, python
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import BernoulliNB, ComplementNB, GaussianNB, MultinomialNB
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    Binarizer,
     FunctionTransformer,
     MaxAbsScaler,
     MinMaxScaler,
+    Normalizer,
     OneHotEncoder,
     RobustScaler,
     StandardScaler,
 )
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.svm import SVC, NuSVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import polytomy
 from polytomy import (
@@ -87,6 +97,70 @@ def test_scalers_and_shared_engines_need_no_skl2onnx(scaler, monkeypatch):
     assert_agrees(model, SINGLE, 1e-4)
     with pytest.raises(ExportError, match=r"PCA.* needs skl2onnx"):
         to_onnx(make_pipeline(scaler, PCA(), OneVsOneClassifier()).fit(X, y), X)
+
+
+@pytest.mark.parametrize("step", [Binarizer(), *map(Normalizer, ["l1", "l2", "max"])], ids=repr)
+def test_a_row_of_zeros(step):
+    model = make_pipeline(step, OneVsRestClassifier(logistic(1))).fit(X, y)
+    assert_agrees(model, np.vstack([X, np.zeros(3)]))
+    assert_agrees(model, np.vstack([SINGLE, np.zeros(3, np.float32)]), 1e-4)
+
+
+def test_min_max_scaling_rounds_as_scikit_learn_does():
+    model = make_pipeline(MinMaxScaler(), OneVsRestClassifier(logistic(1))).fit(X + 1e6, y)
+    assert_agrees(model, SINGLE + 1e6, 1e-4)
+
+
+@pytest.mark.parametrize("in_training", [False, True])
+@pytest.mark.parametrize(
+    "learner",
+    [
+        DecisionTreeClassifier(min_samples_leaf=9),
+        DecisionTreeRegressor(min_samples_leaf=9),
+        RandomForestClassifier(3, min_samples_leaf=5),
+        ExtraTreesClassifier(3, min_samples_leaf=5),
+        HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=5),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_trees_send_missing_values_their_own_way(learner, in_training):
+    holed = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
+    model = OneVsRestClassifier(learner, random_state=0).fit(holed if in_training else X, y)
+    assert_agrees(model, np.vstack([X[:2], holed]), 1e-4)
+
+
+@pytest.mark.parametrize("learner", [NuSVC(), GaussianNB(), BaggingClassifier(n_estimators=2)])
+def test_other_learners_graphs_fail_on_missing_values(learner):
+    graph = to_onnx(OneVsOneClassifier(learner, random_state=0).fit(X, y), SINGLE)
+    with pytest.raises(Exception, match="X holds NaN or infinity"):
+        run(graph, np.float32([[0, np.nan, 0]]))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "learner",
+    [GaussianNB(), MultinomialNB(), ComplementNB(), BernoulliNB(), MLPClassifier(5, max_iter=30)],
+    ids=repr,
+)
+def test_far_rows_whose_probabilities_are_all_tiny(learner, dtype):
+    rows = np.maximum(SINGLE, 0)
+    model = OneVsRestClassifier(learner, random_state=0).fit(rows.astype(dtype), y)
+    assert_agrees(model, np.vstack([rows, 8 * rows, -8 * rows]), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        (TfidfVectorizer(sublinear_tf=True), "sublinear_tf"),
+        (TfidfVectorizer(stop_words=["of"], ngram_range=(1, 2)), "stop_words"),
+        (make_column_transformer((Binarizer(), [0, 1])), "Binarizer is wrong at the threshold"),
+    ],
+)
+def test_flaws_of_skl2onnx_are_refused_though_the_sample_hides_them(step, reason):
+    rows = [f"{name} tree" for name in y] if isinstance(step, TfidfVectorizer) else X
+    with pytest.raises(ExportError, match=reason):
+        to_onnx(make_pipeline(step, OneVsRestClassifier(logistic(1))).fit(rows, y), rows)
 
 
 def test_nested_pipelines_and_searches():

@@ -151,7 +151,7 @@ def _as_labels(classes: Array) -> Array:
     if labels.dtype.kind in "iu" and np.all(labels < 2**63):
         return labels.astype(np.int64)
     if labels.dtype.kind not in "bf":
-        raise ExportError(f"ONNX has no type for labels such as {classes[-1]!r}")
+        raise ExportError(f"ONNX has no type for labels such as {max(classes)!r}")
     return labels if labels.dtype == bool else labels.astype(np.float64)
 
 

@@ -4,13 +4,18 @@ from typing import Any
 
 import numpy as np
 import skl2onnx
+from onnx import helper, numpy_helper
 from skl2onnx.common import data_types
 from skl2onnx.common._registration import get_converter
 from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import Binarizer, MaxAbsScaler
 
 from polytomy._tensor import ExportError, Tensor
+from polytomy._tensor_steps import is_trees
 from polytomy._warnings import collected_warnings
+from polytomy.engines.generic.trees import trees_of
 
 TENSOR_TYPES = {
     np.dtype(np.float32): data_types.FloatTensorType,
@@ -27,6 +32,9 @@ _USUAL_WORDS = {"tokenexp": r"[\p{L}\p{N}_]{2,}"}
 def converted(call: Tensor, opset: int) -> Any:
     """A model whose first output is the result of `call`, and whose inputs are in its order."""
     estimator, method = call.attributes["estimator"], call.attributes["method"]
+    for part in estimator.get_params().values():
+        if flaw := _flaw(part):
+            raise ExportError(f"skl2onnx's graph of {type(part).__name__} {flaw}")
     try:
         with collected_warnings():  # about the deprecated attributes that it reads
             model = skl2onnx.convert_sklearn(
@@ -42,7 +50,46 @@ def converted(call: Tensor, opset: int) -> Any:
         raise ExportError(f"skl2onnx fails to convert {_named(estimator)}: {cause}") from error
     if method in ("decision_function", "predict_proba"):
         del model.graph.output[0]  # the labels
+    if is_trees(estimator):
+        _route_missing_values(model.graph, trees_of(estimator))
+    if isinstance(estimator, MLPClassifier):
+        _spell_out_sigmoids(model.graph, call.inputs[0].dtype)
     return model
+
+
+def _flaw(step: Any) -> str | None:
+    """What skl2onnx 1.20 gets wrong on only some rows, which a sample may lack."""
+    if getattr(step, "sublinear_tf", False):
+        return "has another formula for sublinear_tf"
+    if isinstance(step, CountVectorizer) and step.stop_words and step.ngram_range[1] > 1:
+        return "misses the n-grams that span stop_words"
+    if isinstance(step, MaxAbsScaler) and getattr(step, "clip", False):
+        return "ignores clip. Make it a step of the pipeline itself"
+    if isinstance(step, Binarizer):
+        return "is wrong at the threshold. Make it a step of the pipeline itself"
+    return None
+
+
+def _route_missing_values(graph: Any, trees: list[Any]) -> None:
+    """skl2onnx sends NaN to the right at every node, where scikit-learn has a side for each."""
+    goes_left = [tree.tree_.missing_go_to_left for tree in trees]
+    for node in graph.node:
+        if node.op_type.startswith("TreeEnsemble"):
+            lists = {attribute.name: attribute.ints for attribute in node.attribute}
+            places = zip(lists["nodes_treeids"], lists["nodes_nodeids"], strict=True)
+            lists["nodes_missing_value_tracks_true"][:] = [int(goes_left[t][n]) for t, n in places]
+
+
+def _spell_out_sigmoids(graph: Any, dtype: np.dtype) -> None:
+    """onnxruntime's own loses small values, which rank the classes of a row that all reject."""
+    graph.initializer.append(numpy_helper.from_array(np.ones((), dtype), "one"))
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Sigmoid":
+            x, negated, odds, total = node.input[0], *(f"{node.output[0]}_{k}" for k in range(3))
+            node.op_type, node.input[:] = "Div", ["one", total]
+            graph.node.insert(place, helper.make_node("Add", ["one", odds], [total]))
+            graph.node.insert(place, helper.make_node("Exp", [negated], [odds]))
+            graph.node.insert(place, helper.make_node("Neg", [x], [negated]))
 
 
 def _named(estimator: Any) -> str:

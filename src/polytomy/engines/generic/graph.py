@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from polytomy import _sklearn
 from polytomy._tensor import ExportError
-from polytomy._tensor_steps import as_matrix, call, transformed, unwrapped
+from polytomy._tensor_steps import as_matrix, call, is_trees, transformed, unwrapped
+from polytomy._tensor_tools import finite
 from polytomy.engines.generic import trees
 from polytomy.engines.generic.models import _CERTAIN, _TINY, GenericModels
 
-# These round X to float32 before they compare it with their thresholds.
-_READ_FLOAT32 = "sklearn.tree.", "sklearn.ensemble._forest", "sklearn.ensemble._gb"
+_WEIGHTS = "theta_", "feature_log_prob_", "coefs_"  # of naive Bayes and of neural networks
 _SINGLE = 1e-5  # the relative error in what skl2onnx's operators give, most of which use float32
 
 
@@ -30,11 +31,24 @@ def _ask(models: GenericModels, column: int, method: str, X: Sequence[Any]) -> A
     if models.rows is not None:
         X = [X[0][:, models.rows[column]]]
     steps, model = unwrapped(model)
-    X = transformed(steps, X)
-    if type(model).__module__.startswith(_READ_FLOAT32):
-        X = [as_matrix(X).astype(np.float32)]
-    answer = call(model, method, X)
+    answer = call(model, method, _as_read_by(model, transformed(steps, X)))
     return answer[:, -1] if method == "decision_function" else answer  # it has one for each side
+
+
+def _as_read_by(model: Any, X: Sequence[Any]) -> Sequence[Any]:
+    """In the precision that it computes in, which decides where its probabilities underflow."""
+    if is_trees(model) or type(model).__module__ == "sklearn.ensemble._gb":
+        X = [as_matrix(X).astype(np.float32)]
+    elif weights := [getattr(model, name)[0] for name in _WEIGHTS if hasattr(model, name)]:
+        X = [as_matrix(X).astype(np.result_type(as_matrix(X).dtype, *weights))]
+    is_matrix = len(X) == 1 and X[0].dtype.kind == "f"
+    return [finite(X[0])] if is_matrix and not _takes_nan(model) else X
+
+
+def _takes_nan(model: Any) -> bool:
+    """In its graph. The trees inside other ensembles than forests would send it the wrong way."""
+    is_ensemble = hasattr(model, "estimators_") and not is_trees(model)
+    return _sklearn.tags_of(model).input_tags.allow_nan and not is_ensemble
 
 
 def _scores(models: GenericModels, column: int, X: Sequence[Any]) -> Any:
