@@ -146,7 +146,8 @@ def test_other_learners_graphs_fail_on_missing_values(learner):
 def test_far_rows_whose_probabilities_are_all_tiny(learner, dtype):
     rows = np.maximum(SINGLE, 0)
     model = OneVsRestClassifier(learner, random_state=0).fit(rows.astype(dtype), y)
-    assert_agrees(model, np.vstack([rows, 8 * rows, -8 * rows]), 1e-4)
+    far = 30 * np.random.default_rng(0).standard_normal((100, 3), np.float32)
+    assert_agrees(model, np.vstack([rows, far]), 1e-4)
 
 
 @pytest.mark.parametrize(
