@@ -75,8 +75,8 @@ def probabilities(arguments):
     ours = {"probability": True, "n_jobs": arguments.jobs}
     routes = {
         "polytomy": OneVsRestClassifier(LinearSVC(), **ours),
-        'polytomy, `calibration="ensemble"`': OneVsRestClassifier(
-            LinearSVC(), calibration="ensemble", **ours
+        'polytomy, `calibration="refit"`': OneVsRestClassifier(
+            LinearSVC(), calibration="refit", **ours
         ),
         **{
             f"`CalibratedClassifierCV(ensemble={ensemble})`": multiclass.OneVsRestClassifier(

@@ -75,6 +75,7 @@ def test_probabilities_come_near_the_true_ones(learner):
     assert loss(p) < loss(P_new) + (0.07 if isinstance(learner, SVC) else 0.03)
     assert_array_equal(model.predict(X_new), p > 0.5)
     assert_allclose(model.decision_function(X_new), logit(p), atol=1e-6)
+    model.set_params(calibration="refit").fit(X, Y)
     assert_allclose(model.column_scores(X_new), ovr(learner).fit(X, Y).column_scores(X_new))
 
 
@@ -112,6 +113,16 @@ def test_calibration_follows_the_weights_but_not_their_scale():
     )
     assert_allclose(first, second, atol=1e-6)
     assert weights @ first[:, 0] == pytest.approx(weights @ Y[:, 0], rel=0.05)
+
+
+def test_only_our_own_folds_are_averaged_by_default():
+    def coef(**options):
+        return ovr(probability=True, **options).fit(X, Y).coef_
+
+    assert_array_equal(coef(), coef(calibration="ensemble"))
+    assert_allclose(coef(engine="generic"), coef(), atol=1e-8)
+    assert_allclose(coef(cv=KFold(3)), ovr().fit(X, Y).coef_)
+    assert not np.allclose(coef(), ovr().fit(X, Y).coef_)
 
 
 def test_an_ensemble_is_the_mean_of_its_folds():

@@ -153,6 +153,7 @@ class Engine(Job, ABC):
 
     name: ClassVar[str]
     refers_to_rows: ClassVar[bool] = False  # its models keep the numbers of training rows
+    has_linear_models: ClassVar[bool] = False  # always `LinearModels`, which can be averaged
     varies: ClassVar[frozenset[str] | None] = None  # what settings may change; None for anything
 
     plan: Any = None  # how it will solve these problems, for `verbose=2`

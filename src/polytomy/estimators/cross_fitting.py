@@ -80,14 +80,16 @@ def fit(
     )
 
 
-def fit_folds(engine: Engine, folds: list[Any], schedule: Schedule) -> list[Any]:
+def fit_folds(
+    engine: Engine, folds: list[Any], schedule: Schedule, keeps_models: bool = False
+) -> list[Any]:
     """For each variant, its `HeldOut`; or its models, where it has no fold.
 
     A shared engine's columns are cheaper to score together. Other learners may be large, so they
     are scored where they were fitted, and dropped.
     """
     is_flat = not isinstance(engine.problems, TreeProblems)  # a tree's block can't score alone
-    drops = is_flat and not engine.is_shared and _scores_fit(engine.problems)
+    drops = is_flat and not (engine.is_shared or keeps_models) and _scores_fit(engine.problems)
     tests = [np.sort(fold.test) if fold and drops else None for fold in folds]
     kept, places = stream(engine, partial(_score_and_drop, tests), schedule)
     results: list[Any] = []

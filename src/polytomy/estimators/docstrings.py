@@ -31,7 +31,7 @@ _SHARED = {
             "bradley_terry" or "normalize". None calibrates straight from the column scores.
         calibration : str or None, default="auto"
             The second stage: "multinomial", "temperature" or None. With a multilabel y,
-            "ensemble" predicts with the mean of the folds' linear models, in place of a fit on all
+            "ensemble" predicts with the mean of the folds' linear models, "refit" with a fit on all
             rows, and None keeps a learner's own probabilities.
         cv : int, splitter or iterable, default=5
             The folds whose held-out scores are calibrated on.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,8 @@ from polytomy._rows import take_rows
 from polytomy._sklearn import is_pairwise
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines import Choice, Kept, Problems, Targets
+from polytomy.engines import Choice, Kept, Problems, Targets, choose_engine
 from polytomy.engines.linear_models import LinearModels
-from polytomy.engines.pipeline.split import is_pipeline
 from polytomy.estimators import multilabel
 from polytomy.estimators.copies import find_originals
 from polytomy.estimators.cross_fitting import HeldOut, fit_folds
@@ -36,7 +36,7 @@ from polytomy.probability import (
 from polytomy.probability.label_stages import with_floors
 from polytomy.probability.shrinkage import as_evidence
 
-_CALIBRATIONS = "auto", "ensemble", None
+_CALIBRATIONS = "auto", "ensemble", "refit", None
 _PIECE = 2**22  # held-out scores that are ranked and binned together
 _PIECES_AT_ONCE = 8
 _CANDIDATES = 64  # the labels of each row that a tree is calibrated on
@@ -55,7 +55,7 @@ def fit(
     problems_of: ProblemsOf,
 ) -> tuple[Fitted, Kept | None]:
     """`fitted` with its calibration and thresholds, and the models that need no further fit."""
-    _check(options, choice)
+    _check(options)
     calibrates = options.probability and not (
         options.calibration is None and fitted.has_probabilities
     )
@@ -76,7 +76,7 @@ def fit(
     ), ensemble
 
 
-def _check(options: Options, choice: Choice) -> None:
+def _check(options: Options) -> None:
     if not options.probability:
         return
     if not isinstance(options.calibration, str | None) or options.calibration not in _CALIBRATIONS:
@@ -86,14 +86,24 @@ def _check(options: Options, choice: Choice) -> None:
         )
     if options.coupling != "auto":
         raise ValueError("coupling is for one class per row, but y is multilabel.")
-    is_linear = choice.engine.name == "linear" and not (
-        options.tree or is_pipeline(options.estimator)
-    )
-    if options.calibration == "ensemble" and not is_linear:
+
+
+def _averages(options: Options, data: Training, learner: Any) -> bool:
+    """Whether the folds' mean model stands in for a fit on all rows.
+
+    A user's own folds may leave rows out of all training, so "auto" doesn't average those.
+    """
+    is_automatic = options.calibration == "auto" and isinstance(options.cv, Integral | None)
+    if not (options.probability and (is_automatic or options.calibration == "ensemble")):
+        return False
+    choice = choose_engine(learner, "auto", data.params)  # so that `engine` changes no result
+    is_possible = choice.engine.has_linear_models and not options.tree
+    if not (is_possible or is_automatic):
         raise ValueError(
             "calibration='ensemble' averages the folds' coefficients, so it needs flat one-vs-rest "
             f"over a linear learner, with no pipeline inside it. {choice.reason or ''}".strip()
         )
+    return is_possible
 
 
 def _prior_shift(options: Options, supervision: Supervision) -> Any:
@@ -115,6 +125,7 @@ def _hold_out(
     Only the labels that every fold can learn are tested. The others follow their trend.
     """
     task, targets, weights, _ = supervision
+    averages = _averages(options, data, learner)
     truth = sparse.csr_array(targets.code.listed > 0)
     folds = _make_folds(options, data, truth, weights, learner)
     tested = _two_sided_in_all(targets, folds, weights)
@@ -126,14 +137,14 @@ def _hold_out(
         targets=Targets(targets.labels, targets.code.take_columns(tested)),
     )
     problems = problems_of(some, folds).take_variants(slice(1, None))
-    held_out = fit_folds(choice.engine(problems), folds, options.schedule)
+    held_out = fit_folds(choice.engine(problems), folds, options.schedule, keeps_models=averages)
     parts = _score(held_out, folds, problems, truth[:, tested], options.n_jobs)
     scores = LabelScores.gathered(parts).renumbered(tested)
     if options.tree and options.probability:
         others = _passed_over(held_out, folds, problems.X).renumbered(tested)
-    if not (options.probability and options.calibration == "ensemble"):
+    if not averages:
         return scores, others, None
-    return scores, others, Kept(_mean([item.models for item in held_out]), tested, targets.labels)
+    return scores, others, Kept(_mean(held_out), tested, targets.labels)
 
 
 def _make_folds(
@@ -208,7 +219,8 @@ def _evidence(folds: list[Fold], weights: Array | None) -> Array:
     return as_evidence(weights * (tests > 0)) / np.maximum(tests, 1)
 
 
-def _mean(models: list[Any]) -> LinearModels:
+def _mean(held_out: list[Any]) -> LinearModels:
+    models = [fold.models.as_linear() for fold in held_out]
     coef = sum((item.coef for item in models[1:]), models[0].coef) / len(models)
     intercept = np.mean([item.intercept for item in models], axis=0)
     return LinearModels.of(coef, intercept, np.max([item.n_iter for item in models], axis=0))

@@ -18,6 +18,7 @@ from polytomy.engines.generic import arguments
 from polytomy.engines.generic.models import GenericModels, has_logistic_link
 from polytomy.engines.generic.resampling import fit_resampling, resamples
 from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock
+from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import Problems
 
 _MOST_MODELS = 3_000_000
@@ -97,8 +98,11 @@ class GenericEngine(Engine):
         weights = np.ones(len(rows)) if own is None else own[rows]
         return weights if sides is None else weights * sides[column, (signs > 0).astype(int)]
 
-    def adopt(self, models: GenericModels, rows: Array) -> GenericModels:
-        return models.renumbered(rows)
+    def adopt(self, models: GenericModels | LinearModels, rows: Array) -> GenericModels:
+        if isinstance(models, GenericModels):
+            return models.renumbered(rows)
+        columns, learner = range(models.n_columns), self.problems.learner  # the mean of some folds
+        return GenericModels.of([models.estimator(k, learner, rows) for k in columns], None, False)
 
     def assemble(self, parts: Sequence[GenericModels], places: Array) -> GenericModels:
         models = GenericModels.joined(parts).take(np.argsort(places))

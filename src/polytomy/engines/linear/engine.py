@@ -40,6 +40,7 @@ class _Features(NamedTuple):
 
 class LinearEngine(Engine):
     name = "linear"
+    has_linear_models = True
     varies = frozenset({"C", "alpha", "class_weight"})
 
     def __init__(self, problems: Problems) -> None:
