@@ -78,12 +78,10 @@ def probabilities(arguments):
         'polytomy, `calibration="refit"`': OneVsRestClassifier(
             LinearSVC(), calibration="refit", **ours
         ),
-        **{
-            f"`CalibratedClassifierCV(ensemble={ensemble})`": multiclass.OneVsRestClassifier(
-                CalibratedClassifierCV(LinearSVC(), ensemble=ensemble), n_jobs=arguments.jobs
-            )
-            for ensemble in (False, True)
-        },
+        # Its default of five models for each label is both its quickest and its best.
+        "`CalibratedClassifierCV`": multiclass.OneVsRestClassifier(
+            CalibratedClassifierCV(LinearSVC()), n_jobs=arguments.jobs
+        ),
     }
     for name in arguments.sets or ["bibtex", "delicious"]:
         X, Y, X_test, Y_test = load(name, arguments.data)

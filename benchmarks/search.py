@@ -35,7 +35,7 @@ KERNEL = {
     "isolet1560": 1014,
 }
 UNSEEN = {"dna": 1000, "shuttle": 3000, "digits": 1347, "ecoli": 218, "banking77_minilm": 800}
-LINEAR = {"satimage": 4435, "letter": 5000, "digits": 1347, "isolet1560": 1014, "banking77": 4000}
+LINEAR = {"satimage": 4435, "letter": 5000, "digits": 1347, "dna": 2000, "banking77": 4000}
 LIQUID = {"satimage": 2000, "pendigits": 2000, "letter": 5000, "covertype": 5000}
 
 _LIQUID_SCRIPT = """
