@@ -11,7 +11,7 @@ from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
 
-from polytomy import Codebook, CodebookClassifier, compare, plot, scaling_study
+from polytomy import Codebook, CodebookClassifier, GridSearchCV, compare, plot, scaling_study
 
 X, codes = make_blobs([50, 40, 30], cluster_std=2, random_state=0)
 NAMES = np.array([r"$\bad{$", "_hidden", "x" * 200])
@@ -50,6 +50,7 @@ def pictures(model, table, study):
         "reliability": (model, X, y),
         "pair_difficulty": (model, X, y),
         "binary_problems": (model, X, y),
+        "search": (GridSearchCV(RidgeClassifier(), {"alpha": [1, 2]}, cv=2).fit(X, y),),
     }
 
 

@@ -13,6 +13,7 @@ from polytomy._types import Array
 from polytomy.engines.kernel_svm.loops import (
     AS_GIVEN,
     LANES,
+    RBF,
     Batch,
     BlockProblems,
     Buffers,
@@ -105,6 +106,10 @@ def _fill(gram: Gram, gamma: float, points: Array, products: Array, kernel: Arra
         products[t] = 0
     for s in range(len(points)):
         gather(gram.values[points[s]], points, products)
+        # With a huge gamma the margins are far smaller than the rounding in a point's distance from
+        # itself, which would reach the intercept.
+        if gram.form[0] == RBF:
+            products[s] = 0
         evaluate(products[:width], gram.form, gamma, kernel[s])
 
 
