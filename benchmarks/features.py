@@ -23,7 +23,6 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -142,11 +141,6 @@ def arrays(data):
 
 def workflows(data):
     X, y, X_test, _ = datasets.load_scaled("pendigits", data)
-    grid = {"C": [1, 10, 100], "gamma": [0.1, 1]}
-    inner = {f"estimator__{name}": values for name, values in grid.items()}
-    ours = GridSearchCV(OneVsOneClassifier(SVC()), inner, n_jobs=-1)
-    theirs = GridSearchCV(SVC(), grid, n_jobs=-1)
-    race("grid search, pendigits", lambda: ours.fit(X, y), "`SVC`", lambda: theirs.fit(X, y))
     million = np.resize(X_test, (10**6, X.shape[1]))
     for kind, learner in (
         ("OneVsOneClassifier", SVC()),

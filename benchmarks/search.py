@@ -142,7 +142,7 @@ def liquid(arguments):
         search = polytomy.GridSearchCV(
             polytomy.OneVsOneClassifier(), {f"estimator__{k}": v for k, v in GRID.items()}
         )
-        time = timed(search, X, y)
+        time = timed(search.fit(X[:500], y[:500]), X, y)
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:
             np.savez(file.name, X=X, y=y + 1.0, X_test=X_test, y_test=y_test + 1.0, **GRID)
             command = [arguments.liquid, "-c", _LIQUID_SCRIPT, file.name]

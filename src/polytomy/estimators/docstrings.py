@@ -121,7 +121,7 @@ _PARTS["options"] = f"{_PARTS['loss']}\n{_PARTS['common']}"
 _PARTS["prune"] = _PARTS["prune"].replace("\n", "\n    ")  # it goes under a parameter's name
 
 
-def filler(parts: dict[str, str]) -> Callable[[Documented], Documented]:
+def fill_from(parts: dict[str, str]) -> Callable[[Documented], Documented]:
     """A decorator that replaces each `$name` in a docstring with the part of that name."""
 
     def fill(documented: Documented) -> Documented:
@@ -132,4 +132,4 @@ def filler(parts: dict[str, str]) -> Callable[[Documented], Documented]:
     return fill
 
 
-fill_docstring = filler(_PARTS)
+fill_docstring = fill_from(_PARTS)

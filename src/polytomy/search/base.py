@@ -11,7 +11,7 @@ from polytomy import _sklearn
 from polytomy._progress import say
 from polytomy._rows import count_rows
 from polytomy.engines import Schedule
-from polytomy.estimators.docstrings import filler
+from polytomy.estimators.docstrings import fill_from
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.tags import is_multilabel
 from polytomy.search.accuracy import Accuracy
@@ -70,7 +70,7 @@ _SHARED = {
         self : object
             This search.""",
 }
-fill_docstring = filler({name: cleandoc(text) for name, text in _SHARED.items()})
+fill_docstring = fill_from({name: cleandoc(text) for name, text in _SHARED.items()})
 
 
 class SharedSearch(_sklearn.Search):
