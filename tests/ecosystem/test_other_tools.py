@@ -102,5 +102,6 @@ def test_imbalanced_learn_resamples_before_and_inside():
 
     ours, models = probabilities(OneVsRestClassifier)
     np.testing.assert_allclose(ours, probabilities(multiclass.OneVsRestClassifier)[0], atol=1e-4)
+    pytest.importorskip("onnxruntime")
     for model in models:  # a sampler has no part in a prediction
         assert to_onnx(model, X).graph.output[1].name == "probabilities"
