@@ -95,10 +95,10 @@ class Evaluator:
         self._last_pool: Pool | None = None
 
     def run(self, candidates: dict[int, Candidate], trials: list[Trial]) -> dict[Trial, Result]:
-        families = self.routing.shared_families(candidates)
+        families, wanted = self.routing.shared_families(candidates), set(trials)
         results: dict[Trial, Result] = {}
         for family, pool in self._pools(families, sorted({trial.split for trial in trials})):
-            results |= self._together(family, pool, candidates, set(trials))
+            results |= self._together(family, pool, candidates, wanted)
         if rest := [trial for trial in trials if trial not in results]:
             job = _SingleTrials(self.setup, [(candidates[c], self.splits[s]) for c, s in rest])
             tasks, n_jobs = list(np.arange(len(rest))[:, None]), self.setup.schedule.n_jobs

@@ -14,18 +14,14 @@ from polytomy._checks import listing
 from polytomy._rows import as_numbers, finite
 from polytomy._sklearn import logistic_penalty_name
 from polytomy._types import Array
-from polytomy.engines.pipeline.split import is_pipeline
 from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.reduction import Reduction
-from polytomy.search.candidates import Candidate
+from polytomy.search.candidates import Candidate, earlier_steps, last_step
 
 _STEP = 4.0  # between neighbouring values
 _WIDENING = 6  # steps by which a range may grow at either end
-_ROUGHER = {
-    "C": 1,
-    "gamma": 1,
-    "alpha": -1,
-}  # in which direction a model fits its rows more closely
+# In which direction a model fits its rows more closely.
+_ROUGHER = {"C": 1, "gamma": 1, "alpha": -1}
 
 
 class Axis(NamedTuple):
@@ -161,14 +157,12 @@ def _chosen_axes(estimator: Any, X: Any, y: Any) -> dict[str, Axis]:
 
 def _descend(model: Any) -> tuple[str, Any, list[Any]]:
     """The binary learner's prefix, the learner, and the steps in front of it."""
-    if isinstance(model, Reduction):
-        prefix, learner, steps = _descend(default_if_none(model._options().estimator))
-        return f"estimator__{prefix}", learner, steps
-    if not is_pipeline(model):
-        return "", model, []
-    prefix, learner, steps = _descend(model.steps[-1][1])
-    own = [step for _, step in model.steps[:-1] if hasattr(step, "fit")]
-    return f"{model.steps[-1][0]}__{prefix}", learner, own + steps
+    prefix, last = last_step(model)
+    steps = [step for step in earlier_steps(model) if hasattr(step, "fit")]
+    if not isinstance(last, Reduction):
+        return prefix, last, steps
+    inner, learner, inner_steps = _descend(default_if_none(last._options().estimator))
+    return f"{prefix}estimator__{inner}", learner, steps + inner_steps
 
 
 def _first_values(learner: Any, spread: float) -> dict[str, tuple[float, int]]:
