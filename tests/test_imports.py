@@ -12,6 +12,7 @@ SOURCE = Path(polytomy.__file__).parent
 # A folder may import from itself and from earlier lines. Modules such as _rows.py come first.
 LAYERS = [
     {""},
+    {"tensors"},
     {"codebooks"},
     {"engines", "decoding", "probability"},
     {"estimators"},

@@ -30,7 +30,8 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.utils import all_estimators
 
 import polytomy
-from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier, _steps
+from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
+from polytomy.engines.pipeline import allowlist
 from polytomy.engines.pipeline.models import PipelineModels
 
 X, y = blobs(4, spread=2)
@@ -232,17 +233,17 @@ def with_attribute(step):
     ],
 )
 def test_steps_that_may_read_y_or_vary_are_not_shared(step, words):
-    assert words in _steps.obstacle(step)
+    assert words in allowlist.obstacle(step)
 
 
 def test_every_listed_step_is_known_in_this_version_of_scikit_learn():
     classes = dict(all_estimators())
-    for name in _steps._PARAMETERS:
+    for name in allowlist._PARAMETERS:
         step = classes[name](*[[]] * (name in ("Pipeline", "FeatureUnion", "ColumnTransformer")))
         if hasattr(step, "random_state"):
             step.random_state = 0
-        assert _steps.obstacle(step) is None
-    assert _steps.obstacle(FunctionTransformer(np.log1p)) is None
+        assert allowlist.obstacle(step) is None
+    assert allowlist.obstacle(FunctionTransformer(np.log1p)) is None
 
 
 @pytest.mark.parametrize("case", ["text", "hashed", "bayes", "nested", "supervised"])

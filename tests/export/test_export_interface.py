@@ -45,12 +45,12 @@ from polytomy import (
     OneVsOneClassifier,
     OneVsRestClassifier,
     OutputCodeClassifier,
-    _tensor_tools,
     to_onnx,
 )
 from polytomy.cli import main
 from polytomy.decoding import graph as decoding_graph
 from polytomy.engines.generic import graph as generic_graph
+from polytomy.tensors import operations
 
 skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 
@@ -218,7 +218,7 @@ def test_what_has_no_exact_graph_is_refused_with_the_reason(model, reason):
 
 def test_a_graph_too_large_for_a_file_is_refused_before_it_is_built():
     with pytest.raises(ExportError, match="only 2 GB"):
-        _tensor_tools.dense(sparse.csr_array((10**5, 10**5)), np.float32)
+        operations.dense(sparse.csr_array((10**5, 10**5)), np.float32)
 
 
 def test_bad_arguments():

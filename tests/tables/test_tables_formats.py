@@ -18,7 +18,7 @@ import pyarrow.parquet
 import pytest
 from scipy.io import arff
 
-from polytomy._separators import ONE_COLUMN, SPACES, find_separator
+from polytomy._csv import ONE_COLUMN, SPACES, find_separator
 from polytomy.tables import Encoding, ReadOptions, TableNote, training_set
 from polytomy.tables.files import open_table
 from polytomy.tables.labels import likely_joint

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from polytomy._formulas import is_formula
+from polytomy._csv import is_formula
 from polytomy.cli.messages import say
 from polytomy.cli.options import DESIGNS_HELP
 from polytomy.cli.outputs import check_figure, check_output, save_figure, writing

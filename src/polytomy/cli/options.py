@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from polytomy._separators import ONE_COLUMN, SPACES
+from polytomy._csv import ONE_COLUMN, SPACES
 from polytomy.cli.learners import LEARNERS
 
 DESIGNS_HELP = (

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polytomy._formulas import is_formula
+from polytomy._csv import is_formula
 from polytomy._types import Array
 from polytomy.cli.messages import printable
 from polytomy.tables.notes import note

@@ -10,8 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from polytomy._formulas import is_formula
-from polytomy._separators import SPACES, find_separator
+from polytomy._csv import SPACES, find_separator, is_formula
 from polytomy._types import Array
 
 File = str | PathLike[str] | IO[str]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from polytomy._tensor_tools import product
 from polytomy.codebooks.code_matrix import CodeMatrix
+from polytomy.tensors.operations import product
 
 
 def class_totals(code: CodeMatrix, if_plus: Any, if_minus: Any) -> Any:

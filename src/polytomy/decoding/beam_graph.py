@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from polytomy._tensor import constant, largest
-from polytomy._tensor_tools import runs
 from polytomy.codebooks.label_tree import LabelTree
 from polytomy.decoding.beam import _LARGEST, _SURE
+from polytomy.tensors import constant, largest
+from polytomy.tensors.operations import runs
 
 _SERIES_BELOW = 1e-5  # where two terms of a series are more accurate than a log or exp near 1
 

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from polytomy._tensor import ExportError, constant
-from polytomy._tensor_tools import runs
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.codebooks.graph import class_totals, tally
@@ -14,6 +12,8 @@ from polytomy.decoding.dag import Dag
 from polytomy.decoding.decoder import Decoder
 from polytomy.decoding.losses import LOSSES, Loss
 from polytomy.decoding.voting import tie_break
+from polytomy.tensors import ExportError, constant
+from polytomy.tensors.operations import runs
 
 
 def decode(decoder: Decoder, scores: Any) -> Any:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from polytomy._tensor_tools import dense, is_worth_dense, product
 from polytomy._types import Array
 from polytomy.engines.linear_models import LinearModels
+from polytomy.tensors.operations import dense, is_worth_dense, product
 
 
 def linear_block_rows(models: LinearModels) -> int:

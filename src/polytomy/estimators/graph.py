@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
-from polytomy._tensor import ExportError, constant
-from polytomy._tensor_steps import as_matrix, transformed
-from polytomy._tensor_tools import by_blocks, spread
 from polytomy._types import Array
 from polytomy.codebooks.graph import tally
 from polytomy.decoding.graph import decode
@@ -30,6 +27,9 @@ from polytomy.estimators.trees.graph import searched
 from polytomy.estimators.trees.models import TreeModels
 from polytomy.probability import graph as probability
 from polytomy.probability.arrays import log_normalize
+from polytomy.tensors import ExportError, constant
+from polytomy.tensors.operations import by_blocks, spread
+from polytomy.tensors.steps import as_matrix, transformed
 
 Then = Callable[[Any], Any]
 

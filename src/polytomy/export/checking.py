@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from polytomy._tensor import ExportError
 from polytomy._types import Array
 from polytomy.decoding import LOSSES
 from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.trees.models import TreeModels
 from polytomy.export.inputs import Feed
+from polytomy.tensors import ExportError
 
 # In a probability, or in a score as a share of the row's largest. Most of skl2onnx's operators
 # compute in float32, so the limit for float64 is far above what our own need.

@@ -8,12 +8,12 @@ from skl2onnx._parse import parse_sklearn
 from skl2onnx.common import data_types
 
 from polytomy import estimators, search
-from polytomy._tensor import ExportError, Tensor
 from polytomy._warnings import collected_warnings
 from polytomy.estimators.graph import answers, label_type
 from polytomy.export.learners import TENSOR_TYPES
 from polytomy.export.models import to_onnx
 from polytomy.export.writer import OLDEST_OPSET, OPSET, Writer
+from polytomy.tensors import ExportError, Tensor
 
 _OPTIONS = {name: [False, True] for name in ("nocl", "raw_scores", "zipmap")}
 _PROBE_ROWS = 64

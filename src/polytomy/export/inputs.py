@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
 
-from polytomy._tensor import ExportError
 from polytomy._types import Array
+from polytomy.tensors import ExportError
 
 Feed = dict[str, Array]
 

@@ -12,10 +12,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import Binarizer, MaxAbsScaler
 
-from polytomy._tensor import ExportError, Tensor
-from polytomy._tensor_steps import is_trees
 from polytomy._warnings import collected_warnings
 from polytomy.engines.generic.trees import trees_of
+from polytomy.tensors import ExportError, Tensor
+from polytomy.tensors.steps import is_trees
 
 TENSOR_TYPES = {
     np.dtype(np.float32): data_types.FloatTensorType,

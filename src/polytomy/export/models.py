@@ -9,12 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from polytomy._extras import require
 from polytomy._rows import count_rows, indexable, take_rows
-from polytomy._tensor import ExportError, Tensor
-from polytomy._tensor_steps import transformed, unwrapped
 from polytomy._threads import spans
 from polytomy.estimators.graph import answers, label_type
 from polytomy.estimators.reduction import Reduction
 from polytomy.export.inputs import Feed, feed_of, has_named_inputs
+from polytomy.tensors import ExportError, Tensor
+from polytomy.tensors.steps import transformed, unwrapped
 
 _CELLS_AT_ONCE = 2**22  # of a sample, which may be sparse and has to be made dense
 

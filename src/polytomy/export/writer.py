@@ -8,8 +8,8 @@ import numpy as np
 from onnx import compose, helper, numpy_helper
 
 from polytomy import __version__
-from polytomy._tensor import Body, ExportError, Tensor
-from polytomy._tensor_tools import MOST_BYTES
+from polytomy.tensors import Body, ExportError, Tensor
+from polytomy.tensors.operations import MOST_BYTES
 
 OPSET, _IR_VERSION = 18, 8  # those of ONNX 1.13, so that older runtimes load the file
 OLDEST_OPSET = 13

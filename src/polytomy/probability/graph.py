@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit
 
-from polytomy._tensor import ExportError, Tensor
 from polytomy.codebooks import CodeMatrix
 from polytomy.codebooks.graph import class_totals, tally
 from polytomy.probability.arrays import MAX_LOG_ODDS, log_normalize
@@ -16,6 +15,7 @@ from polytomy.probability.label_calibrator import LabelCalibrator, segments
 from polytomy.probability.multinomial import Multinomial
 from polytomy.probability.row_temperature import RowTemperature
 from polytomy.probability.sigmoids import Sigmoids
+from polytomy.tensors import ExportError, Tensor
 
 
 def log_proba(calibrator: Calibrator, evidence: Any, decode: Callable[[Any], Any]) -> Any:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from polytomy._separators import ONE_COLUMN, SPACES, find_separator
+from polytomy._csv import ONE_COLUMN, SPACES, find_separator
 from polytomy.tables.cells import decimal_mark, readings
 from polytomy.tables.headers import Record, find_header, usual_width
 from polytomy.tables.names import fold

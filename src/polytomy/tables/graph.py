@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from polytomy._checks import listing
-from polytomy._tensor import ExportError, Tensor
 from polytomy._types import Array
 from polytomy.tables.cells import as_text
 from polytomy.tables.encoding import Encoding
 from polytomy.tables.parts import Categories, Numbers
 from polytomy.tables.schema import Schema
+from polytomy.tensors import ExportError, Tensor
 
 _OTHER_KINDS = {"date": "dates", "text": "free text", "sparse": "index:value pairs"}
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from polytomy._separators import ONE_COLUMN
+from polytomy._csv import ONE_COLUMN
 from polytomy.tables.delimited import open_delimited
 from polytomy.tables.names import fold
 from polytomy.tables.table import ReadOptions, Table

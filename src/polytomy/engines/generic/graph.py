@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from polytomy import _sklearn
-from polytomy._tensor import ExportError
-from polytomy._tensor_steps import as_matrix, call, is_trees, transformed, unwrapped
-from polytomy._tensor_tools import finite
 from polytomy.engines.generic import trees
 from polytomy.engines.generic.models import _CERTAIN, _TINY, GenericModels
+from polytomy.tensors import ExportError
+from polytomy.tensors.operations import finite
+from polytomy.tensors.steps import as_matrix, call, is_trees, transformed, unwrapped
 
 _WEIGHTS = "theta_", "feature_log_prob_", "coefs_"  # of naive Bayes and of neural networks
 _SINGLE = 1e-5  # the relative error in what skl2onnx's operators give, most of which use float32

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from polytomy._tensor_tools import adding, dense, is_worth_dense, runs, sparse_product
 from polytomy._types import Array
 from polytomy.engines.graph import affine
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.models import KernelModels
+from polytomy.tensors.operations import adding, dense, is_worth_dense, runs, sparse_product
 
 # A row this far out has kernel values of 0, and still a finite square.
 _FARTHEST = {np.dtype(np.float32): 1e15, np.dtype(np.float64): 1e150}

@@ -7,11 +7,11 @@ from typing import Any, Self
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
-from polytomy import _steps
 from polytomy._checks import expect, expect_array
 from polytomy._rows import as_numbers, finite, private_copy
 from polytomy._types import Array, Ask, ScoreKind
 from polytomy.engines.interface import BinaryModels
+from polytomy.engines.pipeline import allowlist
 from polytomy.engines.pipeline.split import joined
 
 
@@ -45,7 +45,7 @@ class PipelineModels(BinaryModels):
         if self._overwrites_input:
             X = private_copy(X)
         for step in self.steps:
-            X = X if _steps.is_placeholder(step) else step.transform(X)
+            X = X if allowlist.is_placeholder(step) else step.transform(X)
         if not self.models.is_stacked:
             return X
         numbers = as_numbers(X, self.learner)
@@ -54,7 +54,7 @@ class PipelineModels(BinaryModels):
 
     @cached_property
     def _overwrites_input(self) -> bool:
-        return any(map(_steps.overwrites_input, self.steps))
+        return any(map(allowlist.overwrites_input, self.steps))
 
     @cached_property
     def _judge(self) -> Any:
@@ -93,7 +93,7 @@ class PipelineModels(BinaryModels):
     def validate(self) -> None:
         expect(isinstance(self.steps, list), "pipeline steps")
         for step in self.steps:
-            expect(_steps.is_placeholder(step) or hasattr(step, "transform"), "pipeline steps")
+            expect(allowlist.is_placeholder(step) or hasattr(step, "transform"), "pipeline steps")
         expect(isinstance(self.models, BinaryModels), "binary models")
         expect(hasattr(self.learner, "fit"), "learner")
         expect(isinstance(self.n_features, int | None), "number of features")

@@ -7,12 +7,12 @@ import sklearn
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from polytomy import _steps
 from polytomy._rows import private_copy
 from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines.generic.arguments import is_weighted_step
+from polytomy.engines.pipeline import allowlist
 
 
 class Split(NamedTuple):
@@ -22,7 +22,7 @@ class Split(NamedTuple):
 
     @property
     def is_stateless(self) -> bool:
-        return _steps.is_stateless(self.head)
+        return allowlist.is_stateless(self.head)
 
     def fit_head(self, X: Any, weights: Array | None) -> tuple[list[Any], Any]:
         """The fitted steps and their output. They get weights as they would in each column."""
@@ -108,15 +108,15 @@ def _whole_obstacle(
         return f"it is given the fit argument {strays[0]!r}"
     if len(pipeline.steps) > 1 and is_pairwise(last_step(pipeline)):
         return "its last step takes a precomputed kernel"
-    return _steps.own_obstacle(pipeline)
+    return allowlist.own_obstacle(pipeline)
 
 
 def _obstacle(entry: tuple[str, Any], code: CodeMatrix, fit_params: dict[str, Any]) -> str | None:
     name, step = entry
     if given := [key for key in fit_params if key.startswith(f"{name}__")]:
         return f"it is given the fit argument {given[0]!r}"
-    if cause := _steps.obstacle(step):
+    if cause := allowlist.obstacle(step):
         return cause
-    if not (_steps.is_stateless(step) or have_same_rows(code)):
+    if not (allowlist.is_stateless(step) or have_same_rows(code)):
         return f"{type(step).__name__} learns from the rows, and each problem has other rows"
     return None

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from polytomy._tensor_tools import spread
 from polytomy.decoding.beam_graph import label_scores
 from polytomy.estimators.trees.models import TreeModels
+from polytomy.tensors.operations import spread
 
 
 def searched(models: TreeModels, column_scores: Any) -> tuple[Any, Any]:

@@ -1,4 +1,4 @@
-"""The separator of a text table, for data files and codebook files alike."""
+"""What data files and codebook files share: their separator, and cells that look like formulas."""
 
 import re
 from collections import Counter
@@ -10,6 +10,17 @@ ONE_COLUMN = "\x1f"  # a control character that no line holds
 _MARKS = ",;\t|"
 _QUOTED = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _SAMPLE_CHARACTERS = 20_000
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_SIGNED_NUMBER = re.compile(r"[+-][$€£¥]?[.,]?\d[\d.,' ]*([eE][+-]?\d+)?[%$€£¥]?")
+
+
+def is_formula(text: str) -> bool:
+    """Whether a cell needs a leading apostrophe to stay text in a spreadsheet.
+
+    >>> [is_formula(text) for text in ("=1+1", "-1+1", "@x", "-1.5e3", "a=b")]
+    [True, True, True, False, False]
+    """
+    return bool(_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
 
 
 def find_separator(text: str) -> str:

@@ -1,8 +1,4 @@
-"""Arrays whose values come later: NumPy's operations on them are recorded as ONNX operators.
-
-A folder's `graph.py` states that folder's part of a prediction on tensors, and calls the folder's
-own formulas wherever they are plain NumPy. Only `export/` reads the record, or imports onnx.
-"""
+"""The `Tensor`, and the ONNX operator behind each of NumPy's functions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

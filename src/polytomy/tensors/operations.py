@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from polytomy._tensor import Body, ExportError, Tensor, constant
 from polytomy._types import Array
+from polytomy.tensors.tensor import Body, ExportError, Tensor, constant
 
 MOST_BYTES = 2**31 - 1  # in an ONNX file
 _GATHERING = 32  # multiplications of a dense product that cost as much as one term of a sparse one

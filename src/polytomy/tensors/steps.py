@@ -16,8 +16,8 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from polytomy._tensor import ExportError, Tensor
-from polytomy._tensor_tools import finite
+from polytomy.tensors.operations import finite
+from polytomy.tensors.tensor import ExportError, Tensor
 
 _SCALERS: dict[type, Callable[[Any, Any], Any]] = {
     Binarizer: lambda s, X: np.greater(finite(X), s.threshold),
