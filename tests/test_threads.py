@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 import weakref
 
 import pytest
@@ -94,3 +95,33 @@ def test_without_new_threads_the_caller_does_the_work(monkeypatch):
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert ThreadPool(3).map(abs, range(-5, 0)) == [5, 4, 3, 2, 1]
+
+
+def test_work_for_a_thread_that_could_not_start_is_not_left_half_done(monkeypatch):
+    """The executor keeps such work, and gives it to the next thread that is free."""
+    threads, start, started = ThreadPool(3), threading.Thread.start, []
+    refused, taken_over = threading.Event(), threading.Event()
+
+    def start_only_one(thread):
+        if started:
+            refused.set()
+            raise RuntimeError("can't start new thread")
+        started.append(thread)
+        start(thread)
+
+    def inner(item):
+        if threading.current_thread() in started:
+            taken_over.set()
+            time.sleep(0.2)
+        else:
+            taken_over.wait(0.2)
+        return item
+
+    def outer(_):
+        if threading.current_thread() in started:
+            return refused.wait(60)
+        return threads.map(inner, range(2))
+
+    monkeypatch.setattr(threading.Thread, "start", start_only_one)
+    assert threads.map(outer, range(2)) == [[0, 1], True]
+    threads.close()

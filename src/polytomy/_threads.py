@@ -57,10 +57,13 @@ class ThreadPool:
         def recruit(index: int) -> None:
             wanted = min(most, len(assistants) + len(items) - index - 1)
             while len(assistants) < wanted and self._idle.acquire(blocking=False):
+                done: Future[None] = Future()
                 try:
-                    assistants.append(self._executor.submit(self._assist, work))
+                    self._executor.submit(self._assist, work, done)
                 except RuntimeError:  # the system has no thread to give, so we do without
-                    return
+                    if done.cancel():  # the call stays queued, for any thread that falls free
+                        return
+                assistants.append(done)
 
         work(recruit)
         if assistants:
@@ -77,12 +80,15 @@ class ThreadPool:
         yield
         self._idle.acquire()
 
-    def _assist(self, work: Callable[[], None]) -> None:
+    def _assist(self, work: Callable[[], None], done: Future[None]) -> None:
         try:
-            with serial_in_this_thread():
-                work()
+            if done.set_running_or_notify_cancel():
+                with serial_in_this_thread():
+                    work()
         finally:
             self._idle.release()
+            if done.running():
+                done.set_result(None)
 
     def close(self) -> None:
         """Stop, and wait for any threads that an interrupt has left at work."""
