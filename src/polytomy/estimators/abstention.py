@@ -1,5 +1,6 @@
 """Leaving a row unanswered when the model is not sure of it."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,7 @@ from polytomy._types import Array
 from polytomy.estimators.labels import read_labels
 from polytomy.estimators.prediction import ClassPredictor
 from polytomy.estimators.reduction import Reduction
-from polytomy.estimators.scoring import fitted_scores, map_rows
+from polytomy.estimators.scoring import join_rows
 
 
 def confidence(model: Any, X: Any) -> Array:
@@ -153,16 +154,15 @@ def _answers(model: Any, X: Any) -> tuple[Array, Array]:
     predictor, X = model._predictor_for(X)
     if not isinstance(predictor, ClassPredictor):
         raise ValueError("confidence is for one class per row. A multilabel model has threshold.")
-    blocks = map_rows(lambda x, _: _block_answers(predictor, x), predictor.fitted, X, model.n_jobs)
-    winners, scores = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+    answers = partial(_block_answers, predictor)
+    winners, scores = join_rows(answers, predictor.fitted, X, model.n_jobs)
     return model.classes_[predictor.task.present[winners]], scores
 
 
 def _block_answers(predictor: ClassPredictor, X: Any) -> tuple[Array, Array]:
     scores = predictor.scores(X)
     winners = predictor.winners(predictor.rank(scores))
-    if predictor.is_probabilistic and predictor.fitted.has_probabilities:  # these were log-odds
-        scores = fitted_scores(predictor.fitted, X)
+    scores = predictor.column_scores(X, scores)
     signs = predictor.task.code.rows(winners)
     margins = np.where(signs == 0, np.inf, np.multiply(signs, scores, dtype=np.float64))
     loss = np.square(np.square(np.maximum(1 - margins, 0))).sum(axis=1) ** 0.25

@@ -3,6 +3,7 @@
 from typing import Any
 
 from polytomy.codebooks import Codebook
+from polytomy.estimators.base import keep
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.reduction import Reduction
 
@@ -61,7 +62,7 @@ class CodebookClassifier(Reduction):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self._keep(locals())
+        keep(self, locals())
 
     codebook: Any
 

@@ -1,7 +1,7 @@
 """Questions for a fitted model: its binary models, its reasons, and its hardest problems."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,12 @@ from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines import Targets
 from polytomy.engines.linear_models import all_terms
+from polytomy.engines.pipeline import split
 from polytomy.engines.pipeline.models import PipelineModels
-from polytomy.engines.pipeline.split import joined
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.prediction import ClassPredictor
-from polytomy.estimators.scoring import all_scores, fitted_scores, map_rows
+from polytomy.estimators.scoring import all_scores, join_rows, joined, map_rows
 
 
 class Estimators(Sequence[Any]):
@@ -41,7 +41,7 @@ class Estimators(Sequence[Any]):
             return fitted.pending.get(chosen, _constant_model(task.constant_scores()[chosen]))
         if isinstance(fitted.models, PipelineModels):
             rest = Estimators(fitted.after_steps)[chosen]
-            return joined(fitted.learner, fitted.models.steps, rest)
+            return split.joined(fitted.learner, fitted.models.steps, rest)
         rows, signs = Targets(fitted.row_classes, task.codebook.splits).rows(chosen)
         model = fitted.models.estimator(place, fitted.learner, rows)
         if fitted.models.is_stacked and hasattr(model, "class_weight_") and len(rows):
@@ -78,39 +78,32 @@ def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
 def explain(predictor: ClassPredictor | LabelPredictor, X: Any) -> Any:
     pandas = require("pandas", extra="tables", purpose="explain")
     if isinstance(predictor, LabelPredictor):
-        blocks = map_rows(
-            lambda x, _: _explain_labels(predictor, x), predictor.fitted, X, predictor.n_jobs
-        )
-        columns = "labels", "runner_up", "runner_up_score", "runner_up_threshold"
-        return pandas.DataFrame(dict(zip(columns, _joined(blocks), strict=True)))
-    if len(predictor.task.present) < 2:
+        names = "labels", "runner_up", "runner_up_score", "runner_up_threshold"
+        explain_block = partial(_explain_labels, predictor)
+    elif len(predictor.task.present) < 2:
         raise ValueError("explain needs a model that chooses one class out of several.")
-    fitted, task = predictor.fitted, predictor.task
-    name = cache(task.column_name)
+    else:
+        names = "winner", "runner_up", "lead", "deciders"
+        explain_block = partial(_explain_classes, predictor, cache(predictor.task.column_name))
+    columns = join_rows(explain_block, predictor.fitted, X, predictor.n_jobs)
+    return pandas.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def _explain_classes(
+    predictor: ClassPredictor, name: Callable[[int], str], X: Any
+) -> tuple[Any, ...]:
+    task, ranking = predictor.task, predictor.rank(scores := predictor.scores(X))
+    rows, winners, others = np.arange(len(ranking)), predictor.winners(ranking), ranking.copy()
+    others[rows, winners] = -np.inf
+    seconds = predictor.winners(others)
 
     def named_scores(scores: Array, opposed: Array) -> dict[str, float]:
         return {name(column): float(scores[column]) for column in np.flatnonzero(opposed).tolist()}
 
-    def explain_block(block: Any, _: slice) -> tuple[Array, Array, Array, list[Any]]:
-        scores = predictor.scores(block)
-        ranking = predictor.rank(scores)
-        rows = np.arange(len(ranking))
-        winners = predictor.winners(ranking)
-        others = ranking.copy()
-        others[rows, winners] = -np.inf
-        seconds = predictor.winners(others)
-        if predictor.is_probabilistic and fitted.has_probabilities:  # these were log-odds
-            scores = fitted_scores(fitted, block)
-        opposed = task.code.rows(winners) * task.code.rows(seconds) < 0
-        deciders = list(map(named_scores, scores, opposed))
-        return winners, seconds, ranking[rows, winners] - ranking[rows, seconds], deciders
-
-    winners, seconds, leads, deciders = _joined(
-        map_rows(explain_block, fitted, X, predictor.n_jobs)
-    )
-    classes = task.codebook.classes[task.present]
-    pair = {"winner": classes[winners], "runner_up": classes[seconds]}
-    return pandas.DataFrame(pair | {"lead": leads, "deciders": deciders})
+    opposed = task.code.rows(winners) * task.code.rows(seconds) < 0
+    deciders = list(map(named_scores, predictor.column_scores(X, scores), opposed))
+    classes, leads = task.codebook.classes, ranking[rows, winners] - ranking[rows, seconds]
+    return classes[task.present[winners]], classes[task.present[seconds]], leads, deciders
 
 
 def _explain_labels(predictor: LabelPredictor, X: Any) -> tuple[Any, ...]:
@@ -144,7 +137,7 @@ def column_report(fitted: Fitted, X: Any, y: Any, n_jobs: int | None) -> Any:
         errors = (signs * scores < 0).sum(axis=0) + ((signs != 0) & (scores == 0)).sum(axis=0) / 2
         return np.flatnonzero(errors), errors[errors > 0]
 
-    columns, counts = _joined(map_rows(count_errors, fitted, X, n_jobs))
+    columns, counts = joined(map_rows(count_errors, fitted, X, n_jobs))
     errors = np.bincount(columns, counts, minlength=code.n_columns)
     plus, minus = targets.side_totals(np.ones(len(labels)))
     n_rows = plus + minus
@@ -159,11 +152,6 @@ def column_report(fitted: Fitted, X: Any, y: Any, n_jobs: int | None) -> Any:
         }
     )
     return table.rename_axis("column").sort_values("error", ascending=False, kind="stable")
-
-
-def _joined(blocks: Iterable[tuple[Any, ...]]) -> list[Array]:
-    """Each of the blocks' results, over all rows."""
-    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
 
 def _side(code: CodeMatrix, classes: Array, sign: int) -> list[tuple[Any, ...]]:

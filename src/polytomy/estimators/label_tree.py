@@ -5,20 +5,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sklearn.preprocessing import LabelBinarizer, MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.estimators import inspection
 from polytomy.estimators.availability import only_if
+from polytomy.estimators.base import keep
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.label_prediction import LabelPredictor
-from polytomy.estimators.multilabel import Multilabel, binarizer
 from polytomy.estimators.options import Options
 from polytomy.estimators.prediction import ClassPredictor
-from polytomy.estimators.reduction import Reduction
+from polytomy.estimators.reduction import AgainstRest
 from polytomy.estimators.scoring import all_scores, stack_rows
 from polytomy.estimators.trees import by_node
 from polytomy.estimators.trees.options import TreeOptions, check_count
@@ -30,7 +29,7 @@ def _never(model: Any) -> None:
 
 
 @fill_docstring
-class LabelTreeClassifier(Reduction):
+class LabelTreeClassifier(AgainstRest):
     """A tree of the labels with a binary model at each node, for one label in a row or many.
 
     A node learns its labels against its siblings', from its parent's rows only, and prediction is
@@ -110,7 +109,7 @@ class LabelTreeClassifier(Reduction):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self._keep(locals())
+        keep(self, locals())
 
     arity: int
     leaf_size: int
@@ -118,18 +117,11 @@ class LabelTreeClassifier(Reduction):
     n_trees: int
     taxonomy: Any
 
-    def _design(self, n_classes: int) -> str:
-        return "ovr"
-
-    def _is_one_vs_rest(self) -> bool:
-        return True
-
     def _options(self) -> Options:
         tree = TreeOptions(self.arity, self.leaf_size, self.beam, self.n_trees, self.taxonomy)
-        learner = self._default_learner() if self.estimator is None else self.estimator
-        return replace(super()._options(), estimator=learner, tree=tree)
+        return replace(super()._options(), tree=tree)
 
-    partial_fit = only_if(_never)(Reduction.partial_fit)
+    partial_fit = only_if(_never)(AgainstRest.partial_fit)
 
     def _predictor(self, fitted: Fitted) -> ClassPredictor | LabelPredictor:
         return searching(super()._predictor(fitted), check_count("beam", self.beam, 1))
@@ -190,16 +182,6 @@ class LabelTreeClassifier(Reduction):
     def intercept_(self) -> Array:
         """For a linear learner, one for each node."""
         return by_node.linear_terms(self._fitted)[1]
-
-    @property
-    def multilabel_(self) -> bool:
-        """Whether y could have several labels in a row."""
-        return isinstance(self._fitted.task, Multilabel)
-
-    @property
-    def label_binarizer_(self) -> LabelBinarizer | MultiLabelBinarizer:
-        """Turns labels into an indicator matrix and back."""
-        return binarizer(self._fitted.task)
 
     @property
     def taxonomy_(self) -> list[Any]:

@@ -5,16 +5,11 @@ from typing import Any
 import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.svm import SVC
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
 from polytomy._sklearn import is_search, tags_of
-
-
-def default_if_none(estimator: Any) -> Any:
-    return SVC() if estimator is None else estimator
 
 
 def has_probabilities(learner: Any) -> bool:
@@ -23,11 +18,11 @@ def has_probabilities(learner: Any) -> bool:
 
 def prepare(estimator: Any, random_state: Any, sides_have_meaning: bool) -> Any:
     """A private, seeded copy of the learner."""
-    if isinstance(estimator, type) or not hasattr(default_if_none(estimator), "fit"):
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise TypeError(
             f"estimator must be an object with a fit method, such as SVC(); got {estimator!r}."
         )
-    learner = SVC() if estimator is None else clone(estimator, safe=False)
+    learner = clone(estimator, safe=False)
     parameters = _parameters(learner)
     for name, value in _called(parameters, "class_weight").items():
         _check_class_weight(name, value, sides_have_meaning)
@@ -67,7 +62,7 @@ def route(
     model: Any, method: str, sample_weight: Any, groups: Any, params: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """The sample weights and the other arguments that are meant for the learner."""
-    learner = default_if_none(model.estimator)
+    learner = model._learner
     if not sklearn.get_config()["enable_metadata_routing"]:
         wants_groups = groups is not None and _uses_groups(learner)
         return sample_weight, params | ({"groups": groups} if wants_groups else {})
@@ -95,5 +90,5 @@ def _declines_weights(model: Any, method: str, sample_weight: Any) -> bool:
     except UnsetMetadataPassedError:
         return False
     except TypeError:  # nothing asks for them, which is a no only if the learner could have
-        return has_fit_parameter(default_if_none(model.estimator), "sample_weight")
+        return has_fit_parameter(model._learner, "sample_weight")
     return "sample_weight" not in routed.estimator[method]

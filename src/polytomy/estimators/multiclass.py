@@ -11,7 +11,6 @@ from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines import Targets
 from polytomy.estimators.labels import Labels, apply_class_weight, class_numbers, read_labels
-from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.options import Options
 from polytomy.estimators.task import Supervision, Task
 from polytomy.estimators.training import Training
@@ -73,7 +72,7 @@ class Multiclass(Task):
 
 def read(options: Options, data: Training, y: Any) -> Supervision:
     labels = read_labels(y)
-    data.check_rows(len(labels.numbers), default_if_none(options.estimator))
+    data.check_rows(len(labels.numbers), options.estimator)
     weights = apply_class_weight(options.class_weight, labels, data.weights)
     totals = np.bincount(labels.numbers, weights).astype(np.float64)
     n_present = np.count_nonzero(totals)

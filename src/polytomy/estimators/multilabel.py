@@ -14,7 +14,6 @@ from polytomy.codebooks import Codebook, CodeMatrix
 from polytomy.engines import Targets
 from polytomy.estimators.forms import FORMS, is_tags
 from polytomy.estimators.labels import check_is_balanced, listed_factors
-from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.options import Options
 from polytomy.estimators.tags import Tagging, read_for_model, read_tagging
 from polytomy.estimators.task import Supervision, Task
@@ -105,7 +104,7 @@ def constant_labels(options: Options, data: Training, tagging: Tagging) -> Array
     if options.costs is not None:
         raise ValueError("costs is for one class per row, but y is multilabel. See threshold.")
     n_rows = tagging.indicator.shape[0]
-    data.check_rows(n_rows, default_if_none(options.estimator))
+    data.check_rows(n_rows, options.estimator)
     counted = np.ones(n_rows) if data.weights is None else 1.0 * (data.weights > 0)
     if not counted.any():
         raise ValueError("Every sample weight is zero: there is nothing to fit.")

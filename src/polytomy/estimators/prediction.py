@@ -12,12 +12,9 @@ from polytomy._types import Array
 from polytomy.decoding import Decoder, top_k
 from polytomy.estimators import lazy
 from polytomy.estimators.fitted import Fitted
-from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.multiclass import Multiclass
-from polytomy.estimators.multilabel import Multilabel
 from polytomy.estimators.scoring import fitted_scores, map_rows, stack_rows
-from polytomy.estimators.thresholds import check_unused
-from polytomy.probability import cost_matrix, normalize_log_odds
+from polytomy.probability import normalize_log_odds
 
 _ROUNDING = 1e-13  # log-probabilities this close are equal
 
@@ -54,10 +51,17 @@ class ClassPredictor:
         """Whether the decoder has a say. With two classes there is only the margin."""
         return not self.is_probabilistic and self.n_classes > 2 and len(self.task.present) > 1
 
+    @property
+    def takes_log_odds(self) -> bool:
+        return self.is_probabilistic and self.fitted.has_probabilities
+
     def scores(self, X: Any) -> Array:
         """The column scores that `rank` takes."""
-        log_odds = self.is_probabilistic and self.fitted.has_probabilities
-        return fitted_scores(self.fitted, X, log_odds)
+        return fitted_scores(self.fitted, X, self.takes_log_odds)
+
+    def column_scores(self, X: Any, scores: Array) -> Array:
+        """Those that users see, given `scores(X)`."""
+        return fitted_scores(self.fitted, X) if self.takes_log_odds else scores
 
     def rank(self, scores: Array) -> Array:
         if self.decodes:
@@ -198,23 +202,3 @@ def _let_win(values: Array, winners: Array) -> Array:
         top = values[rows].max(axis=1)
         values[rows, winners[rows]] = top + np.maximum(np.spacing(np.abs(top)), 1e-300)
     return values
-
-
-def make_predictor(
-    fitted: Fitted,
-    decoding: str,
-    loss: Any,
-    normalises: bool,
-    costs: Any,
-    n_jobs: int | None,
-    threshold: Any = None,
-    min_labels: Any = 0,
-) -> ClassPredictor | LabelPredictor:
-    if isinstance(fitted.task, Multilabel):
-        return LabelPredictor(fitted, fitted.task, n_jobs, threshold, min_labels)
-    check_unused(threshold, min_labels)
-    if costs is not None:
-        if not (fitted.calibrator or normalises):
-            raise ValueError("costs needs probabilities: fit with probability=True.")
-        costs = cost_matrix(costs, fitted.task.codebook.classes)
-    return ClassPredictor(fitted, fitted.multiclass(), decoding, loss, normalises, costs, n_jobs)

@@ -4,19 +4,18 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import LabelBinarizer, MultiLabelBinarizer
 
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.estimators import wrappers
+from polytomy.estimators.base import keep
 from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.labels import Labels
-from polytomy.estimators.multilabel import Multilabel, binarizer
-from polytomy.estimators.reduction import Reduction
+from polytomy.estimators.reduction import AgainstRest, Reduction
 
 
 @fill_docstring
-class OneVsRestClassifier(Reduction):
+class OneVsRestClassifier(AgainstRest):
     """One binary model for each class, against all the others; or for each label of a multilabel y.
 
     Over a learner with `predict_proba` it has normalised probabilities even without
@@ -78,23 +77,7 @@ class OneVsRestClassifier(Reduction):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self._keep(locals())
-
-    def _design(self, n_classes: int) -> str:
-        return "ovr"
-
-    def _is_one_vs_rest(self) -> bool:
-        return True
-
-    @property
-    def multilabel_(self) -> bool:
-        """Whether y was multilabel."""
-        return isinstance(self._fitted.task, Multilabel)
-
-    @property
-    def label_binarizer_(self) -> LabelBinarizer | MultiLabelBinarizer:
-        """Turns labels into the columns' targets and back."""
-        return binarizer(self._fitted.task)
+        keep(self, locals())
 
 
 @fill_docstring
@@ -149,7 +132,7 @@ class OneVsOneClassifier(Reduction):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self._keep(locals())
+        keep(self, locals())
 
     def _design(self, n_classes: int) -> str:
         return "ovo"
@@ -220,7 +203,7 @@ class OutputCodeClassifier(Reduction):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self._keep(locals())
+        keep(self, locals())
 
     code_size: float
 

@@ -1,395 +1,27 @@
-"""The public methods and attributes of every reduction."""
+"""The classifiers' common class, with the attributes and methods that show a fitted model."""
 
-from collections.abc import Callable, Sequence
-from copy import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.svm import SVC
-from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
+from sklearn.preprocessing import LabelBinarizer, MultiLabelBinarizer
 
-from polytomy._checks import expect
-from polytomy._parts import from_plain, to_plain
-from polytomy._sklearn import RequestsWeights, check_feature_names, is_pairwise, tags_of
 from polytomy._types import Array
-from polytomy.codebooks import Codebook, resolve
-from polytomy.estimators import fitting, forms, incremental, inspection, updating, wrappers
-from polytomy.estimators.availability import only_if
+from polytomy.codebooks import Codebook
+from polytomy.estimators import inspection, wrappers
 from polytomy.estimators.docstrings import fill_docstring
-from polytomy.estimators.fitted import Fitted
+from polytomy.estimators.fit_methods import FitMethods
 from polytomy.estimators.label_prediction import LabelPredictor
-from polytomy.estimators.labels import Labels, read_weights
-from polytomy.estimators.learner import default_if_none, has_probabilities, route
-from polytomy.estimators.multilabel import Multilabel
-from polytomy.estimators.options import Options
-from polytomy.estimators.prediction import ClassPredictor, make_predictor
-from polytomy.estimators.scoring import all_scores, map_rows, read_X, stack_rows, through_steps
-from polytomy.estimators.training import Training
+from polytomy.estimators.multilabel import Multilabel, binarizer
+from polytomy.estimators.predict_methods import PredictMethods
+from polytomy.estimators.scoring import all_scores, stack_rows
 
 
-class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
-    """What all four classifiers do. They differ in where the codebook comes from."""
-
-    # Weights are routed by the learner's request; groups are for our own folds.
-    __metadata_request__fit: ClassVar = {"sample_weight": UNUSED, "groups": True}
-    __metadata_request__partial_fit: ClassVar = {"sample_weight": UNUSED, "classes": True}
-
-    _default_learner: ClassVar[type] = SVC
-    estimator: Any
-    decoding: str
-    loss: Any
-    probability: bool
-    costs: Any
-    threshold: Any = None  # these two are parameters of the classifiers that can be multilabel
-    min_labels: Any = 0
-    n_jobs: int | None
-    random_state: Any
-
-    def _keep(self, parameters: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` untouched, as scikit-learn asks."""
-        for name, value in parameters.items():
-            if name != "self":
-                setattr(self, name, value)
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, including the learner's as `estimator__C`.
-
-        Parameters
-        ----------
-        **params : dict
-            Values by name.
-
-        Returns
-        -------
-        self : object
-            This classifier.
-        """
-        if self.estimator is None and any(name.startswith("estimator__") for name in params):
-            params = {"estimator": self._default_learner()} | params
-        return super().set_params(**params)
-
-    def _design(self, n_classes: int) -> Any:
-        """A value that `codebook=` would take."""
-        raise NotImplementedError
-
-    def _is_one_vs_rest(self) -> bool:
-        return False
-
-    def _make_codebook(self, labels: Labels, X: Any) -> Codebook:
-        return resolve(
-            self._design(len(labels.classes)),
-            labels.classes,
-            X=X,
-            labels=labels.numbers,
-            order=labels.order,
-            pairwise=is_pairwise(default_if_none(self.estimator)),
-            random_state=self.random_state,
-        )
-
-    def _normalises(self, fitted: Fitted | None = None) -> bool:
-        """Whether classes are ranked by the learner's own one-vs-rest probabilities."""
-        if self.decoding not in ("auto", "argmax") or not self._is_one_vs_rest():
-            return False
-        if fitted is None:
-            return has_probabilities(self.estimator)
-        code = fitted.task.codebook.splits
-        return fitted.has_probabilities and (code.n_classes == 2 or code.is_one_vs_rest)
-
-    def _options(self) -> Options:
-        names = Options.__annotations__.keys() - {"name", "normalises"}
-        return Options(
-            name=type(self).__name__,
-            make_codebook=self._make_codebook,
-            is_one_vs_rest=self._is_one_vs_rest(),
-            normalises=self._normalises(),
-            **{name: value for name, value in vars(self).items() if name in names},
-        )
-
-    def _read(self, method: str, X: Any, weights: Any, groups: Any, params: Any) -> Training:
-        weights, params = route(self, method, weights, groups, params)
-        return Training.read(X, weights, groups, params)
-
-    def _gives_probabilities(self) -> None:
-        fitted = vars(self).get("_fit")
-        calibrated = fitted.is_calibrated if fitted else self.probability
-        if not (calibrated or self._normalises(fitted)):
-            raise AttributeError("fit it with probability=True, on itself and not on its learner")
-
-    def _learns_in_batches(self) -> None:
-        fitted = vars(self).get("_fit")
-        if self.probability or (fitted and fitted.is_calibrated):
-            raise AttributeError("batches can't be calibrated, so it needs probability=False")
-        learner = fitted.learner if fitted else default_if_none(self.estimator)
-        if not hasattr(learner, "partial_fit"):
-            name = type(learner).__name__
-            raise AttributeError(f"{name!r} object has no attribute 'partial_fit'")
-
-    @fill_docstring
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
-    ) -> Self:
-        """Fit one binary model for each column of the codebook.
-
-        Parameters
-        ----------
-        $X
-        $y
-        $sample_weight
-        $groups
-        $fit_params
-
-        $returns_self
-
-        Raises
-        ------
-        ValueError
-            If a parameter or the data is invalid, the codebook does not match the classes, or
-            `engine="shared"` has no engine for the learner.
-        """
-        data = self._read("fit", X, sample_weight, groups, fit_params)
-        self._fit = fitting.fit(self._options(), data, y)
-        return self
-
-    @only_if(_learns_in_batches)
-    @fill_docstring
-    def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_params: Any
-    ) -> Self:
-        """Learn from one more batch. The first call needs `classes`, the list of all labels.
-
-        A batch may lack classes. A column abstains until it has seen both of its sides, and a
-        class is not predicted until it has been seen. A multilabel y needs `classes` only if it
-        is tags.
-
-        Parameters
-        ----------
-        $X
-        $y
-        classes : array-like of shape (n_classes,), optional
-            All the labels that any batch will have.
-        $sample_weight
-        $fit_params
-
-        Returns
-        -------
-        self : object
-            This classifier.
-
-        Raises
-        ------
-        ValueError
-            If the first call lacks `classes`, or y has a label that is not among them.
-        """
-        data = self._read("partial_fit", X, sample_weight, None, fit_params)
-        if earlier := vars(self).get("_fit"):  # the batch may reach only learners that can't tell
-            check_feature_names(self, data.X)
-        self._fit = incremental.partial_fit(self._options(), earlier, data, y, classes)
-        return self
-
-    @fill_docstring
-    def add_classes(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
-    ) -> Self:
-        """Fit on the whole training set, new classes included, keeping the unchanged columns.
-
-        The result equals `fit(X, y)`. In one-vs-one only the new pairs are fitted, and the pairs
-        of any class whose rows have changed. With a multilabel y on the same X, only the labels
-        that are new or have changed are fitted. With `probability=True` the folds are all refitted.
-
-        Parameters
-        ----------
-        $X
-        $y
-        $sample_weight
-        $groups
-        $fit_params
-
-        $returns_self
-
-        Raises
-        ------
-        NotFittedError
-            If the classifier has not been fitted.
-        """
-        data = self._read("fit", X, sample_weight, groups, fit_params)
-        self._fit = updating.add_classes(self._options(), self._fitted, data, y)
-        return self
-
-    @fill_docstring
-    def remove_classes(
-        self,
-        labels: Any,
-        X: Any = None,
-        y: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
-        **fit_params: Any,
-    ) -> Self:
-        """Forget some classes.
-
-        One-vs-one just drops their pairs. Other designs, and models with `probability=True`, need
-        everything that was passed to `fit`, weights included, and refit on the other classes. A
-        multilabel one-vs-rest model just drops the labels, with or without probabilities.
-
-        Parameters
-        ----------
-        labels : label or list of labels
-            The classes to forget.
-        X, y : array-like, optional
-            The training set, as `fit` took it.
-        $sample_weight
-        $groups
-        $fit_params
-
-        $returns_self
-
-        Raises
-        ------
-        ValueError
-            If a label is not in `classes_`, or the training set is needed and was not given.
-        """
-        data = None
-        if X is not None:
-            data = self._read("fit", X, sample_weight, groups, fit_params)
-        self._fit = updating.remove_classes(self._options(), self._fitted, labels, data, y)
-        return self
-
-    @fill_docstring
-    def predict(self, X: Any) -> Any:
-        """The class of highest `decision_function`; for a multilabel model, each row's labels.
-
-        Parameters
-        ----------
-        $X
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            Labels from `classes_`. A multilabel model answers in the form that its y had: an
-            indicator matrix, a DataFrame, or a list or set of tags for each row.
-        """
-        predicted, task = self._predict(X), self._fit.task
-        if isinstance(task, Multilabel):
-            return forms.write(predicted, self.classes_, task.form, X)
-        return predicted
-
-    @fill_docstring
-    def predict_top(self, X: Any, k: int) -> tuple[Array, Array]:
-        """Each row's k best classes and their scores, best first.
-
-        Rows are scored in blocks, so memory follows rows x k and not rows x classes. With one
-        class in each row, the first is what `predict` gives.
-
-        Parameters
-        ----------
-        $X
-        k : int
-            From 1 to the number of classes.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_rows, k)
-            From `classes_`.
-        scores : ndarray of shape (n_rows, k)
-            Probabilities if the model has `predict_proba`, and else as in `decision_function`.
-            With `costs` they are negated expected costs. A label that every training row had, or
-            none, comes first or last with an infinite margin.
-
-        Raises
-        ------
-        ValueError
-            If k is not a whole number from 1 to the number of classes.
-        """
-        n_classes = self.n_classes_
-        if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= n_classes:
-            raise ValueError(f"k must be from 1 to the number of classes, {n_classes}; got {k!r}.")
-        predictor, X = self._predictor_for(X)
-        blocks = map_rows(
-            lambda block, _: predictor.top(block, k), predictor.fitted, X, self.n_jobs
-        )
-        numbers, scores = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
-        return self.classes_[numbers], scores
-
-    @fill_docstring
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. For a multilabel model, a row is right only if all its labels are.
-
-        Parameters
-        ----------
-        $X
-        $y
-        $sample_weight
-
-        Returns
-        -------
-        float
-            The share of the rows, by weight, that are predicted rightly.
-        """
-        if not isinstance(task := self._fitted.task, Multilabel):
-            return super().score(X, y, sample_weight)
-        is_right = task.exact_matches(y, self._predict(X))
-        return float(np.average(is_right, weights=read_weights(sample_weight, len(is_right))))
-
-    @fill_docstring
-    def decision_function(self, X: Any) -> Array:
-        """A score for each class, where higher wins; with two classes, one signed score.
-
-        They are the decoder's scores, or log-probabilities with `probability=True`, or negated
-        expected costs with `costs`. A multilabel model gives each label's log-odds if it has
-        probabilities and else its margin, whatever `threshold` is.
-
-        Parameters
-        ----------
-        $X
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            In the order of `classes_`. With two classes the shape is (n_rows,), and a positive
-            score favours the second.
-        """
-        return self._stack(lambda predictor, block: predictor.decision_function(block), X)
-
-    @only_if(_gives_probabilities)
-    @fill_docstring
-    def predict_proba(self, X: Any) -> Array:
-        """Each class's probability, in the order of `classes_`.
-
-        It exists with `probability=True`, and for one-vs-rest over a learner that has it.
-
-        Parameters
-        ----------
-        $X
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            Each row sums to 1, unless the model is multilabel.
-        """
-        return self._stack(lambda predictor, block: predictor.predict_proba(block, log=False), X)
-
-    @only_if(_gives_probabilities)
-    @fill_docstring
-    def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`, accurate where that would round to 0.
-
-        Parameters
-        ----------
-        $X
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            Natural logarithms, in the order of `classes_`.
-        """
-        return self._stack(lambda predictor, block: predictor.predict_proba(block, log=True), X)
+class Reduction(FitMethods, PredictMethods):
+    """What all the classifiers do. They differ in where the codebook comes from."""
 
     @fill_docstring
     def column_scores(self, X: Any) -> Array:
@@ -485,45 +117,6 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """For skl2onnx: the function that writes the nodes."""
         return resolve_name("polytomy.export.converters:convert")
 
-    def _fit_for(self, X: Any) -> tuple[Fitted, Any]:
-        """The fit that scores X, and X as it takes it. The two must be used together."""
-        return through_steps(self._fitted, read_X(self, self._fitted, X))
-
-    def _predictor_for(self, X: Any) -> tuple[ClassPredictor | LabelPredictor, Any]:
-        fitted, X = self._fit_for(X)
-        return self._predictor(fitted), X
-
-    def _predictor(self, fitted: Fitted) -> ClassPredictor | LabelPredictor:
-        options = self.decoding, self.loss, self._normalises(fitted), self.costs, self.n_jobs
-        return make_predictor(fitted, *options, self.threshold, self.min_labels)
-
-    def _predict(self, X: Any) -> Any:
-        predictor, X = self._predictor_for(X)
-        return predictor.predict(X)
-
-    def _stack(self, function: Callable[[Any, Any], Any], X: Any) -> Any:
-        """`function` of the predictor and each block of X."""
-        predictor, X = self._predictor_for(X)
-        return stack_rows(partial(function, predictor), predictor.fitted, X, self.n_jobs)
-
-    @property
-    def _fitted(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
-        return self._fit
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return state | {"_fit": to_plain(self._fit)} if "_fit" in state else state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        fit = {"_fit": from_plain(state["_fit"])} if "_fit" in state else {}
-        expect(all(isinstance(value, Fitted) for value in fit.values()), "fitted state")
-        super().__setstate__(state | fit)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fit" in vars(self)
-
     @property
     def classes_(self) -> Array:
         """The labels, sorted; or the names of a multilabel DataFrame's columns."""
@@ -591,26 +184,25 @@ class Reduction(RequestsWeights, MetaEstimatorMixin, ClassifierMixin, BaseEstima
         """For a linear learner, one for each column."""
         return inspection.linear_terms(self._fitted)[1]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), tags_of(default_if_none(self.estimator))
-        tags.input_tags = copy(inner.input_tags)
-        tags.non_deterministic = inner.non_deterministic
-        tags.classifier_tags.poor_score = getattr(inner.classifier_tags, "poor_score", False)
-        tags.classifier_tags.multi_label = self._is_one_vs_rest()
-        return tags
 
-    def get_metadata_routing(self) -> MetadataRouter:
-        """How `fit` and `partial_fit` pass metadata on to the learner.
+class AgainstRest(Reduction):
+    """A reduction with a problem for each label, so that y may have several in a row."""
 
-        Returns
-        -------
-        MetadataRouter
-            The routes, for scikit-learn's meta-estimators.
-        """
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        mapping.add(caller="partial_fit", callee="partial_fit")
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return router.add(estimator=default_if_none(self.estimator), method_mapping=mapping)
+    def _design(self, n_classes: int) -> str:
+        return "ovr"
+
+    def _is_one_vs_rest(self) -> bool:
+        return True
+
+    @property
+    def multilabel_(self) -> bool:
+        """Whether y was multilabel."""
+        return isinstance(self._fitted.task, Multilabel)
+
+    @property
+    def label_binarizer_(self) -> LabelBinarizer | MultiLabelBinarizer:
+        """Turns labels into the columns' targets and back."""
+        return binarizer(self._fitted.task)
 
 
 def _if_known(value: Any, name: str) -> Any:

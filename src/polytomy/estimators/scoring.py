@@ -93,6 +93,18 @@ def stack_rows(
     return sparse.vstack(results) if sparse.issparse(results[0]) else np.concatenate(results)
 
 
+def join_rows(
+    function: Callable[[Any], tuple[Any, ...]], fitted: Fitted, X: Any, n_jobs: int | None
+) -> list[Array]:
+    """`stack_rows` for a function with several results."""
+    return joined(map_rows(lambda block, _: function(block), fitted, X, n_jobs))
+
+
+def joined(blocks: Sequence[tuple[Any, ...]]) -> list[Array]:
+    """Each of the blocks' results, over all rows."""
+    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+
+
 def fitted_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
     """Rows x fitted columns."""
     if fitted.models is None:

@@ -11,6 +11,7 @@ from polytomy import _sklearn
 from polytomy._progress import say
 from polytomy._rows import count_rows
 from polytomy.engines import Schedule
+from polytomy.estimators.base import keep
 from polytomy.estimators.docstrings import fill_from
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.tags import is_multilabel
@@ -82,11 +83,6 @@ class SharedSearch(_sklearn.Search):
     error_score: Any
     memory: Any
 
-    def _set(self, attributes: dict[str, Any]) -> None:
-        for name, value in attributes.items():
-            if name != "self":  # of a constructor's `locals()`
-                setattr(self, name, value)
-
     def _read(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[Setup, dict[str, Any]]:
         """Also returns the arguments for the splitter."""
         X, y = indexable(X, y)
@@ -125,7 +121,7 @@ class SharedSearch(_sklearn.Search):
         scorer = setup.scorer.scorer if isinstance(setup.scorer, Accuracy) else setup.scorer
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        self._set(attributes | {"scorer_": _sklearn.public_scorer(scorer)})
+        keep(self, attributes | {"scorer_": _sklearn.public_scorer(scorer)})
 
     def _engine_attributes(self, routing: Routing) -> dict[str, Any]:
         engine, reason = "+".join(sorted(routing.engines)) or "generic", None

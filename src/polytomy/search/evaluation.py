@@ -21,7 +21,6 @@ from polytomy.estimators import (
     OneVsRestClassifier,
     OutputCodeClassifier,
 )
-from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.reduction import Reduction
 from polytomy.search import bare, folds
 from polytomy.search.candidates import Candidate, Family, Member, Sorter, key_of, last_step
@@ -40,7 +39,7 @@ def obstacle(model: Any, setting: dict[str, Any]) -> str | None:
         return f"it is a {type(last).__name__}, whose fits share only their own work"
     if cause := None if is_ours else bare.obstacle(last):
         return cause
-    learner = with_setting(default_if_none(last.estimator) if is_ours else last, setting)
+    learner = with_setting(last._learner if is_ours else last, setting)
     if is_ours and last.engine == "generic":
         return "engine='generic' was asked for (leave that out)"
     if is_pipeline(learner):

@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 
 from polytomy import _sklearn
 from polytomy._progress import progress
+from polytomy.estimators.base import keep
 from polytomy.search.base import SharedSearch, fill_docstring, list_splits
 from polytomy.search.evaluation import Evaluator, Routing
 from polytomy.search.trials import Trial
@@ -82,7 +83,7 @@ class GridSearchCV(SharedSearch, model_selection.GridSearchCV):
         return_train_score: bool = False,
         memory: Any = None,
     ) -> None:
-        self._set(locals())
+        keep(self, locals())
 
     @fill_docstring
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -100,7 +101,7 @@ class GridSearchCV(SharedSearch, model_selection.GridSearchCV):
             routing.reasons["the search has callbacks (leave out set_callbacks)"] = None
         if not families or y is None or _sklearn.has_callbacks(self):
             model_selection.GridSearchCV.fit(self, X, y, **params)
-            self._set(self._engine_attributes(routing))
+            keep(self, self._engine_attributes(routing))
             return self
         setup, split_params = self._read(X, y, params)
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))

@@ -14,6 +14,7 @@ from polytomy import _sklearn
 from polytomy._progress import progress
 from polytomy._rows import count_rows
 from polytomy._types import Array
+from polytomy.estimators.base import keep
 from polytomy.estimators.copies import find_originals
 from polytomy.estimators.labels import read_labels
 from polytomy.estimators.tags import is_multilabel
@@ -114,7 +115,7 @@ class RaceSearchCV(SharedSearch):
         error_score: Any = np.nan,
         memory: Any = None,
     ) -> None:
-        self._set(locals())
+        keep(self, locals())
 
     @fill_docstring
     def fit(self, X: Any, y: Any, **params: Any) -> Self:

@@ -14,7 +14,6 @@ from polytomy._checks import listing
 from polytomy._rows import as_numbers, finite
 from polytomy._sklearn import logistic_penalty_name
 from polytomy._types import Array
-from polytomy.estimators.learner import default_if_none
 from polytomy.estimators.reduction import Reduction
 from polytomy.search.candidates import Candidate, earlier_steps, last_step
 
@@ -161,7 +160,7 @@ def _descend(model: Any) -> tuple[str, Any, list[Any]]:
     steps = [step for step in earlier_steps(model) if hasattr(step, "fit")]
     if not isinstance(last, Reduction):
         return prefix, last, steps
-    inner, learner, inner_steps = _descend(default_if_none(last._options().estimator))
+    inner, learner, inner_steps = _descend(last._learner)
     return f"{prefix}estimator__{inner}", learner, steps + inner_steps
 
 

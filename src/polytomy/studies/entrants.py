@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from sklearn.svm import SVC
+
 from polytomy._checks import listing
 from polytomy._types import Array
-from polytomy.estimators.learner import default_if_none
 from polytomy.studies import tuning
 from polytomy.studies.trials import Rows, classifier_for, run_trial
 
@@ -34,7 +35,7 @@ def entrants(
     named = estimator if isinstance(estimator, Mapping) else {"": estimator}
     if not named or isinstance(estimator, list | tuple):
         raise ValueError("estimator must be a learner, or a dict of names to learners.")
-    learners = {name: default_if_none(learner) for name, learner in named.items()}
+    learners = {name: SVC() if learner is None else learner for name, learner in named.items()}
     grid, found = _read_grid(param_grid, list(learners.values())), {}
     for label, learner in learners.items():
         for name, design in designs.items():
