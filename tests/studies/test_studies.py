@@ -16,8 +16,10 @@ from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, log_loss
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -56,6 +58,18 @@ def test_with_probabilities_a_row_is_the_calibrated_model():
     assert_allclose(folds["accuracy"], truth["test_accuracy"])
     assert_allclose(folds["log_loss"], -truth["test_neg_log_loss"])
     assert table.loc["ovo", "engine"] != "generic"
+
+
+@pytest.mark.parametrize("form", ["classes", "tags", "kernel"])
+def test_copies_of_a_row_do_not_vouch_for_each_other(form):
+    rng = np.random.default_rng(0)
+    noise_only = np.tile(rng.normal(size=(100, 5)), (3, 1))
+    labels = np.tile(rng.integers(3, size=100), 3)
+    learner = SVC(kernel="precomputed") if form == "kernel" else KNeighborsClassifier(1)
+    rows = rbf_kernel(noise_only, gamma=2) if form == "kernel" else noise_only
+    target = np.eye(3, dtype=int)[labels] if form == "tags" else labels
+    table = compare(rows, target, learner, ["ovr"], probability=False)
+    assert table.loc["ovr", "accuracy"] < 0.5  # chance is a third
 
 
 def test_weights_reach_fits_and_scores():

@@ -46,6 +46,12 @@ def find_originals(
     return originals
 
 
+def label_sets(indicator: sparse.csr_array) -> Array:
+    """A class for each row of a multilabel y, the same for rows with the same labels."""
+    keys = indicator @ np.random.default_rng(0).integers(2**40, size=indicator.shape[1])
+    return np.unique(keys, return_inverse=True)[1]
+
+
 def _firsts(keys: Iterable[Hashable]) -> Array:
     """Where each key first occurs."""
     places: dict[Hashable, int] = {}
@@ -67,12 +73,14 @@ def _row_keys(X: Any) -> list[int] | None:
     return [hash(piece) for piece in pieces]
 
 
-def _kernel_keys(X: Any) -> list[int]:
+def _kernel_keys(X: Any) -> list[int] | None:
     """The first row at no distance from each, in a kernel or a matrix of distances.
 
     The rows of two copies may differ here by rounding.
     """
     kernel = np.asarray(X)
+    if kernel.shape != (len(kernel), len(kernel)):  # which the fit refuses, with the reason
+        return None
     diagonal = kernel.diagonal().astype(np.float64)
     stride = 1 + len(kernel) // _SAMPLED_ROWS
     keys: list[int] = []

@@ -16,7 +16,7 @@ from polytomy._types import Array
 from polytomy.engines import Choice, Kept, Problems, Targets, choose_engine
 from polytomy.engines.linear_models import LinearModels
 from polytomy.estimators import multilabel
-from polytomy.estimators.copies import find_originals
+from polytomy.estimators.copies import find_originals, label_sets
 from polytomy.estimators.cross_fitting import HeldOut, fit_folds
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.options import Options
@@ -151,9 +151,7 @@ def _make_folds(
     options: Options, data: Training, truth: sparse.csr_array, weights: Array | None, learner: Any
 ) -> list[Fold]:
     groups = checked_groups(data.groups, truth.shape[0])
-    keys = truth @ np.random.default_rng(0).integers(2**40, size=truth.shape[1])
-    label_sets = np.unique(keys, return_inverse=True)[1]
-    originals = find_originals(data.X, label_sets, weights, groups, is_pairwise(learner))
+    originals = find_originals(data.X, label_sets(truth), weights, groups, is_pairwise(learner))
     return make_label_folds(options.cv, truth, weights, groups, options.random_state, originals)
 
 

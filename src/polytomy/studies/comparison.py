@@ -3,12 +3,10 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import check_consistent_length
 
 from polytomy._checks import listing
@@ -20,11 +18,11 @@ from polytomy.codebooks import Codebook, resolve
 from polytomy.estimators import tags
 from polytomy.estimators.labels import Labels, read_labels, read_weights
 from polytomy.estimators.multiclass import restrict, two_sided_columns
-from polytomy.probability import make_label_folds
 from polytomy.studies import multilabel
 from polytomy.studies.entrants import Entrant, entrants
 from polytomy.studies.measures import LABEL_SCORES, SCORES, accuracies, log_loss
 from polytomy.studies.ranking import summary
+from polytomy.studies.splits import make_splits
 from polytomy.studies.trials import Rows, import_pandas, named_designs
 
 if TYPE_CHECKING:
@@ -72,7 +70,7 @@ def compare(
     preprocessor : transformer, optional
         Fitted once on each fold's training rows and shared by the designs. It is not timed.
     cv : int, splitter or iterable of splits, default=5
-        A number means shuffled stratified folds.
+        A number means shuffled stratified folds, with the copies of a row in one fold.
     groups, sample_weight : array of shape (n_rows,), optional
         A group stays in one fold, and in one calibration fold. Weights apply to the classifiers'
         fits and to the scores.
@@ -131,8 +129,9 @@ def compare(
     usual = ["ovr"] if is_multilabel else ["ovr", "ovo"]
     designs = named_designs(usual if codebooks is None else codebooks)
     models = entrants(designs, estimator, param_grid, options)
-    splits = _splits(cv, data, labels, random_state)
-    folds = _folds(data, splits, models, preprocessor)
+    is_kernel = _is_kernel(models, preprocessor)
+    splits = make_splits(cv, data, labels, is_kernel, random_state)
+    folds = _folds(data, splits, is_kernel, preprocessor)
     if isinstance(labels, Labels):
         _warn_of_unseen_classes(labels, splits)
         fits = _fits(models, folds, labels.classes, probability)
@@ -165,26 +164,6 @@ def _read_data(
     return Rows(indexable(X), y, read_weights(weight, count_rows(y)), groups), labels
 
 
-def _splits(
-    cv: Any, data: Rows, labels: Labels | tags.Tagging, random_state: Any
-) -> list[tuple[Array, Array]]:
-    rows = np.arange(count_rows(data.y))
-    if isinstance(cv, Integral) and isinstance(labels, tags.Tagging):
-        folds = make_label_folds(cv, labels.indicator, None, data.groups, random_state)
-        return [(rows[fold.train], fold.test) for fold in folds]
-    if isinstance(cv, Integral):
-        splitter = StratifiedKFold if data.groups is None else StratifiedGroupKFold
-        cv = splitter(cv, shuffle=True, random_state=random_state)
-    y = labels.numbers if isinstance(labels, Labels) else labels.indicator
-    cv = check_cv(cv, y, classifier=True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # rare classes are fine
-        splits = list(cv.split(data.X, y, data.groups))
-    if not splits:
-        raise ValueError("cv gave no splits.")
-    return [(rows[train], rows[test]) for train, test in splits]  # a split may be a pair of masks
-
-
 def _warn_of_unseen_classes(labels: Labels, splits: list[tuple[Array, Array]]) -> None:
     missing = [np.setdiff1d(labels.numbers[test], labels.numbers[train]) for train, test in splits]
     unseen = labels.classes[np.unique(np.concatenate(missing))]
@@ -196,14 +175,17 @@ def _warn_of_unseen_classes(labels: Labels, splits: list[tuple[Array, Array]]) -
         )
 
 
-def _folds(
-    data: Rows, splits: list[tuple[Array, Array]], models: dict[str, Entrant], preprocessor: Any
-) -> Iterator[tuple[Rows, Rows]]:
-    """Training and test rows, one fold at a time, so that only one copy of the data is alive."""
+def _is_kernel(models: dict[str, Entrant], preprocessor: Any) -> bool:
     kinds = {is_pairwise(entrant.model) for entrant in models.values()}
     if len(kinds) > 1:
         raise ValueError("Either all the models must take a precomputed kernel, or none.")
-    is_kernel = kinds.pop() if preprocessor is None else is_pairwise(preprocessor)
+    return kinds.pop() if preprocessor is None else is_pairwise(preprocessor)
+
+
+def _folds(
+    data: Rows, splits: list[tuple[Array, Array]], is_kernel: bool, preprocessor: Any
+) -> Iterator[tuple[Rows, Rows]]:
+    """Training and test rows, one fold at a time, so that only one copy of the data is alive."""
     for split in splits:
         train, test = data.split(*split, is_kernel)
         if preprocessor is not None:
