@@ -48,9 +48,17 @@ def test_kinds(values, kind):
     assert find_kind(pd.Series(values, name="x")) == kind
 
 
+@pytest.mark.parametrize("name", ["id", "patient_id", "Order ID", "customerId"])
+def test_a_numbered_id_cannot_give_the_class_away(name):
+    frame = pd.DataFrame({name: range(5000, 5280, 7), "x": 0.5, "y": ["a"] * 20 + ["b"] * 20})
+    with pytest.warns(TableNote, match=f"left out '{name}'"):
+        assert list(training_set(table_of(frame), "y").schema.kinds) == ["x"]
+    assert find_kind(pd.Series([3, 7] * 20, name=name)) == "number"  # not one for each row
+
+
 def test_suspicious_columns_are_pointed_out():
-    with pytest.warns(TableNote, match="'patient_id' looks like an identifier"):
-        assert find_kind(pd.Series(RNG.choice(999, 30, False), name="patient_id")) == "number"
+    with pytest.warns(TableNote, match="'price index' looks like an identifier"):
+        assert find_kind(pd.Series(RNG.choice(999, 30, False), name="price index")) == "number"
     with pytest.warns(TableNote, match="'10 kg' isn't a plain number"):
         find_kind(pd.Series([f"{i} kg" for i in range(10, 25)] * 2, name="mass"))
     frame = pd.DataFrame({"c": ["Red", "red"] * 2, "y": ["1", "1.0"] * 2})

@@ -16,7 +16,7 @@ USELESS = {
     "lists": "a cell there holds several values",
     "row names": "it holds the rows' names (--kind COL=number or COL=category keeps it)",
     "row number": "it looks like a row number (--kind COL=number keeps it)",
-    "identifier": "it looks like an identifier (--kind COL=category keeps it)",
+    "identifier": "it looks like an identifier (--kind COL=number or COL=category keeps it)",
 }
 
 _SAMPLE = 2000
@@ -32,7 +32,8 @@ _DAYS += ["%d %b ", "%b %d ", "%b %d, ", "%d %B ", "%B %d ", "%B %d, "]
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M%p", " %I:%M:%S %p")
 _DATE_FORMATS = [day + year + time for day in _DAYS for year in ("%Y", "%y") for time in _TIMES]
 _DATE_FORMATS += ["%Y-%m-%d" + time for time in _TIMES[3:]]
-_IDENTIFIER_NAME = re.compile(r"((?<![A-Za-z])(?i:id|index)|[a-z]I[Dd])$")
+_IDENTIFIER_NAME = re.compile(r"((?<![A-Za-z])(?i:id)|[a-z]I[Dd])$")
+_INDEX_NAME = re.compile(r"(?<![A-Za-z])(?i:index)$")  # may be a measure, such as a price index
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,][^\s]{0,7}(?<!\d)")
 
@@ -89,9 +90,12 @@ def _kind_of_numbers(numbers: Array, name: str) -> str:
     steps = np.diff(numbers)
     if numbers[0] in (0, 1) and np.all(steps > 0) and np.mean(steps == 1) >= 0.9:
         return "row number"
-    is_named_so = _IDENTIFIER_NAME.search(name)
+    if not _nearly_all_differ(numbers):
+        return "number"
+    if _IDENTIFIER_NAME.search(name):
+        return "identifier"
     is_like_codes = np.all(steps > 0) or numbers.min() >= 100_000 or np.ptp(numbers) < len(numbers)
-    if (is_named_so or is_like_codes) and _nearly_all_differ(numbers):
+    if is_like_codes or _INDEX_NAME.search(name):
         note(f"{name!r} looks like an identifier; if it is one, --drop it")
     return "number"
 
