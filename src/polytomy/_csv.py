@@ -53,9 +53,7 @@ def _is_aligned(lines: list[str]) -> bool:
 
 
 def _best(marks: list[str], lines: list[str]) -> str:
-    require("clevercsv", extra="tables", purpose="Choosing among several separators")
-    import clevercsv  # slow to import, and most files leave no choice
-
+    clevercsv = require("clevercsv", extra="tables", purpose="Choosing among several separators")
     sample = "\n".join(lines[: max(5, _SAMPLE_CHARACTERS // max(map(len, lines)))])
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), marks)
     if dialect is None or not dialect.delimiter:

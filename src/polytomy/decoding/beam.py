@@ -16,8 +16,8 @@ from polytomy._compiled import compiled, fast_exp, fast_log1p
 from polytomy._types import Array
 from polytomy.codebooks.label_tree import LabelTree
 
-_LARGEST = 1e30  # margin; its square is finite
-_SURE = 500.0  # log-odds whose cost is still above 0
+LARGEST_MARGIN = 1e30  # its square is finite
+SURE_LOG_ODDS = 500.0  # whose cost is still above 0
 
 # Gets rows x slots of families, with -1 for none, and where each one's children start in `out`.
 ScoreFamilies = Callable[[Array, Array, Array], None]
@@ -70,7 +70,7 @@ def leaders(
     """Rows x labels: the scores of each row's k best labels that were reached, and of any others
     that tie with them or are above `floor`.
     """
-    limit = np.array([floor - 1e-9 * (1 + abs(floor)) if floor < np.inf else _LARGEST])
+    limit = np.array([floor - 1e-9 * (1 + abs(floor)) if floor < np.inf else LARGEST_MARGIN])
     _as_costs(limit, odds)
     sums = np.zeros(tree.n_labels if tree.n_trees > 1 else 0)
     selection = _Selection(np.empty(k if k < tree.n_labels else 0), limit[0], sums)
@@ -83,7 +83,7 @@ def leaders(
 
 def _as_scores(costs: Array, odds: bool) -> Array:
     if odds:  # a mean over trees can round to a cost of 0
-        return -costs - np.log(np.maximum(-np.expm1(-costs), np.exp(-_SURE)))
+        return -costs - np.log(np.maximum(-np.expm1(-costs), np.exp(-SURE_LOG_ODDS)))
     return 1 - np.sign(costs) * np.sqrt(np.abs(costs))
 
 
@@ -91,11 +91,11 @@ def _as_scores(costs: Array, odds: bool) -> Array:
 def _as_costs(scores: Array, odds: bool) -> None:
     if odds:
         for k in range(len(scores)):
-            z = max(min(scores[k], _SURE), -_LARGEST)
+            z = max(min(scores[k], SURE_LOG_ODDS), -LARGEST_MARGIN)
             scores[k] = fast_log1p(fast_exp(-abs(z))) + max(-z, 0.0)
     else:
         for k in range(len(scores)):
-            shortfall = max(min(1 - scores[k], _LARGEST), -_LARGEST)
+            shortfall = max(min(1 - scores[k], LARGEST_MARGIN), -LARGEST_MARGIN)
             scores[k] = shortfall * abs(shortfall)
 
 
@@ -169,7 +169,7 @@ def _select_means(labels: Array, costs: Array, n_trees: int, selection: _Selecti
     for cost in costs:
         best = min(best, cost)
     for k in range(len(costs)):
-        costs[k] = fast_exp(max(best - costs[k], -_SURE))
+        costs[k] = fast_exp(max(best - costs[k], -SURE_LOG_ODDS))
     for k in range(len(costs)):
         label = labels[count] = labels[k]
         count += np.uint64(sums[label] == 0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polytomy.codebooks.label_tree import LabelTree
-from polytomy.decoding.beam import _LARGEST, _SURE
+from polytomy.decoding.beam import LARGEST_MARGIN, SURE_LOG_ODDS
 from polytomy.tensors import constant, largest
 from polytomy.tensors.operations import runs
 
@@ -49,15 +49,15 @@ def _search(tree: LabelTree, root: int, costs: Any, beam: int) -> Any:
 def _mean_costs(by_tree: list[Any]) -> Any:
     costs = np.concatenate([np.maximum(part, 1e-9 * part)[None] for part in by_tree])
     best = costs.min(axis=0).min(axis=1)[:, None]
-    shares = np.where(costs < np.inf, np.exp(np.maximum(best - costs, -_SURE)), 0)
+    shares = np.where(costs < np.inf, np.exp(np.maximum(best - costs, -SURE_LOG_ODDS)), 0)
     return best - np.log(shares.sum(axis=0) / len(by_tree))
 
 
 def _as_costs(scores: Any, odds: bool) -> Any:
     if not odds:
-        shortfall = (1 - scores).clip(-_LARGEST, _LARGEST)
+        shortfall = (1 - scores).clip(-LARGEST_MARGIN, LARGEST_MARGIN)
         return shortfall * abs(shortfall)
-    z = scores.clip(-_LARGEST, _SURE)
+    z = scores.clip(-LARGEST_MARGIN, SURE_LOG_ODDS)
     x = np.exp(-abs(z))
     return np.where(x < _SERIES_BELOW, x - x * x / 2, np.log(1 + x)) + np.maximum(-z, 0)
 
@@ -66,4 +66,4 @@ def _as_scores(costs: Any, odds: bool) -> Any:
     if not odds:
         return 1 - np.sign(costs) * np.sqrt(abs(costs))
     against = np.where(costs < _SERIES_BELOW, costs - costs * costs / 2, 1 - np.exp(-costs))
-    return -costs - np.log(np.maximum(against, np.exp(-_SURE)))
+    return -costs - np.log(np.maximum(against, np.exp(-SURE_LOG_ODDS)))

@@ -36,6 +36,8 @@ class Decoder:
     ----------
     method : str
         The method in use, never "auto".
+    loss : callable
+        The loss in use, if the method has one.
     """
 
     def __init__(
@@ -46,8 +48,9 @@ class Decoder:
         kind: ScoreKind = "margin",
     ) -> None:
         self.method = _chosen_method(method, code)
-        self._code, self._loss, self._kind = code, loss, kind
-        self._loss_function = _chosen_loss(loss, kind)
+        self.code, self.given_loss, self.kind = code, loss, kind
+        chosen = _chosen_loss(loss, kind)
+        self.loss = LOSSES["hamming"] if method == "hamming" else chosen
 
     def __call__(self, scores: Array) -> Array:
         """From (rows, columns) without NaN to (rows, classes) of float64.
@@ -62,21 +65,19 @@ class Decoder:
         return (rule.leaders if isinstance(rule, Vote) else rule)(scores.T).T
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Decoder, (self._code, self.method, self._loss, self._kind)
+        return Decoder, (self.code, self.method, self.given_loss, self.kind)
 
     @cached_property
     def _rule(self) -> Rule:
         """Built at the first call, so that a fit pays only for the checks."""
-        code, method = self._code, self.method
+        code, method = self.code, self.method
         if method in ("vote", "dag") and code.is_one_vs_one:
             return Vote(code) if method == "vote" else Dag(code)
         if method in ("argmax", "vote", "dag"):  # for the last two: two classes that meet twice
             return rules.argmax(code)
         if method == "euclidean":
             return rules.euclidean(code)
-        loss = LOSSES["hamming"] if method == "hamming" else self._loss_function
-        weighted, labels = method == "loss_weighted", self._kind == "label"
-        return rules.least_loss(code, loss, weighted=weighted, labels=labels)
+        return rules.least_loss(code, self.loss, method, self.kind)
 
 
 def _chosen_method(method: str, code: CodeMatrix) -> str:

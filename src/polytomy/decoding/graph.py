@@ -17,7 +17,7 @@ from polytomy.tensors.operations import runs
 
 
 def decode(decoder: Decoder, scores: Any) -> Any:
-    code, method = decoder._code, decoder.method
+    code, method = decoder.code, decoder.method
     if method in ("vote", "dag") and code.is_one_vs_one:
         return _vote(code, scores) if method == "vote" else _dag(code, scores)
     if method in ("argmax", "vote", "dag"):
@@ -25,15 +25,13 @@ def decode(decoder: Decoder, scores: Any) -> Any:
     if method == "euclidean":
         squares = code.row_sizes - 2 * tally(code, scores) + np.square(scores).sum(axis=0)
         return -np.sqrt(np.maximum(squares, 0))
-    loss = losses.hamming if method == "hamming" else _traceable_loss(decoder)
-    rounded = rules._on_a_grid(loss) if decoder._kind == "label" else loss
-    return _least_loss(code, scores, loss, rounded, weighted=method == "loss_weighted")
+    return _least_loss(decoder, scores)
 
 
 def _traceable_loss(decoder: Decoder) -> Loss:
     """A user's own loss goes into the graph too, if it is made of NumPy's elementwise functions."""
-    if decoder._loss_function in LOSSES.values() or not callable(loss := decoder._loss):
-        return decoder._loss_function
+    if decoder.loss in LOSSES.values() or not callable(loss := decoder.given_loss):
+        return decoder.loss
     probe = constant(np.zeros((1, 1)))
     try:
         if not isinstance(loss(probe), type(probe)):
@@ -67,15 +65,14 @@ def _dag(code: CodeMatrix, scores: Any) -> Any:
     return results + ((classes == first + 1) & (lead == 0))  # a drawn final is a tie
 
 
-def _least_loss(code: CodeMatrix, scores: Any, loss: Loss, rounded: Loss, weighted: bool) -> Any:
-    sizes = code.row_sizes
-    counted = np.maximum(sizes, 1) if weighted else np.full_like(sizes, code.n_columns)
-    divisors = counted if weighted else np.ones_like(sizes)
+def _least_loss(decoder: Decoder, scores: Any) -> Any:
+    code, loss = decoder.code, _traceable_loss(decoder)
+    rounded, for_zeros, divisors = rules.loss_terms(code, loss, decoder.method, decoder.kind)
     totals = class_totals(code, *(rounded(u).astype(np.float64) for u in (scores, -scores)))
-    totals = (totals + (counted - sizes) * rounded(np.zeros((1, 1)))) / -divisors
+    totals = (totals + for_zeros) / -divisors
     if loss is not losses.exponential:
         return totals
-    is_too_large = totals < -np.exp(rules._LOG_LIMIT)
+    is_too_large = totals < -np.exp(rules.LOG_LIMIT)
     return np.where(is_too_large, _in_log_space(code, scores, divisors), totals)
 
 
@@ -89,5 +86,5 @@ def _in_log_space(code: CodeMatrix, scores: Any, divisors: Array) -> Any:
     exponents = exponents + np.where(entries < 0, -1e300, 0)[..., None]
     top = exponents.max(axis=0)
     logs = top + np.log(np.exp(exponents - top).sum(axis=0)) - np.log(2 * divisors)
-    excess = np.maximum(logs - rules._LOG_LIMIT, 0)
-    return -np.exp(np.minimum(logs, rules._LOG_LIMIT)) * (1 + excess)
+    excess = np.maximum(logs - rules.LOG_LIMIT, 0)
+    return -np.exp(np.minimum(logs, rules.LOG_LIMIT)) * (1 + excess)

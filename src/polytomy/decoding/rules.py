@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from polytomy._types import Array
+from polytomy._types import Array, ScoreKind
 from polytomy.codebooks import CodeMatrix
 from polytomy.decoding import losses
 from polytomy.decoding.losses import Loss
 from polytomy.decoding.tally import Rule, bounded, signs, tally
 
 # The log of the largest exponential loss that is reported as it is.
-_LOG_LIMIT = 400.0
+LOG_LIMIT = 400.0
 
 
 def argmax(code: CodeMatrix) -> Rule:
@@ -38,14 +38,10 @@ def euclidean(code: CodeMatrix) -> Rule:
     return rule
 
 
-def least_loss(code: CodeMatrix, loss: Loss, *, weighted: bool, labels: bool) -> Rule:
-    """Minus the loss: its mean over the signs of a class if `weighted`, or else its sum."""
-    sizes, rounded = code.row_sizes, _on_a_grid(loss) if labels else loss
-    # A class with no sign at all is as undecided as one with a single zero.
-    counted = np.maximum(sizes, 1) if weighted else np.full_like(sizes, code.n_columns)
-    for_zeros = (counted - sizes) * rounded(np.zeros((1, 1)))
-    divisors = counted if weighted else np.ones_like(sizes)
-    for_signs = _summed_loss(code, rounded, sizes)
+def least_loss(code: CodeMatrix, loss: Loss, method: str, kind: ScoreKind) -> Rule:
+    """Minus the loss: its mean over the signs of a class for "loss_weighted", or else its sum."""
+    rounded, for_zeros, divisors = loss_terms(code, loss, method, kind)
+    for_signs = _summed_loss(code, rounded, code.row_sizes)
 
     def rule(scores: Array) -> Array:
         totals = for_signs(scores)
@@ -56,6 +52,18 @@ def least_loss(code: CodeMatrix, loss: Loss, *, weighted: bool, labels: bool) ->
         return totals
 
     return rule
+
+
+def loss_terms(
+    code: CodeMatrix, loss: Loss, method: str, kind: ScoreKind
+) -> tuple[Loss, Array, Array]:
+    """The loss to sum over a class's signs, what its zeros add, and what to divide the sum by."""
+    sizes, is_mean = code.row_sizes, method == "loss_weighted"
+    rounded = _on_a_grid(loss) if kind == "label" else loss
+    # A class with no sign at all is as undecided as one with a single zero.
+    counted = np.maximum(sizes, 1) if is_mean else np.full_like(sizes, code.n_columns)
+    for_zeros = (counted - sizes) * rounded(np.zeros((1, 1)))
+    return rounded, for_zeros, counted if is_mean else np.ones_like(sizes)
 
 
 def _summed_loss(code: CodeMatrix, loss: Loss, sizes: Array) -> Rule:
@@ -77,11 +85,11 @@ def _on_a_grid(loss: Loss) -> Loss:
 
 def _redo_in_log_space(results: Array, scores: Array, code: CodeMatrix, divisors: Array) -> None:
     """Past the limit, let exponential losses grow with their logarithm, which keeps their order."""
-    too_large = results < -np.exp(_LOG_LIMIT)
+    too_large = results < -np.exp(LOG_LIMIT)
     for index in np.flatnonzero(too_large.any(axis=1)).tolist():
         sides, rows = code.rows(np.array([index]))[0], np.flatnonzero(too_large[index])
         columns = np.flatnonzero(sides != 0)
         exponents = bounded(scores[np.ix_(columns, rows)]) * -sides[columns, None]
         logs = np.logaddexp.reduce(np.sort(exponents, axis=0)) - np.log(2 * divisors[index])
-        excess = np.maximum(logs - _LOG_LIMIT, 0)
-        results[index, rows] = -np.exp(np.minimum(logs, _LOG_LIMIT)) * (1 + excess)
+        excess = np.maximum(logs - LOG_LIMIT, 0)
+        results[index, rows] = -np.exp(np.minimum(logs, LOG_LIMIT)) * (1 + excess)

@@ -106,8 +106,8 @@ def _swing(model: Any, X: Any, rounding: float) -> Array | float:
         return np.where(fitted.calibrator.keeps_winner & (n_close > 0), np.inf, 0)
     if not predictor.decodes:
         return 0.0
-    method, loss = predictor.decoder.method, predictor.decoder._loss_function
-    counts_signs = method in ("vote", "hamming") or loss is LOSSES["hamming"]
+    method, loss = predictor.decoder.method, predictor.decoder.loss
+    counts_signs = method == "vote" or loss is LOSSES["hamming"]
     return n_close * (predictor.n_classes if method == "dag" else counts_signs)
 
 

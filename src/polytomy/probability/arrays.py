@@ -20,6 +20,11 @@ def row_blocks(n_rows: int, width: int, at_least: int = 1) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(n_rows, 1), step))
 
 
+def bounded(log_odds: Array) -> Array:
+    """Hold log-odds, in place, within the range that couplers take."""
+    return log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS, out=log_odds)
+
+
 def log_normalize(scores: Array) -> Array:
     """Log-softmax over the classes, without the overhead of SciPy's on a single row."""
     scores = scores - scores.max(axis=0)

@@ -16,7 +16,7 @@ from polytomy.probability.sigmoids import Sigmoids
 from polytomy.probability.winners import Decode, decoded_winners, with_winners_on_top
 
 BLEND = "blend"
-_LEAST_LOG_PROBABILITY = -700.0  # its exponential is still above zero
+LEAST_LOG_PROBABILITY = -700.0  # its exponential is still above zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Calibrator:
         )
         if self.keeps_winner:
             log_p = with_winners_on_top(log_p, decoded_winners(evidence, decode))
-        return np.maximum(log_p.T, _LEAST_LOG_PROBABILITY, order="C")
+        return np.maximum(log_p.T, LEAST_LOG_PROBABILITY, order="C")
 
     def features(self, evidence: Array) -> tuple[Array, ...]:
         """Estimates (estimates, classes, rows), inputs (inputs, rows) and strengths (rows,)."""

@@ -10,7 +10,7 @@ from polytomy._types import Array
 from polytomy.codebooks import as_codebook
 from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.probability import pairwise
-from polytomy.probability.arrays import MAX_LOG_ODDS, log_normalize, row_blocks
+from polytomy.probability.arrays import bounded, log_normalize, row_blocks
 from polytomy.probability.bradley_terry import bradley_terry
 
 PAIRWISE_METHODS = ("wu_lin_weng", "hastie_tibshirani", "price")
@@ -108,11 +108,6 @@ def suitable_methods(code: CodeMatrix) -> tuple[str, ...]:
     if code.is_one_vs_one:  # a single pair is also one class against the rest
         return METHODS if code.n_columns == 1 else (*PAIRWISE_METHODS, "bradley_terry")
     return ("normalize", "bradley_terry") if code.is_one_vs_rest else ("bradley_terry",)
-
-
-def bounded(log_odds: Array) -> Array:
-    """Hold log-odds, in place, within the range that couplers take."""
-    return log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS, out=log_odds)
 
 
 def log_couple(log_odds: Array, code: CodeMatrix, method: str, weights: Array) -> Array:

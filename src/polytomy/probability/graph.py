@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit
 from polytomy.codebooks import CodeMatrix
 from polytomy.codebooks.graph import class_totals, tally
 from polytomy.probability.arrays import MAX_LOG_ODDS, log_normalize
-from polytomy.probability.calibrator import _LEAST_LOG_PROBABILITY, BLEND, Calibrator
+from polytomy.probability.calibrator import BLEND, LEAST_LOG_PROBABILITY, Calibrator
 from polytomy.probability.coupling import by_class
 from polytomy.probability.label_calibrator import LabelCalibrator, segments
 from polytomy.probability.multinomial import Multinomial
@@ -30,7 +30,7 @@ def log_proba(calibrator: Calibrator, evidence: Any, decode: Callable[[Any], Any
     if calibrator.keeps_winner:
         winners = decode(evidence.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)).argmax(axis=0)
         log_p = _with_winners_on_top(log_p, winners, code.n_classes)
-    return np.maximum(log_p, _LEAST_LOG_PROBABILITY)
+    return np.maximum(log_p, LEAST_LOG_PROBABILITY)
 
 
 def label_log_odds(calibrator: LabelCalibrator, scores: Any) -> Any:
@@ -110,10 +110,8 @@ def _wu_lin_weng(log_odds: Any, code: CodeMatrix) -> Any:
 def _row_factors(row_temperature: RowTemperature, log_odds: Any, n_columns: int) -> Any:
     strength = np.log(abs(log_odds).sum(axis=0) / n_columns + 1e-3)
     slope, intercept = row_temperature.sigmoid
-    strong, (for_faint, for_strong) = (
-        expit(slope * strength + intercept),
-        row_temperature.temperatures,
-    )
+    for_faint, for_strong = row_temperature.temperatures
+    strong = expit(slope * strength + intercept)
     return for_faint * (1 - strong) + for_strong * strong
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.probability.arrays import log_normalize, row_blocks
+from polytomy.probability.arrays import bounded, log_normalize, row_blocks
 
 # The iterative couplers have no finite optimum at a probability of 0 or 1. This is about 1e-13.
-SURE_LOG_ODDS = 30.0
+_SURE_LOG_ODDS = 30.0
 
 
 def price(log_odds: Array, code: CodeMatrix) -> Array:
@@ -30,7 +30,7 @@ def wu_lin_weng(log_odds: Array, code: CodeMatrix) -> Array:
 
 def hastie_tibshirani(log_odds: Array, code: CodeMatrix, weights: Array) -> Array:
     """Hastie and Tibshirani (1998), by Newton's method in log p from Price's solution."""
-    log_odds = np.clip(log_odds, -SURE_LOG_ODDS, SURE_LOG_ODDS)
+    log_odds = np.clip(log_odds, -_SURE_LOG_ODDS, _SURE_LOG_ODDS)
     log_p = price(log_odds, code)
     for block in row_blocks(log_p.shape[1], len(log_p) ** 2):
         active = np.arange(*block.indices(log_p.shape[1]))
@@ -48,7 +48,7 @@ def hastie_tibshirani(log_odds: Array, code: CodeMatrix, weights: Array) -> Arra
 
 def _newton_step(log_p: Array, log_odds: Array, code: CodeMatrix, weights: Array) -> Array:
     plus, minus = code.sides
-    fitted_odds = np.exp(np.clip(plus.T @ log_p - minus.T @ log_p, -300, 300))
+    fitted_odds = np.exp(bounded(plus.T @ log_p - minus.T @ log_p))
     odds = np.exp(log_odds)
     # Fitted minus given probability, in a form that keeps its digits near both 0 and 1.
     excess = weights * (fitted_odds - odds) / ((1 + fitted_odds) * (1 + odds))

@@ -12,8 +12,7 @@ from scipy import sparse
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
-from polytomy.probability.arrays import MAX_LOG_ODDS
-from polytomy.probability.coupling import bounded
+from polytomy.probability.arrays import MAX_LOG_ODDS, bounded
 from polytomy.probability.shrinkage import FIXED, excess_weight, prior_precision
 
 # Platt's targets add one imaginary error to each side. A tenth of one keeps slopes finite too,
