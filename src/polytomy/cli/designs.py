@@ -12,8 +12,8 @@ from polytomy.cli.options import DESIGNS_HELP
 from polytomy.cli.outputs import check_figure, check_output, save_figure, writing
 from polytomy.cli.printing import print_json, print_table
 from polytomy.codebooks import DESIGNS, Codebook
+from polytomy.codebooks.resolving import SHORT_NAMES
 
-_CONSTRUCTORS = {"ovr": "one_vs_rest", "ovo": "one_vs_one"}
 _MOST_CELLS_SHOWN, _MOST_CELLS_WRITTEN = 20_000, 20_000_000
 
 
@@ -112,7 +112,7 @@ def _classes(text: str) -> int | list[str]:
 
 
 def _build(name: str, classes: int | list[str], length: int | None, seed: int) -> Codebook:
-    constructor = getattr(Codebook, _CONSTRUCTORS.get(name, name))
+    constructor = getattr(Codebook, SHORT_NAMES.get(name, name))
     if name.endswith("_random"):
         return constructor(classes, length, random_state=seed)
     if length is not None:

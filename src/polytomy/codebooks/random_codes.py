@@ -15,7 +15,7 @@ from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
 from polytomy.codebooks.designs import all_columns, count_columns
 from polytomy.codebooks.distances import inseparable_pairs
-from polytomy.codebooks.search import Search
+from polytomy.codebooks.tabu_search import TabuSearch
 from polytomy.codebooks.validation import check_size
 
 _MAX_CLASSES = 10_000
@@ -32,7 +32,7 @@ def random_code(g: int, length: int | None, random_state: Any, *, zeros: bool) -
     if len(inseparable_pairs(CodeMatrix.from_dense(columns.T))):
         columns = _distinct(np.vstack([_numbering(g, rng), columns]))[:length]
     signs = rng.choice(np.array([-1, 1], dtype=np.int8), length)
-    return CodeMatrix.from_dense(Search(columns.T * signs, zeros=zeros).run(rng))
+    return CodeMatrix.from_dense(TabuSearch(columns.T * signs, zeros=zeros).run(rng))
 
 
 def _checked_length(g: int, length: int | None, zeros: bool) -> int:

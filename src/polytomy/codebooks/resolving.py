@@ -16,8 +16,8 @@ from polytomy.codebooks.random_codes import random_code
 from polytomy.codebooks.reading import read_table
 from polytomy.codebooks.similarity import learned_tree
 
-_SHORT_NAMES = {"ovr": "one_vs_rest", "ovo": "one_vs_one"}
-_FIXED = (*_SHORT_NAMES, *_SHORT_NAMES.values(), "exhaustive", "ternary_complete", "hadamard")
+SHORT_NAMES = {"ovr": "one_vs_rest", "ovo": "one_vs_one"}
+_FIXED = (*SHORT_NAMES, *SHORT_NAMES.values(), "exhaustive", "ternary_complete", "hadamard")
 DESIGNS = (*_FIXED, "ordinal", "dense_random", "sparse_random", "tree")
 
 
@@ -44,7 +44,7 @@ def resolve(
     if g == 2:
         code = designs.TWO_CLASSES
     elif codebook in _FIXED:
-        code = getattr(designs, _SHORT_NAMES.get(codebook, codebook))(g)
+        code = getattr(designs, SHORT_NAMES.get(codebook, codebook))(g)
     elif codebook == "ordinal":
         code = _ordinal(classes, order)
     elif codebook == "tree":

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
-from polytomy.codebooks.trees import nested_tree
+from polytomy.codebooks.dichotomies import nested_tree
 from polytomy.codebooks.validation import check_size
 
 _BY_HAND = "Codebook.tree([['a', 'b'], ['c', 'd']])"

@@ -11,8 +11,8 @@ from polytomy._types import Array
 _STEEPNESS = 0.5
 
 
-class Search:
-    """Tabu search that changes one entry at a time, and only so that the code stays valid.
+class TabuSearch:
+    """It changes one entry at a time, and only so that the code stays valid.
 
     Without `zeros` it only flips signs. With them it also moves zeros, and may fill a few.
     """
