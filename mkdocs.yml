@@ -12,24 +12,25 @@ nav:
       - Moving from sklearn.multiclass: from-scikit-learn.md
       - Moving from SVC(probability=True): from-svc-probability.md
   - Guide:
-      - Choosing a reduction: choosing.md
       - Tuning: tuning.md
-      - Codebooks: codebooks.md
-      - Decoding: decoding.md
+      - Probabilities: probabilities.md
       - Top k and not sure: not-sure.md
       - Tagging: tagging.md
       - Label trees: label-trees.md
-      - Probabilities: probabilities.md
-      - After fitting: after-fitting.md
-      - Studies: studies.md
+      - The command: command.md
       - Model files: model-files.md
-      - Deploying: deploying.md
+      - Export and deployment: deploying.md
+  - Going further:
+      - Choosing a reduction: choosing.md
+      - Studies and plots: studies.md
+      - Codebooks: codebooks.md
+      - Decoding: decoding.md
+      - After fitting: after-fitting.md
       - Scaling out: scaling-out.md
   - Reference:
-      - The command: command.md
       - API: api.md
       - Benchmarks: benchmarks.md
-      - Scaling: scaling.md
+      - Cost as classes grow: scaling.md
       - Architecture: architecture.md
 
 validation:
