@@ -152,4 +152,4 @@ def scaling(**given: Any) -> None:
 @options.as_json
 def codebook(**given: Any) -> None:
     """Show a design's matrix of classes by binary problems."""
-    resolve_name("polytomy.cli.designs:show")(**given)
+    resolve_name("polytomy.cli.codebooks:show")(**given)

@@ -15,7 +15,7 @@ from polytomy.cli import evaluating_tags
 from polytomy.cli.inputs import load_model
 from polytomy.cli.matching import opened_for
 from polytomy.cli.messages import say
-from polytomy.cli.predicting import predictions
+from polytomy.cli.predictions import predictions
 from polytomy.cli.printing import print_json, print_records
 from polytomy.studies.measures import SCORES, row_losses
 from polytomy.tables import Table, TableModel

@@ -9,7 +9,7 @@ import pandas as pd
 
 from polytomy._checks import listing
 from polytomy.cli.messages import say
-from polytomy.cli.predicting import predictions
+from polytomy.cli.predictions import predictions
 from polytomy.cli.printing import print_records
 from polytomy.tables import Table, TableModel
 from polytomy.tables.names import match_names
