@@ -8,7 +8,7 @@ from samples import LabelsOnly, blobs, logistic, name_of
 from scipy.special import log_expit, logit
 from sklearn.base import clone
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -226,3 +226,12 @@ def test_it_is_not_passed_off_as_one_vs_rest():
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_learners_own_threshold_is_refused_before_and_after_the_fit():
+    model = LabelTreeClassifier(FixedThresholdClassifier(logistic(1), threshold=0.2), **SMALL)
+    with pytest.raises(ValueError, match="set threshold on the tree"):
+        model.fit(X, Y[:, :6])
+    model.set_params(threshold=0.5).fit(X, Y[:, :6])
+    with pytest.raises(ValueError, match="set threshold on the tree"):
+        model.set_params(threshold=None).predict(T)

@@ -16,12 +16,14 @@ from polytomy.engines.linear import learners as linear
 from polytomy.engines.pipeline.engine import AFTER_STEPS
 from polytomy.engines.pipeline.split import is_pipeline, split, why_whole
 
+_ASKED_FOR = "engine='generic' was asked for (leave that out)"
 _OFFERS = {name: offer for offer in (kernel_svm, linear) for name in offer.RULES}
 
 
 class Choice(NamedTuple):
     engine: type[Engine]
     reason: str | None  # why it is not a shared one
+    cause: str | None = None  # the same as a clause, for another sentence
 
 
 def choose_engine(
@@ -36,19 +38,19 @@ def choose_engine(
     A pipeline's steps are shared only if the job's `code` and `weights` are given.
     """
     if wanted == "generic":
-        return Choice(GenericEngine, "engine='generic' was asked for (leave that out).")
+        return Choice(GenericEngine, f"{_ASKED_FOR}.", _ASKED_FOR)
     if code is None or not is_pipeline(learner):
         cause = _obstacle(learner, fit_params)
     elif parts := split(learner, code, weights, fit_params):
         rest = choose_engine(parts.rest, wanted, parts.fit_params, code, weights)
-        return Choice(AFTER_STEPS[rest.engine.name], rest.reason)
+        return rest._replace(engine=AFTER_STEPS[rest.engine.name])
     else:
         cause = why_whole(learner, code, weights, fit_params)
     if cause:
         reason = f"No shared engine can fit this learner: {cause}."
         if wanted == "shared":
             raise ValueError(f"{reason} Or use engine='auto'.")
-        return Choice(GenericEngine, reason)
+        return Choice(GenericEngine, reason, cause)
     for category, message in try_out(learner).warnings:  # its own fit would have given them
         warnings.warn(message, category, stacklevel=4)
     return Choice(resolve_name(_OFFERS[type(learner).__name__].ENGINE), None)

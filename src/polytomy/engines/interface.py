@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from polytomy._parts import Record
-from polytomy._rows import take_rows
+from polytomy._rows import as_numbers, finite, take_rows
 from polytomy._threads import ThreadPool
 from polytomy._types import Array, Ask, ScoreKind
 from polytomy.codebooks import CodeMatrix
@@ -26,6 +26,8 @@ class ScoringCost(NamedTuple):
 
 class BinaryModels(Record, ABC):
     """One fitted binary model for each column."""
+
+    has_steps: ClassVar[bool] = False  # a pipeline's shared steps come before the models
 
     @property
     @abstractmethod
@@ -153,6 +155,7 @@ class Engine(Job, ABC):
 
     name: ClassVar[str]
     refers_to_rows: ClassVar[bool] = False  # its models keep the numbers of training rows
+    has_steps: ClassVar[bool] = False  # it fits a pipeline's shared steps, and its models have them
     has_linear_models: ClassVar[bool] = False  # always `LinearModels`, which can be averaged
     varies: ClassVar[frozenset[str] | None] = None  # what settings may change; None for anything
 
@@ -164,6 +167,16 @@ class Engine(Job, ABC):
         if self.varies is not None and (others := changed - self.varies):
             raise ValueError(f"The {self.name} engine needs one {min(others)} for all variants.")
         self.problems = problems
+
+    @classmethod
+    def read_X(cls, X: Any, learner: Any) -> Any:
+        """X as the problems must have it: checked numbers, unless a learner or a step judges it."""
+        return finite(as_numbers(X, learner), learner) if cls.is_shared and not cls.has_steps else X
+
+    @property
+    def inputs(self) -> list[Any]:
+        """All that its results depend on."""
+        return [type(self), self.problems]
 
     @abstractmethod
     def blocks(self, columns: Array) -> list[Array]:
@@ -191,6 +204,10 @@ class Engine(Job, ABC):
 
         never = np.zeros(len(models), bool)
         return FittedPath(scores, warnings, has_failed=never, repeats=never)
+
+    def with_rows(self, models: BinaryModels, rows: Array) -> tuple[BinaryModels, Any]:
+        """The cheapest way to score some training rows with one block: models, and their X."""
+        return models, take_rows(self.problems.X, rows)
 
     def adopt(self, models: Any, rows: Array) -> Any:
         """Columns of an earlier fit as a part of this one; `rows` renumbers its training rows."""

@@ -7,7 +7,7 @@ learner's parameters. A subset with its setting is a *variant*, such as one fold
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsInt
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, SupportsInt
 
 import numpy as np
 from sklearn.base import clone
@@ -100,6 +100,8 @@ class Search(NamedTuple):
 class Problems(Record):
     """Every column of `targets`, once for each variant."""
 
+    is_flat: ClassVar[bool] = True  # each column gets a model of its own, which can score alone
+
     learner: Any
     X: Any
     targets: Targets
@@ -157,8 +159,8 @@ class Problems(Record):
         if n_columns > n_classes:
             return f"codebook='ovr' has {n_classes:,} columns."
         tree = "Use LabelTreeClassifier, whose columns each see few of the rows"
-        is_flat = prunes and n_columns == n_classes
-        return f"{tree}, or OneVsRestClassifier with prune=0.1." if is_flat else f"{tree}."
+        can_prune = prunes and n_columns == n_classes
+        return f"{tree}, or OneVsRestClassifier with prune=0.1." if can_prune else f"{tree}."
 
 
 def with_setting(learner: Any, setting: dict[str, Any]) -> Any:

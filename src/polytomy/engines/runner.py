@@ -49,9 +49,7 @@ def stream(
     blocks = engine.blocks(columns) if len(columns) else []
     if schedule.verbose > 1 and engine.plan:
         say(f"The {engine.name} engine's plan: {engine.plan}")
-    earlier = getattr(engine, "earlier", None)  # the models that `partial_fit` updates
-    inputs = [type(engine), problems, earlier]
-    solve = with_cache(partial(_solve, consume), inputs, schedule.memory)
+    solve = with_cache(partial(_solve, consume), engine.inputs, schedule.memory)
     with progress("Fitting", len(columns), "columns", schedule.verbose) as advance:
         fitted = run_tasks(solve, engine, blocks, schedule.n_jobs, advance)
     report([item for variants in fitted for block in variants for item in block.warnings], problems)

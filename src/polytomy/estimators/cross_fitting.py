@@ -20,7 +20,6 @@ from polytomy.engines import (
     fit_models,
     stream,
 )
-from polytomy.engines.pipeline.engine import PipelineEngine
 from polytomy.estimators.copies import find_originals
 from polytomy.estimators.learner import has_probabilities
 from polytomy.estimators.multiclass import Multiclass
@@ -28,7 +27,6 @@ from polytomy.estimators.options import Options
 from polytomy.estimators.scoring import checked, map_blocks, row_blocks
 from polytomy.estimators.task import Supervision
 from polytomy.estimators.training import Training
-from polytomy.estimators.trees.problems import TreeProblems
 from polytomy.probability import Calibrator, Fold, Stages, checked_groups, make_folds
 
 _KEPT_SCORES = 2**24  # up to this many are kept between the stages, not computed again
@@ -88,8 +86,8 @@ def fit_folds(
     A shared engine's columns are cheaper to score together. Other learners may be large, so they
     are scored where they were fitted, and dropped.
     """
-    is_flat = not isinstance(engine.problems, TreeProblems)  # a tree's block can't score alone
-    drops = is_flat and not (engine.is_shared or keeps_models) and _scores_fit(engine.problems)
+    problems = engine.problems
+    drops = problems.is_flat and not (engine.is_shared or keeps_models) and _scores_fit(problems)
     tests = [np.sort(fold.test) if fold and drops else None for fold in folds]
     kept, places = stream(engine, partial(_score_and_drop, tests), schedule)
     results: list[Any] = []
@@ -100,7 +98,7 @@ def fit_folds(
             results.append(HeldOut(partial(_look_up, scores, test), len(test) + 1))
             continue
         models = engine.assemble(parts, places)
-        score = partial(_scores, models, engine.problems)
+        score = partial(_scores, models, problems)
         results.append(HeldOut(score, models.block_rows(), models) if fold else models)
     return results
 
@@ -115,9 +113,7 @@ def _score_and_drop(tests: list[Array | None], engine: Engine, block: FittedBloc
     models = engine.assemble([block.part], np.arange(len(block.columns)))
     if not len(rows):
         return np.zeros((0, models.n_columns))
-    if isinstance(engine, PipelineEngine):
-        return _evidence(*engine.with_rows(models, rows), engine.problems.learner)
-    return _scores(models, engine.problems, rows)
+    return _evidence(*engine.with_rows(models, rows), engine.problems.learner)
 
 
 def _scores(models: BinaryModels, problems: Problems, rows: Array) -> Array:

@@ -11,10 +11,9 @@ from scipy import sparse
 from polytomy._progress import say
 from polytomy._sklearn import is_pairwise
 from polytomy.decoding import AUTO_LOSS, Decoder
-from polytomy.engines import BinaryModels, Choice, Engine, Problems, choose_engine, fit_models
+from polytomy.engines import BinaryModels, Choice, Engine, Problems, fit_models
 from polytomy.engines.generic.arguments import mark_validation_sets
 from polytomy.engines.generic.models import is_stackable
-from polytomy.engines.pipeline.engine import input_of
 from polytomy.engines.pipeline.split import last_step
 from polytomy.estimators import (
     cross_fitting,
@@ -30,7 +29,6 @@ from polytomy.estimators.learner import has_probabilities, prepare
 from polytomy.estimators.options import Options
 from polytomy.estimators.task import Supervision, Task
 from polytomy.estimators.training import Training
-from polytomy.estimators.trees.options import choose_tree_engine
 from polytomy.probability import Fold, cost_matrix
 
 DEFAULT_CACHE_MB = 1024
@@ -52,14 +50,18 @@ def fit(
     choice = choice._replace(engine=engine or choice.engine)
     stages, folds = cross_fitting.plan_calibration(options, learner, data, supervision)
     fitted = without_models(options, data, supervision, learner, choice)
-    problems_of = partial(_problems_of, options, data, learner, choice, earlier)
+
+    def problems_of(supervision: Supervision, folds: list[Fold]) -> Problems:
+        problems = make_problems(options, data, supervision, learner, choice, folds, earlier)
+        return options.structure.arrange(problems, options.random_state, options.n_jobs)
+
     engine, schedule, kept = choice.engine, options.schedule, None
     if isinstance(supervision.task, multilabel.Multilabel):
         fitted, kept = label_folds.fit(options, data, supervision, fitted, choice, problems_of)
     if not len(supervision.task.columns):
         return fitted
     problems = problems_of(supervision, folds)
-    if not options.tree and kept is None:
+    if kept is None:
         fitted = replace(fitted, fingerprints=reuse.fingerprints(problems, supervision))
         kept = reuse.kept_columns(earlier, fitted, engine) if earlier else None
     if stages is None:
@@ -75,37 +77,12 @@ def prepare_fit(options: Options, data: Training, y: Any) -> tuple[Supervision, 
     """The task, the learner to clone, and its engine."""
     supervision = (multilabel if is_multilabel(options, y) else multiclass).read(options, data, y)
     learner = prepare_learner(options, supervision.task)
-    return supervision, learner, _choose(options, learner, data, supervision)
+    choice = options.structure.choose_engine(learner, options.engine, data.params, supervision)
+    return supervision, learner, choice
 
 
 def is_multilabel(options: Options, y: Any) -> bool:
     return options.is_one_vs_rest and tags.is_multilabel(y)
-
-
-def _problems_of(
-    options: Options,
-    data: Training,
-    learner: Any,
-    choice: Choice,
-    earlier: Fitted | None,
-    supervision: Supervision,
-    folds: list[Fold],
-) -> Problems:
-    """The problems as the engine takes them, which for a label tree is with their trees."""
-    problems = make_problems(options, data, supervision, learner, choice, folds, earlier)
-    if not options.tree:
-        return problems
-    from polytomy.estimators.trees.growing import grow  # it needs Numba
-
-    odds = has_probabilities(learner)
-    return grow(options.tree, problems, odds, options.random_state, options.n_jobs)
-
-
-def _choose(options: Options, learner: Any, data: Training, supervision: Supervision) -> Choice:
-    if options.tree:
-        return choose_tree_engine(learner, options.engine, data.params)
-    code, weights = supervision.targets.code, supervision.weights
-    return choose_engine(learner, options.engine, data.params, code, weights)
 
 
 def _prune(options: Options, learner: Any, X: Any) -> float:
@@ -139,11 +116,8 @@ def _check_thresholds(options: Options, task: Task, learner: Any) -> None:
     if not thresholds.is_f1(options.threshold):
         are_probabilities = options.probability or has_probabilities(learner)
         thresholds.read_threshold(options.threshold, task.codebook.classes, are_probabilities)
-    if options.tree and options.threshold is None and thresholds.has_own_threshold(learner):
-        raise ValueError(
-            "A label tree decides on whole paths, so it can't use its learner's own threshold. "
-            "Pass the learner without it, and set threshold on the tree."
-        )
+    if options.threshold is None:
+        options.structure.check_learner_decides(learner)
 
 
 def without_models(
@@ -190,7 +164,7 @@ def make_problems(
     encode = partial(task.targets, removed=earlier.task.codebook.classes if earlier else None)
     return Problems(
         learner=learner,
-        X=input_of(choice.engine, data.X, learner),
+        X=choice.engine.read_X(data.X, learner),
         targets=targets,
         weights=weights,
         subsets=np.array([np.ones(len(targets.labels), bool), *(fold.train for fold in folds)]),

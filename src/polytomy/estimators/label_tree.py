@@ -119,7 +119,7 @@ class LabelTreeClassifier(AgainstRest):
 
     def _options(self) -> Options:
         tree = TreeOptions(self.arity, self.leaf_size, self.beam, self.n_trees, self.taxonomy)
-        return replace(super()._options(), tree=tree)
+        return replace(super()._options(), structure=tree)
 
     partial_fit = only_if(_never)(AgainstRest.partial_fit)
 

@@ -1,7 +1,7 @@
 """A classifier's parameters as the steps of a fit take them, and their checks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from polytomy.codebooks import Codebook
 from polytomy.engines import Schedule
 from polytomy.estimators.labels import Labels
-from polytomy.estimators.trees.options import TreeOptions
+from polytomy.estimators.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Options:
     prune: Any = 0.0
     threshold: Any = None
     min_labels: Any = 0
-    tree: TreeOptions | None = None
+    structure: Structure = field(default_factory=Structure)
 
     def __post_init__(self) -> None:
         size, jobs, seed = self.cache_size, self.n_jobs, self.random_state
@@ -72,6 +72,10 @@ class Options:
         for name, (holds, expected) in rules.items():
             if not holds:
                 raise ValueError(f"{name} must be {expected}; got {getattr(self, name)!r}.")
+
+    @property
+    def tree(self) -> bool:
+        return not self.structure.is_flat
 
     @property
     def schedule(self) -> Schedule:

@@ -14,8 +14,6 @@ from polytomy._sklearn import is_pairwise
 from polytomy._types import Array
 from polytomy.engines import Engine, Kept, Problems
 from polytomy.engines.identity import digest
-from polytomy.engines.pipeline.engine import PipelineEngine
-from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.engines.pipeline.split import have_same_rows, is_pipeline
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
@@ -30,6 +28,8 @@ def fingerprints(problems: Problems, supervision: Supervision) -> Array | None:
     pipeline's columns share when they all have the same rows.
     """
     targets = problems.targets
+    if not problems.is_flat:
+        return None
     if not isinstance(supervision.task, Multiclass):
         return _label_fingerprints(problems)
     if (
@@ -116,7 +116,7 @@ def kept_columns(earlier: Fitted, new: Fitted, engine: type[Engine]) -> Kept | N
     same_features = new.is_pairwise or (earlier.n_features == new.n_features and same_names)
     if not same_features or earlier.engine != new.engine:
         return None
-    if isinstance(earlier.models, PipelineModels) != issubclass(engine, PipelineEngine):
+    if earlier.models.has_steps != engine.has_steps:
         return None
     if engine.is_shared and digest(earlier.learner) != digest(new.learner):  # others are stamped
         return None

@@ -70,7 +70,7 @@ def _remove_labels(
         needed = classes[np.intersect1d(remaining, task.columns)]
         _require_classes(needed, tagging.classes, "remove_classes")
         return fitting.fit(options, data, tagging.take(classes[remaining], task.form), earlier)
-    if options.tree:
+    if not options.structure.is_flat:
         raise ValueError(_needs_refit("a tree's labels share their binary models"))
     return _drop_labels(earlier, task, remaining)
 

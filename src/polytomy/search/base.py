@@ -11,12 +11,13 @@ from polytomy import _sklearn
 from polytomy._progress import say
 from polytomy._rows import count_rows
 from polytomy.engines import Schedule
+from polytomy.engines.pipeline.split import last_step
 from polytomy.estimators.base import keep
 from polytomy.estimators.docstrings import fill_from
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.tags import is_multilabel
 from polytomy.search.accuracy import Accuracy
-from polytomy.search.candidates import Candidate, last_step, with_params
+from polytomy.search.candidates import Candidate, with_params
 from polytomy.search.evaluation import Routing
 from polytomy.search.trials import Setup, Split
 
@@ -90,7 +91,7 @@ class SharedSearch(_sklearn.Search):
         is_accuracy = self.scoring is None or self.scoring == "accuracy"
         if is_accuracy and y is not None and not is_multilabel(y):
             scorer = Accuracy(scorer, is_own=self.scoring is None)
-        last = last_step(self.estimator)[1]
+        last = last_step(self.estimator)
         own = last if isinstance(last, Reduction) else self
         setup = Setup(
             estimator=self.estimator,

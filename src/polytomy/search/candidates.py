@@ -11,7 +11,7 @@ from polytomy import _sklearn
 from polytomy._threads import Memo
 from polytomy.codebooks import Codebook
 from polytomy.decoding import Decoder
-from polytomy.engines.pipeline.split import is_pipeline
+from polytomy.engines.pipeline.split import is_pipeline, last_step
 from polytomy.estimators.reduction import Reduction
 from polytomy.probability.stages import check_stage_names
 
@@ -62,12 +62,9 @@ def with_params(estimator: Any, params: Candidate) -> Any:
     return clone(estimator).set_params(**clone(params, safe=False))
 
 
-def last_step(model: Any) -> tuple[str, Any]:
-    """The prefix of its parameters, and the estimator that ends a pipeline or stands alone."""
-    if not is_pipeline(model):
-        return "", model
-    prefix, last = last_step(model.steps[-1][1])
-    return f"{model.steps[-1][0]}__{prefix}", last
+def last_prefix(model: Any) -> str:
+    """What the names of the parameters of `last_step` start with."""
+    return f"{model.steps[-1][0]}__{last_prefix(model.steps[-1][1])}" if is_pipeline(model) else ""
 
 
 def earlier_steps(model: Any) -> list[Any]:
@@ -116,7 +113,8 @@ class Sorter:
         names = {key: key.rpartition("__")[2] for key in params}
         light = *_OF_THE_SOLVER, *_AFTER_SOLVING
         outline = {key: params[key] for key, name in names.items() if name not in light}
-        prefix, last = last_step(self._model(outline))  # which the candidate may have replaced
+        model = self._model(outline)  # whose last step the candidate may have replaced
+        prefix, last = last_prefix(model), last_step(model)
         is_ours, common, member = isinstance(last, Reduction), {}, Member(number, {}, {})
         for key, name in names.items():
             if key == f"{prefix}{'estimator__' * is_ours}{name}" and _varies(name, params[key]):

@@ -13,7 +13,7 @@ from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
 from polytomy.engines import Job, choose_engine, run_tasks, with_cache
 from polytomy.engines.column_warnings import report
-from polytomy.engines.pipeline.split import is_pipeline
+from polytomy.engines.pipeline.split import is_pipeline, last_step
 from polytomy.engines.problems import with_setting
 from polytomy.estimators import (
     CodebookClassifier,
@@ -23,7 +23,7 @@ from polytomy.estimators import (
 )
 from polytomy.estimators.reduction import Reduction
 from polytomy.search import bare, folds
-from polytomy.search.candidates import Candidate, Family, Member, Sorter, key_of, last_step
+from polytomy.search.candidates import Candidate, Family, Member, Sorter, key_of
 from polytomy.search.folds import Pool
 from polytomy.search.sharing import SharedTrials, paths_of
 from polytomy.search.trials import Result, Setup, Split, Trial
@@ -33,7 +33,7 @@ _CLASSIFIERS = CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier, Outp
 
 def obstacle(model: Any, setting: dict[str, Any]) -> str | None:
     """Why a candidate can't share its work, as far as that shows without the data."""
-    last = last_step(model)[1]
+    last = last_step(model)
     is_ours = isinstance(last, Reduction)
     if is_ours and type(last) not in _CLASSIFIERS:
         return f"it is a {type(last).__name__}, whose fits share only their own work"
@@ -41,15 +41,14 @@ def obstacle(model: Any, setting: dict[str, Any]) -> str | None:
         return cause
     learner = with_setting(last._learner if is_ours else last, setting)
     if is_ours and last.engine == "generic":
-        return "engine='generic' was asked for (leave that out)"
+        return choose_engine(learner, "generic", {}).cause
     if is_pipeline(learner):
         return "its binary learner is a Pipeline (put the steps in front of the classifier)"
     if _sklearn.has_callbacks(model):
         return "it has callbacks (leave out set_callbacks)"
     if folds.has_steps(model) and _sklearn.is_pairwise(learner):
         return "its earlier steps compute a kernel (give that to the search as X)"
-    reason = choose_engine(learner, "auto", {}).reason
-    return reason and reason.partition(": ")[2].removesuffix(".")
+    return choose_engine(learner, "auto", {}).cause
 
 
 class Routing:
@@ -93,8 +92,11 @@ class Evaluator:
         self._last_key: Hashable = None
         self._last_pool: Pool | None = None
 
-    def run(self, candidates: dict[int, Candidate], trials: list[Trial]) -> dict[Trial, Result]:
-        families, wanted = self.routing.shared_families(candidates), set(trials)
+    def run(
+        self, candidates: dict[int, Candidate], families: list[Family], trials: list[Trial]
+    ) -> dict[Trial, Result]:
+        """`families` are the candidates' `Routing.shared_families`."""
+        wanted = set(trials)
         results: dict[Trial, Result] = {}
         for family, pool in self._pools(families, sorted({trial.split for trial in trials})):
             results |= self._together(family, pool, candidates, wanted)

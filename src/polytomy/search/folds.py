@@ -13,7 +13,7 @@ from polytomy._rows import as_numbers, count_rows, finite, take_columns, take_ro
 from polytomy._threads import Memo
 from polytomy._types import Array
 from polytomy.engines import Engine, Problems, Targets
-from polytomy.engines.pipeline.split import is_pipeline
+from polytomy.engines.pipeline.split import is_pipeline, last_step
 from polytomy.estimators import fitting
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
@@ -22,7 +22,7 @@ from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.thresholds import is_f1
 from polytomy.estimators.training import Training
 from polytomy.search import bare
-from polytomy.search.candidates import Family, earlier_steps, key_of, last_step
+from polytomy.search.candidates import Family, earlier_steps, key_of
 from polytomy.search.trials import Sample, Setup, Split
 
 
@@ -63,7 +63,7 @@ def features(setup: Setup, model: Any, split: Split) -> Features:
         return Features(training, [])
     # The pipeline runs as it always does, with its own cache and routing, up to the last `fit`.
     pipeline, given = clone(model), []
-    last_step(pipeline)[1].fit = lambda X, y, **params: given.append(Sample(X, y, params))
+    last_step(pipeline).fit = lambda X, y, **params: given.append(Sample(X, y, params))
     pipeline.fit(training.X, training.y, **training.params)
     scored = [sample.X for sample in setup.to_score(model, split)] if has_steps(model) else []
     for step in earlier_steps(pipeline):
@@ -73,7 +73,7 @@ def features(setup: Setup, model: Any, split: Split) -> Features:
 
 def read_fold(setup: Setup, family: Family, split: Split, given: Features) -> tuple[Fold, Any]:
     """Also returns the X that the fold's places refer to, unless that is the search's own."""
-    (X, y, params), last = given.training, clone(last_step(family.model)[1])
+    (X, y, params), last = given.training, clone(last_step(family.model))
     if not len(split[1]):
         raise ValueError("a split has no test rows")
     params, side_weights, scale_gamma = dict(params), None, None
@@ -121,7 +121,7 @@ def own_options(classifier: Reduction, changes: dict[str, Any]) -> Options:
 
 
 def has_own_folds(family: Family) -> bool:
-    last = last_step(family.model)[1]
+    last = last_step(family.model)
     if not isinstance(last, Reduction):
         return False
     thresholds = [member.options.get("threshold", last.threshold) for member in family.members]

@@ -92,10 +92,8 @@ class GridSearchCV(SharedSearch, model_selection.GridSearchCV):
         $fit
         """
         _sklearn.check_parameters(self)
-        candidates, routing = (
-            dict(enumerate(model_selection.ParameterGrid(self.param_grid))),
-            Routing(self.estimator),
-        )
+        candidates = dict(enumerate(model_selection.ParameterGrid(self.param_grid)))
+        routing = Routing(self.estimator)
         families = routing.shared_families(candidates)
         if _sklearn.has_callbacks(self):
             routing.reasons["the search has callbacks (leave out set_callbacks)"] = None
@@ -108,7 +106,7 @@ class GridSearchCV(SharedSearch, model_selection.GridSearchCV):
         splits = list_splits(splitter, setup, split_params)
         trials = [Trial(number, split) for number in candidates for split in range(len(splits))]
         with progress("Searching", len(trials), "fits", self.verbose) as advance:
-            results = Evaluator(setup, splits, routing, advance).run(candidates, trials)
+            results = Evaluator(setup, splits, routing, advance).run(candidates, families, trials)
         found = self._summarise(
             list(candidates.values()), len(splits), list(map(results.get, trials))
         )

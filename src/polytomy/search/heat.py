@@ -70,7 +70,9 @@ class Heat:
             for number, point in enumerate(behind)
             for split in range(len(self.results[point]), self.n_rounds)
         ]
-        results = self.evaluator.run(dict(enumerate(map(self.space.params, behind))), trials)
+        candidates = dict(enumerate(map(self.space.params, behind)))
+        families = self.evaluator.routing.shared_families(candidates)
+        results = self.evaluator.run(candidates, families, trials)
         for trial in trials:
             if isinstance(results[trial]["test_scores"], dict):
                 raise ValueError("A race needs one score; use GridSearchCV for several.")

@@ -14,8 +14,9 @@ from polytomy._checks import listing
 from polytomy._rows import as_numbers, finite
 from polytomy._sklearn import logistic_penalty_name
 from polytomy._types import Array
+from polytomy.engines.pipeline.split import last_step
 from polytomy.estimators.reduction import Reduction
-from polytomy.search.candidates import Candidate, earlier_steps, last_step
+from polytomy.search.candidates import Candidate, earlier_steps, last_prefix
 
 _STEP = 4.0  # between neighbouring values
 _WIDENING = 6  # steps by which a range may grow at either end
@@ -156,7 +157,7 @@ def _chosen_axes(estimator: Any, X: Any, y: Any) -> dict[str, Axis]:
 
 def _descend(model: Any) -> tuple[str, Any, list[Any]]:
     """The binary learner's prefix, the learner, and the steps in front of it."""
-    prefix, last = last_step(model)
+    prefix, last = last_prefix(model), last_step(model)
     steps = [step for step in earlier_steps(model) if hasattr(step, "fit")]
     if not isinstance(last, Reduction):
         return prefix, last, steps

@@ -124,6 +124,10 @@ class IncrementalEngine(GenericEngine):
             raise ValueError("partial_fit can't take a precomputed kernel.")
         self.earlier = earlier
 
+    @property
+    def inputs(self) -> list[Any]:
+        return [*super().inputs, self.earlier]
+
     def fit_column(self, variant: int, column: int, rows: Array, signs: Array) -> Any:
         model = self.earlier[column]
         if not len(rows):

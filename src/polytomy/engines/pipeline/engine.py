@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from polytomy._rows import as_numbers, finite, take_rows
+from polytomy._rows import take_rows
 from polytomy._sklearn import describe_features
 from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
@@ -42,6 +42,7 @@ class PipelineEngine(Engine):
     """
 
     last_engine: ClassVar[str]
+    has_steps = True
     varies = frozenset()
 
     def __init__(self, problems: Problems) -> None:
@@ -60,7 +61,7 @@ class PipelineEngine(Engine):
         features = describe_features(X)
         rest = replace(problems, learner=parts.rest, fit_params=parts.fit_params)
         engine = type(self) if _split(rest) else resolve_name(self.last_engine)
-        return _Branch(steps, engine(replace(rest, X=input_of(engine, X, parts.rest))), features)
+        return _Branch(steps, engine(replace(rest, X=engine.read_X(X, parts.rest))), features)
 
     def blocks(self, columns: Array) -> list[Array]:
         return self.branches[0].engine.blocks(columns)
@@ -101,12 +102,6 @@ class PipelineEngine(Engine):
 
         key = id(models.steps), rows.tobytes(), models.models.is_stacked
         return models.models, self.transformed.get(key, transform)
-
-
-def input_of(engine: type[Engine], X: Any, learner: Any) -> Any:
-    """X as an engine takes it: checked numbers, unless a learner or a step is to judge it."""
-    computes_on_X = engine.is_shared and not issubclass(engine, PipelineEngine)
-    return finite(as_numbers(X, learner), learner) if computes_on_X else X
 
 
 def _split(problems: Problems) -> Split | None:

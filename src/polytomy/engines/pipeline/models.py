@@ -19,6 +19,8 @@ from polytomy.engines.pipeline.split import joined
 class PipelineModels(BinaryModels):
     """`learner`, `n_features` and `feature_names` are those of `models`, after the steps."""
 
+    has_steps = True
+
     steps: list[Any]
     models: BinaryModels
     learner: Any

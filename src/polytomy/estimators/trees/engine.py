@@ -18,6 +18,7 @@ from polytomy.engines.linear.engine import LinearEngine
 from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import MOST_COEFFICIENTS
+from polytomy.estimators.learner import has_probabilities
 from polytomy.estimators.trees.models import NodeModels, TreeModels
 from polytomy.estimators.trees.problems import (
     FamilyProblems,
@@ -110,7 +111,7 @@ class TreeEngine(Engine):
         pieces = [piece for part in parts for piece in part.pieces]
         ranks = np.argsort(np.argsort(np.concatenate([part.nodes for part in parts])))
         models = self._join(pieces, ranks) if pieces else None
-        odds = problems.has_probabilities
+        odds = has_probabilities(problems.learner)
         return TreeModels(
             NodeModels(membership.tree, models, membership.constants, odds), problems.beam
         )

@@ -13,21 +13,22 @@ from polytomy.codebooks import clustering
 from polytomy.codebooks.similarity import numeric_features
 from polytomy.codebooks.taxonomy import from_taxonomy
 from polytomy.engines import Problems
-from polytomy.estimators.trees.options import TreeOptions
 from polytomy.estimators.trees.problems import TreeProblems, counted_rows, indicator, label_names
 
 
 def grow(
-    options: TreeOptions,
     problems: Problems,
-    has_probabilities: bool,
+    sizes: tuple[int, int, int],
+    taxonomy: Any,
+    beam: int,
     random_state: Any,
     n_jobs: int | None,
 ) -> TreeProblems:
+    """`sizes` are those of a `clustering.Shape`."""
     labels, variants = label_names(problems), range(len(problems.subsets))
-    shape = clustering.Shape(options.arity, options.leaf_size, options.n_trees)
-    if options.taxonomy is not None:
-        trees = [from_taxonomy(options.taxonomy, labels)] * len(variants)
+    shape = clustering.Shape(*sizes)
+    if taxonomy is not None:
+        trees = [from_taxonomy(taxonomy, labels)] * len(variants)
     elif len(labels) <= shape.leaf_size:  # there is nothing to cluster, and no second way
         trees = [shape.forest([np.arange(len(labels))])] * len(variants)
     else:
@@ -37,9 +38,7 @@ def grow(
             vectors = (_label_vectors(X, problems, variant, threads) for variant in variants)
             trees = [clustering.learn(each, shape, seed, threads) for each in vectors]
     given = {item.name: getattr(problems, item.name) for item in fields(problems)}
-    return TreeProblems(
-        **given, trees=tuple(trees), beam=options.beam, has_probabilities=has_probabilities
-    )
+    return TreeProblems(**given, trees=tuple(trees), beam=beam)
 
 
 def _label_vectors(

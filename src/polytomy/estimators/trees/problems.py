@@ -19,9 +19,10 @@ class TreeProblems(Problems):
     rows, and all the trees have one shape.
     """
 
+    is_flat = False
+
     trees: tuple[LabelTree, ...] = field(kw_only=True)
     beam: int = field(kw_only=True)
-    has_probabilities: bool = field(kw_only=True)
 
     @property
     def n_columns(self) -> int:

@@ -15,6 +15,7 @@ from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.prediction import ClassPredictor
 from polytomy.estimators.trees.models import TreeModels
+from polytomy.estimators.trees.options import TreeOptions
 
 
 def searching(predictor: Any, beam: int) -> ClassPredictor | LabelPredictor:
@@ -66,9 +67,8 @@ class _Classes(ClassPredictor):
         if self._keeps_order:
             places, scores = self._best(X, k)
             if places.min() >= 0:
-                return self.task.present[places], self._shares(
-                    X, scores
-                ) if self.normalises else scores
+                scores = self._shares(X, scores) if self.normalises else scores
+                return self.task.present[places], scores
         return super().top(X, k)
 
     def _shares(self, X: Any, log_odds: Array) -> Array:
@@ -104,6 +104,8 @@ class _Labels(LabelPredictor):
         )
 
     def indicator(self, X: Any) -> sparse.csr_array:
+        if self.asks_learner:  # `threshold` has been unset since the fit
+            TreeOptions.check_learner_decides(self.fitted.learner)
         floor = self.cutoffs[self.task.columns].min()
         chosen = self.decide(X, self._candidates(X, max(self.fewest, 1), floor))
         if np.diff(chosen.indptr).min() < self.fewest:  # the search reached too few
