@@ -35,6 +35,14 @@ def scores(table):
     return table.filter(regex="accuracy|log_loss").to_numpy()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_fold_without_test_weight_is_left_out():
+    first, *others = FOLDS.split(X, y)
+    weights = np.isin(np.arange(len(y)), first[0])
+    run = partial(compare, X, y, GaussianNB(), "ovr", sample_weight=weights)
+    assert_allclose(scores(run(cv=[first, *others])), scores(run(cv=others)))
+
+
 def test_plain_scores_equal_scikit_learns():
     table = compare(X, y, RidgeClassifier(), probability=False)
     assert table["learners"].to_dict() == {"ovr": 4, "ovo": 6}
@@ -207,6 +215,12 @@ def test_one_row_in_every_fold_is_noise_and_twenty_are_not():
     [
         ({"codebooks": []}, "empty"),
         ({"codebooks": ["ovo", "ovo"]}, "same name"),
+        (
+            {"estimator": {"a": None, "b": None}, "codebooks": {"ovr": "ovr", "a ovr": SVC()}},
+            "same name",
+        ),
+        ({"codebooks": [RidgeClassifier()], "rank_by": "log_loss"}, "No design has a log loss"),
+        ({"sample_weight": 0 * y}, "zero in every test row"),
         ({"codebooks": ["nonsense"]}, "nonsense"),
         ({"rank_by": "f1"}, "rank_by"),
         ({"rank_by": "log_loss", "probability": False}, "probability=True"),

@@ -22,7 +22,7 @@ from polytomy.studies import multilabel
 from polytomy.studies.entrants import Entrant, entrants
 from polytomy.studies.measures import LABEL_SCORES, SCORES, accuracies, log_loss
 from polytomy.studies.ranking import summary
-from polytomy.studies.splits import make_splits
+from polytomy.studies.splits import make_splits, with_test_weight
 from polytomy.studies.trials import Rows, import_pandas, named_designs
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def compare(
         A number means shuffled stratified folds, with the copies of a row in one fold.
     groups, sample_weight : array of shape (n_rows,), optional
         A group stays in one fold, and in one calibration fold. Weights apply to the classifiers'
-        fits and to the scores.
+        fits and to the scores, and a fold whose test rows have none is left out.
     probability : bool, default=True
         Measure calibrated models, and their log loss.
     rank_by : str, optional
@@ -130,7 +130,7 @@ def compare(
     designs = named_designs(usual if codebooks is None else codebooks)
     models = entrants(designs, estimator, param_grid, options)
     is_kernel = _is_kernel(models, preprocessor)
-    splits = make_splits(cv, data, labels, is_kernel, random_state)
+    splits = with_test_weight(make_splits(cv, data, labels, is_kernel, random_state), data.weight)
     folds = _folds(data, splits, is_kernel, preprocessor)
     if isinstance(labels, Labels):
         _warn_of_unseen_classes(labels, splits)

@@ -19,10 +19,9 @@ class Entrant(NamedTuple):
         """As `run_trial`, after tuning on the training rows alone."""
         if self.grid is None:
             return run_trial(self.model, train, test)
-        extras = {"sample_weight": train.weight, "groups": train.groups}
-        given = {name: value for name, value in extras.items() if value is not None}
         unfitted, params = self.model, dict[str, Any]()
         if self.grid:
+            given = train.fit_params(self.model)
             unfitted, params = tuning.tuned(self.model, self.grid, train.X, train.y, **given)
         model, predicted, figures = run_trial(unfitted, train, test)
         return model, predicted, figures | {"params": params}
@@ -37,13 +36,16 @@ def entrants(
         raise ValueError("estimator must be a learner, or a dict of names to learners.")
     learners = {name: SVC() if learner is None else learner for name, learner in named.items()}
     grid, found = _read_grid(param_grid, list(learners.values())), {}
+    whole = {name for name, design in designs.items() if hasattr(design, "fit")}
     for label, learner in learners.items():
         for name, design in designs.items():
             model = classifier_for(design, learner, options)
-            if hasattr(design, "fit"):
+            if name in whole:
                 found[name] = Entrant(model, grid and {})
             else:
                 found[f"{label} {name}" if len(learners) > 1 else name] = Entrant(model, grid)
+    if len(found) < len(whole) + len(learners) * (len(designs) - len(whole)):
+        raise ValueError("Two rows would have the same name: rename a learner or a codebook.")
     return found
 
 
@@ -54,7 +56,7 @@ def _read_grid(param_grid: Any, learners: list[Any]) -> tuning.Grid | None:
         raise ValueError(f"param_grid must be 'auto', a dict or None; got {param_grid!r}.")
     known = {name for learner in learners for name in learner.get_params()}
     for name, values in param_grid.items():
-        is_auto = isinstance(values, str) and values == "auto"
+        is_auto = tuning.is_auto(values)
         if name not in (names := tuning.AUTOMATIC if is_auto else sorted(known)):
             what = "an automatic range" if is_auto else "a parameter"
             raise ValueError(f"No learner has {what} {name!r}; there are {listing(names)}.")

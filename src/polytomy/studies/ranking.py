@@ -21,6 +21,8 @@ def summary(folds: "DataFrame", splits: list[tuple[Array, Array]], rank_by: str)
         table[measure], table[f"{measure}_std"] = designs[measure].mean(), designs[measure].std()
     if "params" in folds:
         table["params"] = [max(chosen, key=chosen.count) for chosen in designs["params"].agg(list)]
+    if table[rank_by].isna().all():
+        raise ValueError(f"No design has a {MEASURES[rank_by]} to be ranked by. Change rank_by.")
     scores = folds.pivot(index="fold", columns="codebook", values=rank_by)[table.index]
     best = table[rank_by].idxmin() if rank_by == "log_loss" else table[rank_by].idxmax()
     n_train, n_test = np.mean([(len(train), len(test)) for train, test in splits], axis=0)

@@ -32,6 +32,17 @@ def make_splits(
     return [(rows[~test], rows[test]) for test in tests]
 
 
+def with_test_weight(
+    splits: list[tuple[Array, Array]], weights: Array | None
+) -> list[tuple[Array, Array]]:
+    """Those that can be scored."""
+    if weights is None:
+        return splits
+    if not (kept := [(train, test) for train, test in splits if weights[test].any()]):
+        raise ValueError("sample_weight is zero in every test row.")
+    return kept
+
+
 def _deal(n_folds: Any, y: Any, groups: Array | None, random_state: Any) -> list[Array]:
     """Each fold's test rows."""
     if y.ndim == 2:

@@ -64,6 +64,12 @@ class Rows:
     weight: Array | None = None
     groups: Array | None = None
 
+    def fit_params(self, model: Any) -> dict[str, Array]:
+        """Another library's model gets no groups."""
+        groups = self.groups if isinstance(model, Reduction) else None
+        params = {"sample_weight": self.weight, "groups": groups}
+        return {name: value for name, value in params.items() if value is not None}
+
     def split(self, train: Array, test: Array, is_kernel: bool) -> tuple["Rows", "Rows"]:
         if is_kernel and np.shape(self.X) != (count_rows(self.y),) * 2:
             raise ValueError(f"A precomputed kernel must be square, not {np.shape(self.X)}.")
@@ -83,16 +89,14 @@ def run_trial(
 
     Returns the model, its predictions and its figures. Another library's model is one learner.
     """
-    is_ours = isinstance(unfitted, Reduction)
-    extras = {"sample_weight": train.weight, "groups": train.groups if is_ours else None}
-    given = {name: value for name, value in extras.items() if value is not None}
+    given = train.fit_params(unfitted)
     fit_times: list[float] = []
     while len(fit_times) < repeats and sum(fit_times) < STEADY_SECONDS:
         model, seconds = timed(lambda: clone(unfitted).fit(train.X, train.y, **given))
         fit_times.append(seconds)
     predicted, predict_time = timed(lambda: model.predict(test.X))
     figures = {
-        "learners": model.codebook_.shape[1] if is_ours else 1,
+        "learners": model.codebook_.shape[1] if isinstance(model, Reduction) else 1,
         "engine": getattr(model, "engine_", "none"),
         "fit_time": median(fit_times),
         "predict_time": predict_time,

@@ -41,7 +41,7 @@ def grids_for(learner: Any, grid: Grid, n_rows: int) -> list[dict[str, Any]]:
     >>> grids_for(SVC(), {"gamma": "auto", "kernel": ["rbf", "linear"], "depth": [3]}, 100)
     [{'kernel': ['rbf'], 'gamma': 'auto'}, {'kernel': ['linear']}]
     """
-    listed = {k: v for k, v in grid.items() if k in learner.get_params() and not _is_auto(v)}
+    listed = {k: v for k, v in grid.items() if k in learner.get_params() and not is_auto(v)}
     for setting in ParameterGrid(listed):
         if hasattr(learner, "_parameter_constraints"):
             check_parameters(clone(learner).set_params(**setting))
@@ -49,19 +49,19 @@ def grids_for(learner: Any, grid: Grid, n_rows: int) -> list[dict[str, Any]]:
     grids = []
     for setting in ParameterGrid(listed):
         first = clone(learner).set_params(**setting, **{k: v[0] for k, v in ordered.items()})
-        free = [name for name in tunable(first) if _is_auto(grid.get(name))]
+        free = [name for name in tunable(first) if is_auto(grid.get(name))]
         automatic = dict.fromkeys(free if n_rows >= FEWEST_ROWS else (), "auto")
         grids.append({name: [value] for name, value in setting.items()} | ordered | automatic)
     return grids
 
 
-def _is_auto(values: Any) -> bool:
+def is_auto(values: Any) -> bool:
     return isinstance(values, str) and values == "auto"
 
 
 def first_values(grids: list[dict[str, Any]]) -> dict[str, Any]:
     """What stands in for the winner where there can be no race."""
-    return {name: values[0] for name, values in grids[0].items() if not _is_auto(values)}
+    return {name: values[0] for name, values in grids[0].items() if not is_auto(values)}
 
 
 def with_params(model: Any, params: Mapping[str, Any]) -> Any:
