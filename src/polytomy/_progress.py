@@ -9,6 +9,10 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Advance = Callable[[int], Any]
 
+# Work is reported in fractions of a unit, which move the bar but make no readable count.
+_BAR = "{l_bar}{bar}| {n:.0f}/{total} {unit} [{elapsed}<{remaining}]"
+_COUNTER = "{desc}: {n:.0f} {unit} [{elapsed}]"
+
 
 def say(message: str) -> None:
     print(message, file=sys.stderr)  # where the bars go
@@ -23,7 +27,8 @@ def progress(title: str, total: int | None, unit: str, verbose: int) -> Iterator
     from tqdm.auto import tqdm  # not sooner: in a notebook without widgets, the import warns
 
     lock = threading.Lock()
-    with tqdm(total=total, desc=title, unit=f" {unit}", smoothing=0, miniters=0) as bar:
+    form = _BAR if total else _COUNTER
+    with tqdm(total=total, desc=title, unit=unit, bar_format=form, smoothing=0, miniters=0) as bar:
 
         def advance(count: int) -> None:
             with lock:
