@@ -41,6 +41,8 @@ FORMS = {
     "NumPy's arrays": (lambda: save(str(np.array(tags)) for tags in TAGS), ""),
     "JSON in cells": (lambda: save(map(json.dumps, TAGS)), ""),
     "SQL's arrays": (lambda: save("{" + ",".join(tags) + "}" for tags in TAGS), ""),
+    "angles": (lambda: save("".join(f"<{tag}>" for tag in tags) for tags in TAGS), ""),
+    "lines": (lambda: save(map("\r\n".join, TAGS)), "--tag-sep newline"),
     "commas": (lambda: save(map(", ".join, TAGS)), "--tag-sep ,"),
     "bars": (lambda: save("|".join([*tags, *tags, ""]) for tags in TAGS), "--tag-sep |"),
     "0 and 1": (lambda: as_columns(Y * 1.0).to_parquet("data"), "--target 3d..né"),
@@ -82,6 +84,7 @@ def test_libsvm_and_fasttext_files(run):
     ("cells", "cause"),
     [
         (list(map(", ".join, TAGS)), "--tag-sep ',' to split such cells, or --single-label"),
+        (list(map("\n".join, TAGS)), r"--tag-sep '\n' to split"),
         (["Paris, Texas", "Paris, France", "Austin, Texas"] * 40, "may be several tags or one"),
         (["[0, 10]", "[20, 30]"] * 60, "line 2, column 'tags': '[0, 10]' may be several"),
         (["['a', 'b']", "['a', 'c"] * 60, "\"['a', 'c\" is no list"),
@@ -92,6 +95,24 @@ def test_text_is_never_split_unasked(run, cells, cause):
     assert cause in run(FIT, ok=False).err
     run(f"{FIT} --single-label")
     assert set(polytomy.load("model").classes_) == set(cells) - {""}
+
+
+@pytest.mark.parametrize("grades", ["1 1,5 2 2,5 4,5 5", "1,0 1,3 1,7 2,3 2,7 3,0"])
+def test_grades_with_a_decimal_comma_are_classes(run, grades):
+    pd.DataFrame({"age": X[:, 0].argsort(), "grade": grades.split() * 20}).to_csv("data", sep=";")
+    assert "6 classes" in run(FIT).err
+
+
+def test_pairs_of_numbered_tags_are_not_taken_for_decimals(run):
+    tags = ["1", "1,2", "2,7", "7", "1,7", "2"] * 20
+    pd.DataFrame({"age": X[:, 0].argsort(), "tags": tags}).to_csv("data")
+    assert "'1,2' may be several tags or one" in run(FIT, ok=False).err
+
+
+def test_a_tag_that_also_marks_a_missing_label_is_pointed_out(run):
+    save(["NA", "EU|NA", "EU", "?"] * 30)
+    assert "'NA' is a tag, but alone" in run(f"{FIT} --tag-sep |").err
+    assert "alone" not in run(f"{FIT} --tag-sep | --no-label ?").err
 
 
 def test_rows_without_a_label_and_other_mistakes(run):

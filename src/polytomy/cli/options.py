@@ -17,6 +17,7 @@ DESIGNS_HELP = (
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 _KINDS = ("number", "category", "text", "date")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACES, "none": ONE_COLUMN}
+_TAG_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "newline": "\n", "\\n": "\n"}
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -55,8 +56,8 @@ def _encoding(context: Any, option: Any, value: str | None) -> str | None:
 
 def _tag_separator(context: Any, option: Any, value: str | None) -> str:
     if value == "":
-        raise click.BadParameter("give the text between two tags, 'tab' or 'space'")
-    return {"tab": "\t", "\\t": "\t", "space": " ", None: ""}.get(value, value or "")
+        raise click.BadParameter("give the text between two tags, or tab, space or newline")
+    return _TAG_SEPARATORS.get(value or "", value or "")
 
 
 def _threshold(text: str) -> str | float:
@@ -102,7 +103,7 @@ tag_separator = click.option(
     "tag_separator",
     callback=_tag_separator,
     metavar="TEXT",
-    help="Split the target's cells into tags here. Or tab or space.",
+    help="Split the target's cells into tags here. Or tab, space or newline.",
 )
 columns = _together(
     click.option(

@@ -10,7 +10,7 @@ from polytomy._types import Array
 from polytomy.tables import cells
 from polytomy.tables.table import Table
 
-_JOINTS = "|;, +/"
+_JOINTS = "|;,\n\t +/"
 
 
 def labels_of(

@@ -21,6 +21,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"""{_QUOTED}|[^\s,'"\[\](){{}}][^,\[\](){{}}]*""")
 _ITEMS = rf"(?>\s*(?:{_ITEM.pattern})\s*,?)*+\s*"
 _WRITTEN_LIST = re.compile(rf"\[({_ITEMS})\]|c?\(({_ITEMS})\)|\{{({_ITEMS})\}}")  # c(...) is R's
+_ANGLED_LIST = re.compile(r"(?:<[^<>]+>)+")  # Stack Exchange's
 _HAS_QUOTES = re.compile(r"""c?[\[({]\s*['"]""")
 _EMPTY_LISTS = "set()", "character(0)"
 _MARKS = dict.fromkeys(("1", "true", "yes", "y", "t", "x"), 1)
@@ -46,13 +47,25 @@ def holds_tags(column: pd.Series, no_label: Collection[str], decimal: str | None
         if are_lists and len(lists) == len(texts):
             return True
         raise _ambiguity(column, several[0], ",", next((t for t in texts if t not in lists), ""))
-    if decimal == "," and all(map(cells.readings, texts)):
+    if decimal == "," and _are_decimals(texts):
         return False
     if joint := likely_joint(texts):
         raise _ambiguity(column, next(text for text in texts if joint in text), joint)
     if joined := [text for text in texts if re.search("[,;|]", text) and cells.is_word(text)]:
         note(f"a label such as {joined[0][:60]!r} is one class; --tag-sep splits it into tags")
     return False
+
+
+def _are_decimals(texts: Sequence[str]) -> bool:
+    """Rather than pairs of numbered tags, whose second parts are other tags.
+
+    >>> _are_decimals(["1", "1,5", "4,5", "5"]), _are_decimals(["1", "1,2", "1,7", "2", "2,7", "7"])
+    (True, False)
+    """
+    seconds = {text.partition(",")[2] for text in texts} - {""}
+    tags = {text.partition(",")[0] for text in texts}
+    are_pairs = len(seconds & tags) > max(1, 2 * len(seconds) / 3)
+    return all(map(cells.readings, texts)) and not are_pairs
 
 
 def _ambiguity(column: pd.Series, text: str, joint: str, other: str = "") -> ValueError:
@@ -96,7 +109,7 @@ def tags_of(
 
 def joined_tags(suspects: Iterable[str], tags: Collection[str]) -> tuple[str, str] | None:
     """A text that is other tags with some separator between them, and that separator."""
-    for text, joint in product(suspects, ",;|"):
+    for text, joint in product(suspects, ",;|\n\t"):
         if joint in text and all(part.strip() in tags for part in text.split(joint)):
             return text, joint
     return None
@@ -128,6 +141,8 @@ def _written_items(text: str) -> list[str] | None:
     >>> _written_items("['it\\'s' 'b']"), _written_items("[3d, c++]"), _written_items("[1 2]")
     (["it's", 'b'], ['3d', 'c++'], ['1', '2'])
     """
+    if _ANGLED_LIST.fullmatch(text):
+        return text[1:-1].split("><")
     if not (match := _WRITTEN_LIST.fullmatch(text)):
         return [] if text in _EMPTY_LISTS else None
     if re.fullmatch(r"[\d\s]*", inner := "".join(match.groups(""))):  # NumPy writes no commas

@@ -119,6 +119,8 @@ def _read_labels(
     tags = class_sizes(lists).to_dict()
     if joined := joined_tags(tags, tags):
         note(f"{joined[0]!r} is taken for one tag, though its parts are tags too")
+    if lone := sorted(tags.keys() & set(cells.as_text(column[pd.isna(lists)], ()))):
+        note(f"{lone[0]!r} is a tag, but alone it marks a row as unlabelled; see --no-label")
     return lists
 
 
