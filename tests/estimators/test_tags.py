@@ -1,5 +1,7 @@
 """The forms of a multilabel y."""
 
+import datetime
+import enum
 import pickle
 
 import numpy as np
@@ -128,3 +130,17 @@ def test_bad_tags_are_refused(y, cause):
 def test_other_designs_point_to_one_vs_rest():
     with pytest.raises(ValueError, match="Use OneVsRestClassifier"):
         OneVsOneClassifier().fit(X, tags(Y))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ([datetime.date(2020, 1, day) for day in (1, 2, 3, 4)], r"date objects.*str\(label\)"),
+        (list(enum.Enum("Topic", NAMES.tolist())), r"Topic objects.*label\.name"),
+    ],
+)
+def test_other_objects_are_refused_with_a_way_to_convert_them(names, message):
+    names = np.array(names, dtype=object)
+    for y in (tags(Y, names=names), names[Y.argmax(axis=1)]):
+        with pytest.raises(ValueError, match=message):
+            OneVsRestClassifier().fit(X, y)

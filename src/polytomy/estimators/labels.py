@@ -1,7 +1,9 @@
 """Reading y and the weights."""
 
 from dataclasses import dataclass
+from enum import Enum
 from itertools import chain
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -27,12 +29,7 @@ def read_labels(y: Any) -> Labels:
     values = _as_vector(y)
     if values.dtype == object:  # sorting every row's text would take longer than some fits
         distinct = set(values)
-        if any(is_missing(label) for label in distinct):
-            raise ValueError("y contains NaN or another missing label. Drop those rows.")
-        if len({isinstance(label, str) for label in distinct}) > 1:
-            raise ValueError(f"y mixes text and other labels: {listing(distinct)}.")
-        if any(getattr(label, "tzinfo", None) for label in distinct):
-            raise ValueError("y holds times with a time zone. Convert them to text, or remove it.")
+        _check_objects(distinct)
         classes = np.array(sorted(distinct), dtype=object)
         numbers = class_numbers(values, classes)
     else:
@@ -40,6 +37,22 @@ def read_labels(y: Any) -> Labels:
     if classes.dtype.kind not in "biuU":
         check_classification_targets(classes.repeat(3))  # thrice, or it warns of unique labels
     return Labels(classes, numbers, category_order(y, classes))
+
+
+def _check_objects(labels: set[Any]) -> None:
+    if any(is_missing(label) for label in labels):
+        raise ValueError("y contains NaN or another missing label. Drop those rows.")
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError(f"y mixes text and other labels: {listing(labels)}.")
+    if any(getattr(label, "tzinfo", None) for label in labels):
+        raise ValueError("y holds times with a time zone. Convert them to text, or remove it.")
+    if others := [item for item in labels if not isinstance(item, str | bytes | Number | np.bool_)]:
+        label = min(others, key=repr)
+        way = "label.name" if isinstance(label, Enum) else "str(label)"
+        raise ValueError(
+            f"Unknown label type: y holds {type(label).__name__} objects, such as {label!r:.60}. "
+            f"Give each label or tag as text or as an integer, for example as {way}."
+        )
 
 
 def holds_tags(y: Any) -> bool:
