@@ -11,6 +11,7 @@ from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer
 from sklearn.model_selection import _validation
 from sklearn.model_selection._search import BaseSearchCV, _yield_masked_array_for_each_param
 from sklearn.multiclass import _ConstantPredictor
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, _safe_indexing, get_tags, metadata_routing
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.class_weight import compute_class_weight
@@ -33,6 +34,12 @@ BALANCES_BY_WEIGHT = "sample_weight" in inspect.signature(compute_class_weight).
 
 # From 1.10, scikit-learn's own estimators request the sample weights that their methods take.
 RequestsWeights: Any = getattr(metadata_routing, "AutoRequestMixin", type("NoRequests", (), {}))
+
+
+def mean_as_subtracted(scaler: StandardScaler, dtype: Any) -> Array:
+    """Newer versions round a scaler's mean to the dtype of X first, which large offsets show."""
+    rounds_first = not StandardScaler().fit([[0.1]]).transform(np.full((1, 1), 0.1, np.float32))
+    return scaler.mean_.astype(dtype) if rounds_first else scaler.mean_
 
 
 def has_callbacks(learner: Any) -> bool:
@@ -226,6 +233,9 @@ class Search(BaseSearchCV):
     def _scorer_and_routes(self, X: Any, params: dict[str, Any]) -> tuple[Any, Any]:
         routes = self._get_routed_params_for_fit(_check_method_params(X, params))
         return self._get_scorers()[0], routes
+
+    def _public_scorer(self) -> Any:
+        return public_scorer(self._get_scorers()[0])
 
     def _summarise(self, candidates: list[Any], n_splits: int, trials: list[Any]) -> dict[str, Any]:
         """The fitted attributes, from each candidate's results on each split."""

@@ -4,6 +4,7 @@ Once a release has written a format, its folder is never generated again.
 """
 
 import argparse
+import inspect
 import json
 import shutil
 from pathlib import Path
@@ -39,8 +40,8 @@ def stored_layout():
     """The names that a file can use, with the fields or parameters of each type of ours."""
     layout = {name: [] for name in [*catalog.values.CODECS, *catalog.LEARNERS, *catalog.SPLITTERS]}
     layout |= {tag: list(attributes_of(tag)) for tag in PARTS}
-    for name in catalog.CLASSIFIERS:
-        layout[name] = sorted(catalog.class_named(name)(SVC()).get_params(deep=False))
+    for name in catalog.CLASSIFIERS | catalog.SEARCHES:
+        layout[name] = sorted(inspect.signature(catalog.class_named(name)).parameters)
     return layout
 
 
@@ -105,6 +106,9 @@ def examples():
     tags = np.fromiter((np.array(list("abc"))[row > 0].tolist() for row in X), dtype=object)
     tagger = OneVsRestClassifier(LinearSVC(), probability=True, threshold="f1", min_labels=1)
     yield "multilabel-calibrated", tagger.fit(X, tags), X[:8].tolist()
+    for name, kind in {"grid": polytomy.GridSearchCV, "race": polytomy.RaceSearchCV}.items():
+        search = kind(OneVsOneClassifier(SVC()), {"estimator__C": [1, 4]}, cv=2)
+        yield name, search.fit(X, y), X[:8].tolist()
     yield "table", *table_model(X, y)
     yield from with_unfitted_columns(X, y)
 

@@ -29,6 +29,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+import polytomy
 from polytomy import (
     Codebook,
     CodebookClassifier,
@@ -254,6 +255,27 @@ def test_our_parts_inside_other_objects_never_go_to_skops(model, path):
     with ZipFile(path) as archive:
         assert nodes(json.loads(archive.read("model.json")), "fit")
         assert b'"polytomy.' not in archive.read("skops/0.skops")
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (polytomy.GridSearchCV, {}),
+        (polytomy.GridSearchCV, {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro"}),
+        (polytomy.RaceSearchCV, {"scoring": "f1_macro", "cv": StratifiedKFold(3)}),
+    ],
+)
+def test_our_searches_need_no_trust(kind, options, path):
+    grid = {"estimator__C": np.array([0.01, 1]), "class_weight": [None, "balanced"]}
+    search = kind(OneVsOneClassifier(SVC()), grid, **options)
+    assert vars(reloaded(search, path)).keys() == vars(search).keys()
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    loaded = reloaded(search.fit(frame, y), path)
+    assert not uses_skops(path)
+    assert vars(loaded).keys() == vars(search).keys()
+    assert_same_answers(search, loaded, frame)
+    assert loaded.score(frame[40:], y[40:]) == search.score(frame[40:], y[40:])
+    assert pd.DataFrame(loaded.cv_results_).equals(pd.DataFrame(search.cv_results_))
 
 
 def test_untrusted_types_are_named_and_can_be_trusted(path):

@@ -39,7 +39,7 @@ def test_stored_types_change_only_with_the_format():
     assert stored_layout() == kept, "See 'Changing the format' in docs/model-files.md."
 
 
-@pytest.mark.parametrize("name", [*PARTS, *catalog.CLASSIFIERS])
+@pytest.mark.parametrize("name", [*PARTS, *catalog.CLASSIFIERS, *catalog.SEARCHES])
 def test_each_stored_type_is_in_a_kept_file(name):
     manifests = [json.loads(members_of(path)["model.json"]) for path in CURRENT.glob("*.polytomy")]
     assert nodes(manifests, name)
@@ -58,7 +58,7 @@ def test_pickle_and_skops_store_the_same_state_and_name_only_public_classes(path
     data = skops.io.dumps(model)
     named = skops.io.get_untrusted_types(data=data)
     ours = {name.rpartition(".")[2] for name in named if name.startswith("polytomy.")}
-    assert ours <= {*catalog.CLASSIFIERS, "Codebook", "TableModel"}
+    assert ours <= {*catalog.CLASSIFIERS, *catalog.SEARCHES, "Codebook", "TableModel"}
     for copy in (pickle.loads(pickle.dumps(model)), skops.io.loads(data, trusted=named)):
         assert answers(copy, X) == answers(model, X)
 

@@ -22,6 +22,7 @@ CLASSIFIERS = dict.fromkeys(
     ),
     "polytomy.estimators",
 )
+SEARCHES = dict.fromkeys(("GridSearchCV", "RaceSearchCV"), "polytomy.search")
 LEARNERS = dict.fromkeys(("SVC", "LinearSVC"), "sklearn.svm")
 LEARNERS |= dict.fromkeys(("LogisticRegression", "RidgeClassifier"), "sklearn.linear_model")
 SPLITTERS = (
@@ -39,7 +40,7 @@ SPLITTERS = (
     "StratifiedShuffleSplit",
     "TimeSeriesSplit",
 )
-_MODULES = CLASSIFIERS | LEARNERS | dict.fromkeys(SPLITTERS, "sklearn.model_selection")
+_MODULES = CLASSIFIERS | SEARCHES | LEARNERS | dict.fromkeys(SPLITTERS, "sklearn.model_selection")
 
 
 @cache
@@ -51,11 +52,14 @@ def codec(name: str) -> values.Codec:
     expect(name in _MODULES, f"type {name!r}")
     if name in CLASSIFIERS:
         return objects.classifier(class_named(name))
+    if name in SEARCHES:
+        return objects.search(class_named(name))
     return (objects.learner if name in LEARNERS else objects.splitter)(class_named(name))
 
 
 def class_named(name: str) -> type:
-    return stock_class(resolve_name(f"{_MODULES[name]}:{name}"))
+    kind = resolve_name(f"{_MODULES[name]}:{name}")
+    return kind if name in SEARCHES else stock_class(kind)  # ours derives from its namesake
 
 
 def name_of(value: Any) -> str | None:

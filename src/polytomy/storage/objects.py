@@ -1,4 +1,4 @@
-"""Codecs for fitted parts, classifiers, learners and splitters."""
+"""Codecs for fitted parts, classifiers, searches, learners and splitters."""
 
 import inspect
 import warnings
@@ -14,6 +14,19 @@ from polytomy.storage.logistic import as_installed, without_penalty
 from polytomy.storage.values import Codec, Fields
 
 ROUTED_METHODS = ("fit", "partial_fit", "score")
+SEARCH_RESULTS = (
+    "best_estimator_",
+    "best_index_",
+    "best_params_",
+    "best_score_",
+    "cv_results_",
+    "engine_",
+    "engine_reason_",
+    "feature_names_in_",
+    "multimetric_",
+    "n_splits_",
+    "refit_time_",
+)
 
 
 def part(tag: str) -> Codec:
@@ -35,6 +48,25 @@ def classifier(kind: type) -> Codec:
         if fields["fit"] is not None:
             expect(isinstance(fields["fit"], Fitted), "fitted state")
             model._fit = fields["fit"]
+        return model
+
+    return Codec(lambda model: True, split, build)
+
+
+def search(kind: type) -> Codec:
+    """Its scorer is made anew from `scoring`, so that a file need name no function."""
+
+    def split(model: Any) -> Fields:
+        results = {name: vars(model)[name] for name in SEARCH_RESULTS if name in vars(model)}
+        fields = {"params": model.get_params(deep=False), "results": results}
+        build(fields)  # so that no file is written that won't load
+        return fields
+
+    def build(fields: Fields) -> Any:
+        model, results = kind(**fields["params"]), fields["results"]
+        expect(type(results) is dict and results.keys() <= set(SEARCH_RESULTS), "search results")
+        if results:
+            vars(model).update(results, scorer_=model._public_scorer())
         return model
 
     return Codec(lambda model: True, split, build)
