@@ -106,11 +106,6 @@ def test_a_row_of_zeros(step):
     assert_agrees(model, np.vstack([SINGLE, np.zeros(3, np.float32)]), 1e-4)
 
 
-def test_min_max_scaling_rounds_as_scikit_learn_does():
-    model = make_pipeline(MinMaxScaler(), OneVsRestClassifier(logistic(1))).fit(X + 1e6, y)
-    assert_agrees(model, SINGLE + 1e6, 1e-4)
-
-
 @pytest.mark.parametrize("in_training", [False, True])
 @pytest.mark.parametrize(
     "learner",
@@ -155,11 +150,10 @@ def test_far_rows_whose_probabilities_are_all_tiny(learner, dtype):
     [
         (TfidfVectorizer(sublinear_tf=True), "sublinear_tf"),
         (TfidfVectorizer(stop_words=["of"], ngram_range=(1, 2)), "stop_words"),
-        (make_column_transformer((Binarizer(), [0, 1])), "Binarizer is wrong at the threshold"),
     ],
 )
 def test_flaws_of_skl2onnx_are_refused_though_the_sample_hides_them(step, reason):
-    rows = [f"{name} tree" for name in y] if isinstance(step, TfidfVectorizer) else X
+    rows = [f"{name} tree" for name in y]
     with pytest.raises(ExportError, match=reason):
         to_onnx(make_pipeline(step, OneVsRestClassifier(logistic(1))).fit(rows, y), rows)
 
@@ -219,6 +213,13 @@ def test_what_has_no_exact_graph_is_refused_with_the_reason(model, reason):
 def test_a_graph_too_large_for_a_file_is_refused_before_it_is_built():
     with pytest.raises(ExportError, match="only 2 GB"):
         operations.dense(sparse.csr_array((10**5, 10**5)), np.float32)
+
+
+def test_labels_that_onnx_has_no_type_for():
+    graph = assert_agrees(OneVsOneClassifier().fit(X, numbers.astype(np.longdouble)), X)
+    assert json.loads(graph.metadata_props[0].value) == [0, 1, 2, 3]
+    with pytest.raises(ExportError, match=r"UTF-8.*ud800"):
+        to_onnx(OneVsOneClassifier().fit(X, np.where(numbers, y, "\ud800")), X)
 
 
 def test_bad_arguments():

@@ -10,8 +10,8 @@ from skl2onnx.common import data_types
 from polytomy import estimators, search
 from polytomy._warnings import collected_warnings
 from polytomy.estimators.graph import answers, label_type
-from polytomy.export.learners import TENSOR_TYPES
 from polytomy.export.models import to_onnx
+from polytomy.export.steps import TENSOR_TYPES, inputs_of, write_into
 from polytomy.export.writer import OLDEST_OPSET, OPSET, Writer
 from polytomy.tensors import ExportError, Tensor
 
@@ -64,7 +64,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     model, opset = operator.raw_operator, min(container.target_opset, OPSET)
     if opset < OLDEST_OPSET:
         raise ExportError(f"polytomy's graphs need target_opset={OLDEST_OPSET} or later.")
-    inputs = {variable.full_name: _tensor(variable) for variable in operator.inputs}
+    inputs = inputs_of(operator)
     _probe(model, [*inputs.values()])
     is_raw = container.get_options(model, {"raw_scores": False}, fail=False)["raw_scores"]
     labels, values = answers(
@@ -73,14 +73,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     results = labels, values.astype(_result_type(operator))
     outputs = dict(zip(operator.output_full_names, results, strict=True))
     writer = Writer(opset, scope.get_unique_variable_name("polytomy") + "_n")
-    container.nodes += writer.nodes(outputs, {id(tensor): name for name, tensor in inputs.items()})
-    container.initializers += writer.constants
-    container.node_domain_version_pair_sets |= set(writer.domains.items())
-
-
-def _tensor(variable: Any) -> Tensor:
-    dtype = np.dtype(data_types.guess_numpy_type(variable.type))
-    return Tensor("Input", [], object if dtype.kind == "U" else dtype, column=variable.raw_name)
+    write_into(container, writer, inputs, outputs)
 
 
 def _probe(model: Any, inputs: list[Tensor]) -> None:

@@ -5,31 +5,23 @@ from typing import Any
 import numpy as np
 import skl2onnx
 from onnx import helper, numpy_helper
-from skl2onnx.common import data_types
 from skl2onnx.common._registration import get_converter
 from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import Binarizer, MaxAbsScaler
 
 from polytomy._warnings import collected_warnings
 from polytomy.engines.generic.trees import trees_of
+from polytomy.export.steps import TENSOR_TYPES, MakeWriter, own_converters
 from polytomy.tensors import ExportError, Tensor
 from polytomy.tensors.steps import is_trees
 
-TENSOR_TYPES = {
-    np.dtype(np.float32): data_types.FloatTensorType,
-    np.dtype(np.float64): data_types.DoubleTensorType,
-    np.dtype(np.int64): data_types.Int64TensorType,
-    np.dtype(bool): data_types.BooleanTensorType,
-    np.dtype(object): data_types.StringTensorType,
-}
 # skl2onnx's own choices are a locale that few servers have, and words of ASCII letters only.
 _TEXT = {"locale": "C.UTF-8"}
 _USUAL_WORDS = {"tokenexp": r"[\p{L}\p{N}_]{2,}"}
 
 
-def converted(call: Tensor, opset: int) -> Any:
+def converted(call: Tensor, opset: int, make_writer: MakeWriter) -> Any:
     """A model whose first output is the result of `call`, and whose inputs are in its order."""
     estimator, method = call.attributes["estimator"], call.attributes["method"]
     for part in estimator.get_params().values():
@@ -42,6 +34,7 @@ def converted(call: Tensor, opset: int) -> Any:
                 initial_types=_input_types(estimator, call.inputs),
                 target_opset={"": opset, "ai.onnx.ml": 3},
                 options=_options(estimator, method),
+                **own_converters(make_writer),
             )
     except (MissingConverter, MissingShapeCalculator) as error:
         raise ExportError(f"skl2onnx lacks a converter for {_named(estimator)}") from error
@@ -63,10 +56,6 @@ def _flaw(step: Any) -> str | None:
         return "has another formula for sublinear_tf"
     if isinstance(step, CountVectorizer) and step.stop_words and step.ngram_range[1] > 1:
         return "misses the n-grams that span stop_words"
-    if isinstance(step, MaxAbsScaler) and getattr(step, "clip", False):
-        return "ignores clip. Make it a step of the pipeline itself"
-    if isinstance(step, Binarizer):
-        return "is wrong at the threshold. Make it a step of the pipeline itself"
     return None
 
 

@@ -56,6 +56,11 @@ def to_onnx(model: Any, X_sample: Any) -> Any:
     except ExportError as error:
         message = f"This {type(model).__name__} can't be exported: {error}"
         raise ExportError(message.rstrip(".") + ".") from error.__cause__
+    except UnicodeEncodeError as error:
+        raise ExportError(
+            f"This {type(model).__name__} can't be exported: ONNX holds text as UTF-8, which can't "
+            f"encode {error.object!r:.60} among its labels, categories or column names."
+        ) from error
 
 
 def _pipeline_graph(model: Any, X: Any) -> Any:
@@ -122,9 +127,13 @@ def _checked_graph(
     shapes |= {names[0]: label_type(classifier)[1], names[1]: (classifier.n_classes_,)}
     graph = model_of(inputs, dict(zip(names, (labels, values), strict=True)), shapes)
     for key, items in _metadata(classifier, X if "X" in feed else None).items():
-        graph.metadata_props.add(key=key, value=json.dumps(items, default=np.generic.item))
+        graph.metadata_props.add(key=key, value=json.dumps(items, default=_plain))
     check(graph, classifier, map(prepare, _blocks(X)))
     return graph
+
+
+def _plain(number: np.generic) -> Any:
+    return float(number) if isinstance(number, np.floating) else number.item()  # for longdouble
 
 
 def _blocks(X: Any) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """From recorded tensors to ONNX's nodes."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -139,7 +140,7 @@ def _converted(call: Tensor, opset: int) -> Any:
             f"{name} needs skl2onnx, from the 'onnx' extra, and a version of scikit-learn that it "
             f"supports. Importing it failed: {error}"
         ) from error
-    return converted(call, opset)
+    return converted(call, opset, partial(Writer, opset))
 
 
 def _in_order(outputs: Sequence[Tensor], written: dict[int, str]) -> Iterator[Tensor]:

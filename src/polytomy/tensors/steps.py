@@ -1,36 +1,15 @@
 """Other libraries' estimators on tensors. X is a list, with a tensor for each input."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import (
-    Binarizer,
-    MaxAbsScaler,
-    MinMaxScaler,
-    Normalizer,
-    RobustScaler,
-    StandardScaler,
-)
 
-from polytomy.tensors.operations import finite
+from polytomy.tensors.preprocessing import has_formula, preprocessed
 from polytomy.tensors.tensor import ExportError, Tensor
-
-_SCALERS: dict[type, Callable[[Any, Any], Any]] = {
-    Binarizer: lambda s, X: np.greater(finite(X), s.threshold),
-    MaxAbsScaler: lambda s, X: X / s.scale_,
-    MinMaxScaler: lambda s, X: (X * s.scale_).astype(X.dtype) + s.min_,
-    Normalizer: lambda s, X: X / _lengths(X, s.norm),
-    RobustScaler: lambda s, X: (
-        (X - (s.center_ if s.with_centering else 0)) / (s.scale_ if s.with_scaling else 1)
-    ),
-    StandardScaler: lambda s, X: (
-        (X - (s.mean_ if s.with_mean else 0)) / (s.scale_ if s.with_std else 1)
-    ),
-}
 
 
 def call(estimator: Any, method: str, X: Sequence[Any], dtype: Any = np.float64) -> Any:
@@ -54,26 +33,13 @@ def unwrapped(model: Any) -> tuple[list[Any], Any]:
 
 
 def transformed(steps: Sequence[Any], X: Sequence[Any]) -> Sequence[Any]:
-    for is_scaler, group in groupby(_transformers(steps), lambda step: type(step) in _SCALERS):
-        if is_scaler:
-            X = [reduce(_scaled, group, as_matrix(X))]
+    """The usual steps before an SVM have formulas here, so that such a model needs no skl2onnx."""
+    for is_usual, group in groupby(_transformers(steps), has_formula):
+        if is_usual:
+            X = [reduce(preprocessed, group, as_matrix(X))]
         else:
             X = [call(make_pipeline(*group), "transform", X, _float_type(X))]
     return X
-
-
-def _scaled(X: Any, scaler: Any) -> Any:
-    """The usual steps before an SVM are written here, so that such a model needs no skl2onnx."""
-    scaled = _SCALERS[type(scaler)](scaler, X).astype(X.dtype)
-    is_clipped = getattr(scaler, "clip", False)
-    return scaled.clip(*getattr(scaler, "feature_range", (-1, 1))) if is_clipped else scaled
-
-
-def _lengths(X: Any, norm: str) -> Any:
-    """Of the rows, with 1 for those that `Normalizer` takes for zeros."""
-    reduction = {"l1": "ReduceL1", "l2": "ReduceL2", "max": "ReduceMax"}[norm]
-    lengths = abs(X).apply(reduction, axes=[1])
-    return np.where(lengths < 10 * np.finfo(X.dtype).eps, 1, lengths)
 
 
 def _transformers(steps: Sequence[Any]) -> list[Any]:
