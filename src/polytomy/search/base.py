@@ -18,7 +18,7 @@ from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.tags import is_multilabel
 from polytomy.search.accuracy import Accuracy
 from polytomy.search.candidates import Candidate, with_params
-from polytomy.search.evaluation import Routing
+from polytomy.search.routing import Routing
 from polytomy.search.trials import Setup, Split
 
 _SHARED = {

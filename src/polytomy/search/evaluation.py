@@ -7,76 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from polytomy import _sklearn
 from polytomy._progress import Advance, say
-from polytomy._threads import Memo, ThreadPool
+from polytomy._threads import ThreadPool
 from polytomy._types import Array
-from polytomy.engines import Job, choose_engine, run_tasks, with_cache
+from polytomy.engines import Job, run_tasks, with_cache
 from polytomy.engines.column_warnings import report
-from polytomy.engines.pipeline.split import is_pipeline, last_step
-from polytomy.engines.problems import with_setting
-from polytomy.estimators import (
-    CodebookClassifier,
-    OneVsOneClassifier,
-    OneVsRestClassifier,
-    OutputCodeClassifier,
-)
-from polytomy.estimators.reduction import Reduction
-from polytomy.search import bare, folds
-from polytomy.search.candidates import Candidate, Family, Member, Sorter, key_of
-from polytomy.search.folds import Pool
+from polytomy.search import folds
+from polytomy.search.candidates import Candidate, Family
+from polytomy.search.pools import Pool, pool_alone, pool_together
+from polytomy.search.routing import Routing
 from polytomy.search.sharing import SharedTrials, paths_of
 from polytomy.search.trials import Result, Setup, Split, Trial
-
-_CLASSIFIERS = CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
-
-
-def obstacle(model: Any, setting: dict[str, Any]) -> str | None:
-    """Why a candidate can't share its work, as far as that shows without the data."""
-    last = last_step(model)
-    is_ours = isinstance(last, Reduction)
-    if is_ours and type(last) not in _CLASSIFIERS:
-        return f"it is a {type(last).__name__}, whose fits share only their own work"
-    if cause := None if is_ours else bare.obstacle(last):
-        return cause
-    learner = with_setting(last._learner if is_ours else last, setting)
-    if is_ours and last.engine == "generic":
-        return choose_engine(learner, "generic", {}).cause
-    if is_pipeline(learner):
-        return "its binary learner is a Pipeline (put the steps in front of the classifier)"
-    if _sklearn.has_callbacks(model):
-        return "it has callbacks (leave out set_callbacks)"
-    if folds.has_steps(model) and _sklearn.is_pairwise(learner):
-        return "its earlier steps compute a kernel (give that to the search as X)"
-    return choose_engine(learner, "auto", {}).cause
-
-
-class Routing:
-    """Which of a search's candidates share their work, and why the others don't."""
-
-    def __init__(self, estimator: Any) -> None:
-        self.sorter, self._obstacles = Sorter(estimator), Memo()
-        self.engines: set[str] = set()  # those that have run
-        self.reasons: dict[str, None] = {}
-
-    def shared_families(self, candidates: dict[int, Candidate]) -> list[Family]:
-        """With only the members that can share their work."""
-        families = (
-            family._replace(members=[m for m in family.members if self._shares(family, m)])
-            for family in self.sorter.families(candidates)
-        )
-        return [family for family in families if family.members]
-
-    def _shares(self, family: Family, member: Member) -> bool:
-        for setting in [{name: value} for name, value in member.setting.items()] or [{}]:
-            find = partial(obstacle, family.model, setting)
-            if cause := self._obstacles.get((family.key, key_of(setting)), find):
-                self.reasons[cause] = None
-                return False
-        return True
-
-    def note(self, error: Exception) -> None:
-        self.reasons[str(error).partition("\n")[0].removesuffix(".")] = None
 
 
 class Evaluator:
@@ -138,7 +79,7 @@ class Evaluator:
         given = cache(lambda: folds.features(setup, families[0].model, split))
 
         def make(family: Family) -> Pool:
-            return folds.pool_alone(setup, number, *folds.read_fold(setup, family, split, given()))
+            return pool_alone(setup, number, *folds.read_fold(setup, family, split, given()))
 
         for family in families:
             yield family, self._remembered((family.identity, number), partial(make, family))
@@ -152,7 +93,7 @@ class Evaluator:
             return folds.read_fold(setup, family, self.splits[number], given)[0]
 
         def together() -> Pool | None:
-            return folds.pool_together(setup, {k: read(k) for k in range(len(self.splits))})
+            return pool_together(setup, {k: read(k) for k in range(len(self.splits))})
 
         if not folds.has_own_folds(family) and (
             pool := self._remembered(family.identity, together)
@@ -160,7 +101,7 @@ class Evaluator:
             yield family, pool
             return
         for number in wanted:
-            yield family, folds.pool_alone(setup, number, read(number), None)
+            yield family, pool_alone(setup, number, read(number), None)
 
     def _together(
         self,

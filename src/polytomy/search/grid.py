@@ -10,7 +10,8 @@ from polytomy import _sklearn
 from polytomy._progress import progress
 from polytomy.estimators.base import keep
 from polytomy.search.base import SharedSearch, fill_docstring, list_splits
-from polytomy.search.evaluation import Evaluator, Routing
+from polytomy.search.evaluation import Evaluator
+from polytomy.search.routing import Routing
 from polytomy.search.trials import Trial
 
 

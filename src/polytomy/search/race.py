@@ -20,9 +20,10 @@ from polytomy.estimators.labels import read_labels
 from polytomy.estimators.tags import is_multilabel
 from polytomy.probability import checked_groups, make_folds
 from polytomy.search.base import SharedSearch, fill_docstring, list_splits
-from polytomy.search.evaluation import Evaluator, Routing
+from polytomy.search.evaluation import Evaluator
 from polytomy.search.heat import Heat
 from polytomy.search.ranges import Point, Space, make_space
+from polytomy.search.routing import Routing
 from polytomy.search.trials import Setup, Split
 
 _FIRST_ROWS, _ROWS_PER_CLASS = 2000, 20  # in the first subsample, at least

@@ -19,8 +19,9 @@ from polytomy.engines.interface import ColumnWarning, FittedPath, RunBlocks
 from polytomy.search.accuracy import Accuracy
 from polytomy.search.answers import PathAnswers, Responses
 from polytomy.search.candidates import Candidate, Family, Member, key_of, with_params
-from polytomy.search.folds import Fold, Pool, has_own_folds
+from polytomy.search.folds import Fold, has_own_folds
 from polytomy.search.held_out import HeldOutModel
+from polytomy.search.pools import Pool
 from polytomy.search.replay import ReplayedAnswers
 from polytomy.search.trials import Result, Sample, Setup
 

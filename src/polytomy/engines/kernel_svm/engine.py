@@ -79,10 +79,14 @@ class KernelEngine(Engine):
 
     @cached_property
     def _preprocessor(self) -> Preprocessor:
-        settings = self.problems.search.settings if self.problems.search else ()
-        given = [value for new in settings if not isinstance(value := new.get("gamma", 0), str)]
-        largest = max([self.gammas.max(), *given])
-        return Preprocessor.of(self.problems.X, self.centre, self.kernel, largest)
+        X, search = self.problems.X, self.problems.search
+        prepare = partial(Preprocessor.of, X, self.centre, self.kernel)
+        if not search:
+            return prepare(self.gammas.max())
+        given = (new.get("gamma", 0) for new in search.settings)
+        largest = max([self.gammas.max(), *(item for item in given if not isinstance(item, str))])
+        # A candidate with folds of its own solves on fewer rows than the search has.
+        return search.shared.get((X.shape, largest), partial(prepare, largest))
 
     def blocks(self, columns: Array) -> list[Array]:
         return self.grouping.split(columns)

@@ -96,17 +96,17 @@ class KernelCache:
         """coefs @ K[points, targets]. `keep` says whether these rows are worth caching."""
         self.clock += 1
         is_hit = self.slots[points] >= 0
-        hits, wanted = self.slots[points[is_hit]], np.flatnonzero(keep & ~is_hit)
+        hits, misses = self.slots[points[is_hit]], np.flatnonzero(~is_hit)
         self.last_used[hits] = self.clock
-        slots = self._make_room(points[wanted])
-        kept, rest = wanted[: len(slots)], self.slots[points] < 0
+        slots = self._make_room(points[misses]) if keep else misses[:0]
+        kept, rest = misses[: len(slots)], misses[len(slots) :]
         kernel = self.on_reading, gamma
         total = sum_rows(self.store, hits, coefs[is_hit], kernel, self.threads, len(self.rows))
         if len(kept):
             total += self._new_rows(points[kept], coefs[kept], gamma, slots=slots)
-        if rest.any() and len(targets) < 0.9 * len(total):  # few enough to be worth gathering
+        if len(rest) and len(targets) < 0.9 * len(total):  # few enough to be worth gathering
             return total[targets] + self._new_rows(points[rest], coefs[rest], gamma, among=targets)
-        if rest.any():
+        if len(rest):
             total += self._new_rows(points[rest], coefs[rest], gamma)
         return total[targets]
 
