@@ -256,6 +256,21 @@ def test_coefficients_are_zero_until_a_second_class_is_seen():
     np.testing.assert_array_equal(model.intercept_, np.zeros(4))
 
 
+def test_constant_labels_have_their_scores_as_intercepts():
+    X, Y = blobs()[0][:2], [[1, 0, 1], [1, 0, 1]]
+    with pytest.warns(UserWarning, match="present in all"):
+        fitted = OneVsRestClassifier(SGDClassifier()).fit(X, Y)
+    for model in (fitted, OneVsRestClassifier(SGDClassifier()).partial_fit(X, Y)):
+        np.testing.assert_array_equal(X @ model.coef_.T + model.intercept_, [[1, -1, 1]] * 2)
+
+
+def test_a_multilabel_model_refuses_costs_that_are_set_after_the_fit():
+    X, y = blobs()
+    model = OneVsRestClassifier(GaussianNB()).fit(X, np.eye(4)[y])
+    with pytest.raises(ValueError, match="costs is for one class per row"):
+        model.set_params(costs=1 - np.eye(4)).predict(X)
+
+
 def test_a_binary_svm_shows_its_balanced_class_weights():
     X, y = blobs()
     model = OneVsRestClassifier(SVC(class_weight="balanced")).fit(X, y)

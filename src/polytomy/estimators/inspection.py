@@ -13,6 +13,7 @@ from polytomy._rows import count_rows
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines import Targets
+from polytomy.engines.generic.models import is_linear
 from polytomy.engines.linear_models import all_terms
 from polytomy.engines.pipeline import split
 from polytomy.engines.pipeline.models import PipelineModels
@@ -69,10 +70,10 @@ def _constant_model(score: int) -> Any:
 
 def linear_terms(fitted: Fitted) -> tuple[Any, Array]:
     """The coefficients and intercepts of all columns. An unfitted one has only a constant."""
-    task, n_columns = fitted.task, fitted.task.codebook.shape[1]
-    if fitted.models is None and any(hasattr(item, "coef_") for item in fitted.pending.values()):
-        return np.zeros((n_columns, fitted.n_features or 0)), np.zeros(n_columns)
-    return all_terms(fitted.models, task.columns, task.constant_scores())
+    constants = fitted.task.constant_scores()
+    if fitted.models is None and is_linear(fitted.learner):
+        return np.zeros((len(constants), fitted.n_features or 0)), constants.astype(np.float64)
+    return all_terms(fitted.models, fitted.task.columns, constants)
 
 
 def explain(predictor: ClassPredictor | LabelPredictor, X: Any) -> Any:

@@ -24,7 +24,6 @@ from polytomy.estimators.scoring import checked, map_blocks, row_blocks
 from polytomy.estimators.task import Supervision
 from polytomy.estimators.thresholds import is_f1
 from polytomy.estimators.training import Training
-from polytomy.estimators.trees.problems import TreeProblems
 from polytomy.probability import (
     Fold,
     LabelScores,
@@ -97,7 +96,7 @@ def _averages(options: Options, data: Training, learner: Any) -> bool:
     if not (options.probability and (is_automatic or options.calibration == "ensemble")):
         return False
     choice = choose_engine(learner, "auto", data.params)  # so that `engine` changes no result
-    is_possible = choice.engine.has_linear_models and not options.tree
+    is_possible = choice.engine.has_linear_models and options.structure.is_flat
     if not (is_possible or is_automatic):
         raise ValueError(
             "calibration='ensemble' averages the folds' coefficients, so it needs flat one-vs-rest "
@@ -140,7 +139,7 @@ def _hold_out(
     held_out = fit_folds(choice.engine(problems), folds, options.schedule, keeps_models=averages)
     parts = _score(held_out, folds, problems, truth[:, tested], options.n_jobs)
     scores = LabelScores.gathered(parts).renumbered(tested)
-    if options.tree and options.probability:
+    if options.probability and not problems.is_flat:
         others = _passed_over(held_out, folds, problems.X).renumbered(tested)
     if not averages:
         return scores, others, None
@@ -170,7 +169,7 @@ def _score(
 ) -> Iterator[LabelScores]:
     weights = _evidence(folds, problems.weights)
 
-    is_tree = isinstance(problems, TreeProblems)
+    is_tree = not problems.is_flat
 
     def score(piece: tuple[Any, Array]) -> LabelScores:
         fold, rows = piece

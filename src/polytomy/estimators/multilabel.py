@@ -101,8 +101,7 @@ def supervise(task: Multilabel, indicator: sparse.csr_array, weights: Array | No
 
 def constant_labels(options: Options, data: Training, tagging: Tagging) -> Array:
     """+1 for a label that all the rows with any weight have, and -1 for one that none has."""
-    if options.costs is not None:
-        raise ValueError("costs is for one class per row, but y is multilabel. See threshold.")
+    check_no_costs(options.costs)
     n_rows = tagging.indicator.shape[0]
     data.check_rows(n_rows, options.estimator)
     counted = np.ones(n_rows) if data.weights is None else 1.0 * (data.weights > 0)
@@ -112,6 +111,11 @@ def constant_labels(options: Options, data: Training, tagging: Tagging) -> Array
     if isinstance(options.class_weight, dict):
         holders *= listed_factors(options.class_weight, tagging.classes) > 0
     return (holders == counted.sum()).astype(np.int8) - (holders == 0)
+
+
+def check_no_costs(costs: Any) -> None:
+    if costs is not None:
+        raise ValueError("costs is for one class per row, but y is multilabel. See threshold.")
 
 
 def shares(supervision: Supervision) -> Array:

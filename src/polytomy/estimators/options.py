@@ -74,9 +74,5 @@ class Options:
                 raise ValueError(f"{name} must be {expected}; got {getattr(self, name)!r}.")
 
     @property
-    def tree(self) -> bool:
-        return not self.structure.is_flat
-
-    @property
     def schedule(self) -> Schedule:
         return Schedule(self.n_jobs, self.memory, self.verbose)

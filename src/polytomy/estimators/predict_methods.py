@@ -15,7 +15,7 @@ from polytomy.estimators.docstrings import fill_docstring
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.labels import read_weights
-from polytomy.estimators.multilabel import Multilabel
+from polytomy.estimators.multilabel import Multilabel, check_no_costs
 from polytomy.estimators.prediction import ClassPredictor
 from polytomy.estimators.scoring import join_rows, read_X, stack_rows, through_steps
 from polytomy.estimators.thresholds import check_unused
@@ -168,6 +168,7 @@ class PredictMethods(BaseReduction):
     def _predictor(self, fitted: Fitted) -> ClassPredictor | LabelPredictor:
         task, costs = fitted.task, self.costs
         if isinstance(task, Multilabel):
+            check_no_costs(costs)
             return LabelPredictor(fitted, task, self.n_jobs, self.threshold, self.min_labels)
         check_unused(self.threshold, self.min_labels)
         normalises = self._normalises(fitted)

@@ -77,20 +77,24 @@ def _remove_labels(
 
 def _drop_labels(earlier: Fitted, task: Multilabel, remaining: Array) -> Fitted:
     places = np.flatnonzero(np.isin(task.columns, remaining))
-    calibrator, cutoffs, prints = (
-        earlier.label_calibrator,
-        earlier.f1_thresholds,
-        earlier.fingerprints,
-    )
-    waiting = np.flatnonzero(np.isin(remaining, list(earlier.pending))).tolist()
+    calibrator, cutoffs = earlier.label_calibrator, earlier.f1_thresholds
     return replace(
-        earlier,
+        _narrowed(earlier, remaining, remaining),
         task=Multilabel.of(task.codebook.classes[remaining], task.constants[remaining], task.form),
         models=earlier.models.take(places) if earlier.models and len(places) else None,
         label_calibrator=calibrator.take(places) if calibrator else None,
         f1_thresholds=None if cutoffs is None else cutoffs[places],
-        fingerprints=None if prints is None else prints[remaining],
-        pending={label: earlier.pending[remaining[label]] for label in waiting},
+    )
+
+
+def _narrowed(earlier: Fitted, classes: Array, columns: Array) -> Fitted:
+    """With the fingerprints of only some classes, and the waiting learners of only some columns."""
+    prints, pending = earlier.fingerprints, earlier.pending
+    waiting = np.flatnonzero(np.isin(columns, list(pending))).tolist()
+    return replace(
+        earlier,
+        fingerprints=None if prints is None else prints[classes],
+        pending={place: pending[columns[place]] for place in waiting},
     )
 
 
@@ -177,12 +181,9 @@ def _drop_pairs(options: Options, earlier: Fitted, remaining: Array) -> Fitted:
     columns = np.searchsorted(kept, task.columns[is_kept])
     renumber = np.full(code.n_classes + 1, -1)
     renumber[remaining] = np.arange(len(remaining))
-    waiting = np.flatnonzero(np.isin(kept, list(earlier.pending))).tolist()
     return replace(
-        earlier,
+        _narrowed(earlier, remaining, kept),
         task=Multiclass(codebook, columns, task.totals[remaining], task.first_rows[remaining]),
         models=earlier.models.take(np.flatnonzero(is_kept)),
         row_classes=renumber[earlier.row_classes],
-        fingerprints=None if earlier.fingerprints is None else earlier.fingerprints[remaining],
-        pending={column: earlier.pending[kept[column]] for column in waiting},
     )

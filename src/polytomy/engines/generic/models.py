@@ -221,7 +221,7 @@ class GenericModels(BinaryModels):
         return self.learner(column)
 
     def as_linear(self) -> LinearModels | None:
-        if self.linear is None and all(_is_linear(model) for model in self.learners):
+        if self.linear is None and all(is_linear(model) for model in self.learners):
             return _stack(self.learners)  # they score for themselves, but have coefficients to show
         return self.linear
 
@@ -245,7 +245,7 @@ class GenericModels(BinaryModels):
             expect(self.linear.n_columns == self.n_columns, "coefficients")
 
 
-def _is_linear(model: Any) -> bool:
+def is_linear(model: Any) -> bool:
     return stock_name(_sklearn.stock_class(type(model))) in _LINEAR
 
 
