@@ -142,3 +142,14 @@ def test_data_that_does_not_suit(model):
         plot.binary_problems(model, np.hstack([X, X]), y)
     with pytest.raises(ValueError, match="none of the model's classes"):
         plot.pair_difficulty(model, X, codes)
+
+
+def test_counts_may_be_numpys_integers(model):
+    assert len(plot.pair_difficulty(model, X, y, max_classes=np.int64(2)).get_yticklabels()) == 2
+    (curve,) = plot.reliability(model, X, y, n_bins=np.int64(3)).containers
+    assert len(curve[0].get_xdata()) == 3
+
+
+def test_an_unfitted_classifier_has_no_codebook_to_draw():
+    with pytest.raises(ValueError, match="not fitted"):
+        plot.codebook(CodebookClassifier())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils import check_array, gen_batches
+from sklearn.utils.validation import check_is_fitted
 
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
@@ -42,6 +43,8 @@ def codebook(
     ValueError
         If `columns` is empty or out of range.
     """
+    if hasattr(codebook, "fit"):
+        check_is_fitted(codebook)
     book = getattr(codebook, "codebook_", codebook)
     book = book if isinstance(book, Codebook) else Codebook(book)
     n_classes, n_columns = book.splits.n_classes, book.splits.n_columns

@@ -1,5 +1,6 @@
 """Pictures of how a fitted classifier does on held-out rows."""
 
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def reliability(
     ValueError
         If the model has no probabilities, or y has none of its classes.
     """
-    check_scalar(n_bins, "n_bins", int, min_val=1)
+    check_scalar(n_bins, "n_bins", Integral, min_val=1)
     truth = class_numbers(model, X, y)
     if not hasattr(model, "predict_proba"):
         raise ValueError("A reliability diagram needs a model fitted with probability=True.")
@@ -123,7 +124,7 @@ def pair_difficulty(
         If y has none of the model's classes.
     """
     if max_classes is not None:
-        check_scalar(max_classes, "max_classes", int, min_val=2)
+        check_scalar(max_classes, "max_classes", Integral, min_val=2)
     truth = class_numbers(model, X, y)
     errors = _pair_errors(_class_scores(model, X), truth)
     is_part = max_classes is not None and len(errors) > max_classes
