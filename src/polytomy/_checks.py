@@ -42,3 +42,9 @@ def expect_array(array: Any, what: str, shape: tuple[int | None, ...], kinds: st
         expect(np.all(np.diff(array.indptr) >= 0), what)  # SciPy skips this for an empty matrix
         array = array.data
     expect(array.dtype.kind != "f" or np.isfinite(array).all(), what)
+
+
+def expect_strings(values: Any, what: str) -> None:
+    """Expect a tuple of distinct strings."""
+    expect(isinstance(values, tuple) and all(isinstance(value, str) for value in values), what)
+    expect(len(set(values)) == len(values), what)

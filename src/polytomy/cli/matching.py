@@ -12,7 +12,7 @@ import pandas as pd
 from polytomy.cli.inputs import opened
 from polytomy.tables import Pairs, ReadOptions, Table, TableModel
 from polytomy.tables.cells import as_text
-from polytomy.tables.parts import parse_pairs
+from polytomy.tables.features import parse_pairs
 from polytomy.tables.tags import tags_of
 
 _ROWS_TO_JUDGE = 1000

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from polytomy._checks import expect
 from polytomy._types import Array
-from polytomy.tables.parts import Categories, Characters, Numbers, Pairs, Words
+from polytomy.tables.features import Categories, Characters, Numbers, Pairs, Words
 
 Part = Numbers | Categories | Words | Pairs
 _SINGLE_COLUMN_PARTS: dict[str, Any] = {"category": Categories, "text": Words, "sparse": Pairs}

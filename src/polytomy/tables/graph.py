@@ -10,7 +10,7 @@ from polytomy._checks import listing
 from polytomy._types import Array
 from polytomy.tables.cells import as_text
 from polytomy.tables.encoding import Encoding
-from polytomy.tables.parts import Categories, Numbers
+from polytomy.tables.features import Categories, Numbers
 from polytomy.tables.schema import Schema
 from polytomy.tensors import ExportError, Tensor
 

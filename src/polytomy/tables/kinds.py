@@ -7,8 +7,8 @@ import pandas as pd
 
 from polytomy._types import Array
 from polytomy.tables import cells
+from polytomy.tables.features import UNSPACED
 from polytomy.tables.notes import note
-from polytomy.tables.parts import UNSPACED
 
 # Columns of these kinds are left out: they tell nothing, or nothing that holds for new rows.
 USELESS = {

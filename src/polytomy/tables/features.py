@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
-from polytomy._checks import expect, expect_array
+from polytomy._checks import expect, expect_array, expect_strings
 from polytomy._types import Array
 from polytomy.tables import cells
 from polytomy.tables.notes import note
@@ -26,12 +26,6 @@ UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+"
 _TERMS: dict[str, Any] = {"token_pattern": _TOKEN, "ngram_range": (1, 2), "max_features": 50_000}
 _N_GRAMS = {"analyzer": "char_wb", "ngram_range": (2, 5), "dtype": np.float64}
-
-
-def expect_strings(values: Any, what: str) -> None:
-    """Expect a tuple of distinct strings."""
-    expect(isinstance(values, tuple) and all(isinstance(value, str) for value in values), what)
-    expect(len(set(values)) == len(values), what)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +109,7 @@ class Words:
 
     @classmethod
     def learn(cls, column: pd.Series) -> Self:
-        # In a large collection most terms occur once, and would only make every model bigger.
-        tfidf = TfidfVectorizer(min_df=2 if len(column) >= 1000 else 1, **_TERMS)
+        tfidf = TfidfVectorizer(min_df=_fewest_texts(column), **_TERMS)
         try:
             tfidf.fit(cells.as_text(column))
         except ValueError:  # there are no terms
@@ -155,7 +148,7 @@ class Characters(Words):
         counts = _by_word(texts, counter.fit_transform)
         n_texts = np.bincount(counts.indices)
         kept = np.sort(np.argsort(-n_texts, kind="stable")[: _TERMS["max_features"]])
-        kept = kept[n_texts[kept] >= (2 if len(column) >= 1000 else 1)]
+        kept = kept[n_texts[kept] >= _fewest_texts(column)]
         idf = 1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))
         return cls(str(column.name), tuple(counter.get_feature_names_out()[kept]), idf)
 
@@ -169,6 +162,11 @@ class Characters(Words):
     @cached_property
     def _counter(self) -> CountVectorizer:
         return CountVectorizer(vocabulary=self.terms, **_N_GRAMS)
+
+
+def _fewest_texts(column: pd.Series) -> int:
+    """In a large collection most terms occur once, and would only make every model bigger."""
+    return 2 if len(column) >= 1000 else 1
 
 
 def _by_word(texts: Array, count: Callable[[Any], Any]) -> Any:
