@@ -1,5 +1,6 @@
 """Every route to a kernel model's scores and classes gives the same answers."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from dirty_data import dirty
 from samples import blobs
 from scipy import sparse
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier
 from polytomy.engines.kernel_svm import models, scorer, winners
@@ -133,12 +134,38 @@ def test_hashed_features_cost_only_their_non_zeros(kernel):
     y, svc = np.arange(90) % 3, SVC(kernel=kernel, gamma=0.2, tol=1e-8)
     generic = OneVsOneClassifier(svc, engine="generic").fit(narrow[:90].toarray(), y)
     model = OneVsOneClassifier(svc).fit(X[:90], y)
+    assert len(pickle.dumps(model)) < 2**17
     tracemalloc.start()
     scores = model.column_scores(X[90:])  # these rows have features that no vector has
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**24
     np.testing.assert_allclose(scores, generic.column_scores(narrow[90:].toarray()), atol=1e-5)
+
+
+def test_a_linear_model_copies_nothing_as_wide_as_its_features_for_a_row():
+    narrow = sparse.random_array((30, 900), density=0.02, random_state=0, format="csr")
+    X = sparse.csr_array((narrow.data, narrow.indices * 2**10, narrow.indptr), (30, 2**20))
+    model = OneVsOneClassifier(LinearSVC()).fit(X, np.arange(30) % 3)
+    model.predict(X[:1])
+    tracemalloc.start()
+    model.predict(X[1:2])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20
+
+
+@pytest.mark.parametrize("after", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("before", [np.asarray, sparse.csr_array])
+def test_kept_columns_follow_a_new_centre_in_either_storage(before, after):
+    X, y = blobs(4, spread=1.5)
+    X, svc = X + 5, SVC(kernel="linear", tol=1e-8)
+    model = OneVsOneClassifier(svc).fit(before(X[y < 3]), y[y < 3]).add_classes(after(X), y)
+    generic = OneVsOneClassifier(svc, engine="generic").fit(X, y)
+    np.testing.assert_allclose(model.column_scores(X), generic.column_scores(X), atol=1e-3)
+    np.testing.assert_allclose(
+        model.intercept_, [e.intercept_[0] for e in generic.estimators_], atol=1e-3
+    )
 
 
 def test_predicting_leaves_the_scores_alone(search):

@@ -18,7 +18,9 @@ def compressed(matrix: sparse.csr_array) -> Compressed:
 
 def dense_product(left: sparse.csr_array, right: sparse.csr_array, out: Array) -> None:
     """`out = left @ right`. SciPy would build a sparse result first, at several times the cost."""
-    _multiply(*compressed(left), *compressed(right), out)
+    # No copy of `right`, which may have millions of rows where `left` reads a few.
+    starts, columns = (part.view(f"u{part.itemsize}") for part in (right.indptr, right.indices))
+    _multiply(*compressed(left), starts, columns, right.data, out)
 
 
 @compiled

@@ -10,6 +10,7 @@ from polytomy._types import Array
 from polytomy.engines.graph import affine
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.kernel_svm.models import KernelModels
+from polytomy.engines.kernel_svm.points import flattened
 from polytomy.tensors.operations import adding, dense, is_worth_dense, runs, sparse_product
 
 # A row this far out has kernel values of 0, and still a finite square.
@@ -25,7 +26,7 @@ def block_rows(models: KernelModels) -> int:
     """Few enough that their kernel values stay in the cache, but enough for a fast product."""
     n_values = models.coef.nnz if np.ptp(models.gammas) else len(models.rows)
     n_values += models.n_columns + len(models.rows) * len(_far(models))
-    fewest = int(np.clip(2**24 // n_values, 1, 16 if len(models.centre) <= _NARROW else 64))
+    fewest = int(np.clip(2**24 // n_values, 1, 16 if models.n_features <= _NARROW else 64))
     return max(fewest, min(_VALUES_AT_ONCE // n_values // 16 * 16, 256))
 
 
@@ -35,11 +36,13 @@ def scores(models: KernelModels, X: Any) -> Any:
     is_single = kernel.name == "rbf" and models._scores_in_float32(X)
     dtype = np.float32 if is_single else np.float64
     if kernel.name == "linear":
-        return affine(X.astype(dtype) - models.centre, models._weights, models.intercepts)
+        return affine(
+            X.astype(dtype) - flattened(models.centre), models._weights, models.intercepts
+        )
     if not models.coef.nnz:
         return affine(
             X.astype(dtype),
-            sparse.csr_array((models.n_columns, len(models.centre))),
+            sparse.csr_array((models.n_columns, models.n_features)),
             models.intercepts,
         )
     if kernel.name == "precomputed":
@@ -73,11 +76,13 @@ def _products(models: KernelModels, X: Any, dtype: Any, gamma: float) -> Any:
 
 def _points(models: KernelModels, X: Any, dtype: Any) -> tuple[Any, Array]:
     """Centred rows [x, |x|^2] and columns [2v, -1, -|v|^2] for the vectors, of near features."""
-    near = np.delete(np.arange(len(models.centre)), _far(models))
-    centre = models.centre[near].astype(X.dtype)  # any centre will do, and this one is exact
+    near = np.delete(np.arange(models.n_features), _far(models))
+    centre = flattened(models.centre)[near].astype(
+        X.dtype
+    )  # any centre will do, and this one is exact
     vectors = dense(models.vectors, np.float64)[:, near] - centre
     queries = np.vstack([2 * vectors.T, -np.ones(len(vectors)), -np.square(vectors).sum(axis=1)])
-    X = X[:, near] if len(near) < len(models.centre) else X
+    X = X[:, near] if len(near) < models.n_features else X
     X = (X.astype(dtype) - centre).clip(-_FARTHEST[np.dtype(dtype)], _FARTHEST[np.dtype(dtype)])
     return np.concatenate([X, X.apply("ReduceSumSquare", axes=[1])], axis=1), queries
 
@@ -117,7 +122,7 @@ def _summed(models: KernelModels, values: Any) -> Any:
 
 
 def _copies_pay(models: KernelModels) -> bool:
-    n_features = len(models.centre)
+    n_features = models.n_features
     is_small = n_features <= _NARROW and models.coef.nnz * n_features <= _MOST_COPIED
     return is_small and models.kernel.name == "rbf" and not len(_far(models))
 

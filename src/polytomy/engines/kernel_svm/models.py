@@ -15,7 +15,7 @@ from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines.interface import BinaryModels
 from polytomy.engines.kernel_svm.kernel import Kernel
-from polytomy.engines.kernel_svm.points import PrecomputedPoints, Preprocessor
+from polytomy.engines.kernel_svm.points import PrecomputedPoints, Preprocessor, flattened
 from polytomy.engines.kernel_svm.scorer import Scorer
 from polytomy.engines.kernel_svm.winners import WinnerSearch, has_many_classes
 from polytomy.engines.linear_models import LinearModels
@@ -45,7 +45,7 @@ class KernelModels(BinaryModels):
     rows: Array  # each support vector's training row, sorted by class
     classes: Array  # a number that the vectors of one class share
     vectors: Any  # as they were given; None for a precomputed kernel
-    centre: Array  # subtracted from the vectors and from X
+    centre: Any  # subtracted from the vectors and from X; an array, or one sparse row
     coef: sparse.csr_array  # vectors x columns
     intercepts: Array
     gammas: Array
@@ -60,7 +60,7 @@ class KernelModels(BinaryModels):
         kernel: Kernel,
         X: Any,
         targets: Targets,
-        centre: Array,
+        centre: Any,
     ) -> Self:
         def joined(name: str) -> Array:
             return np.concatenate([getattr(part, name) for part in parts])
@@ -86,6 +86,10 @@ class KernelModels(BinaryModels):
     def n_columns(self) -> int:
         return len(self.intercepts)
 
+    @property
+    def n_features(self) -> int:
+        return self.centre.shape[-1]
+
     @cached_property
     def _width(self) -> float:
         """The values that a support vector holds, on average."""
@@ -93,8 +97,8 @@ class KernelModels(BinaryModels):
 
     def block_rows(self) -> int:
         """Few enough to stay in cache, but enough to pay for reading wide vectors."""
-        rows = 256 if len(self.centre) >= 128 else 128
-        work = 1 + self.coef.nnz + len(self.rows) * min(len(self.centre), 1024) // 16  # for a row
+        rows = 256 if self.n_features >= 128 else 128
+        work = 1 + self.coef.nnz + len(self.rows) * min(self.n_features, 1024) // 16  # for a row
         rows = max(rows, min(2**18 // work * 8, 2048))
         return max(min(rows, 2**24 // self.n_columns // 8 * 8), 8)
 
@@ -115,7 +119,7 @@ class KernelModels(BinaryModels):
         """Whether a linear kernel's weights are cheaper to apply than its support vectors."""
         if self.kernel.name != "linear" or self._preprocessor.features is not None:
             return False
-        return (self.n_columns - len(self.rows)) * len(self.centre) < 4 * self.coef.nnz
+        return (self.n_columns - len(self.rows)) * self.n_features < 4 * self.coef.nnz
 
     def _scores_in_float32(self, X: Any) -> bool:
         return X.dtype == np.float32 and self._suits_float32
@@ -217,11 +221,12 @@ class KernelModels(BinaryModels):
     def _by_column(self) -> sparse.csc_array:
         return self.coef.tocsc()
 
-    def _intercepts_about(self, centre: Array | float) -> Array:
-        """The intercepts for X centred elsewhere. Only the linear kernel's depend on it."""
+    def _intercepts_about(self, centre: Any) -> Array:
+        """The intercepts for another centre, or None. Only the linear kernel's depend on it."""
         if self.kernel.name != "linear":
             return self.intercepts
-        return self.intercepts + self._weights @ (centre - self.centre)
+        shift = -self.centre if centre is None else centre - self.centre
+        return self.intercepts + flattened(self._weights @ shift.T)
 
     @cached_property
     def _weights(self) -> Any:
@@ -229,15 +234,15 @@ class KernelModels(BinaryModels):
         weights = self.coef.T @ self._preprocessor.transform(self.vectors, np.float64).points
         if (features := self._preprocessor.features) is None:
             return weights
-        weights, shape = weights.tocsr(), (self.n_columns, len(self.centre))
+        weights, shape = weights.tocsr(), (self.n_columns, self.n_features)
         return sparse.csr_array((weights.data, features[weights.indices], weights.indptr), shape)
 
     def as_linear(self) -> LinearModels | None:
         if self.kernel.name != "linear":
             return None
-        return LinearModels(self._weights, self._intercepts_about(0.0), self.n_iter)
+        return LinearModels(self._weights, self._intercepts_about(None), self.n_iter)
 
-    def duals(self, centre: Array) -> Duals:
+    def duals(self, centre: Any) -> Duals:
         coef = self._by_column
         entries = np.diff(coef.indptr), self.rows[coef.indices], coef.data
         return Duals(
@@ -250,18 +255,18 @@ class KernelModels(BinaryModels):
         order = np.lexsort((self.rows[vectors], coefs > 0))  # as LIBSVM: by side, then by row
         vectors, coefs = vectors[order], coefs[order]
         svc = _sklearn.fitted_shell(learner, sparse.issparse(self.vectors))
-        intercept = self._shared.get("uncentred", lambda: self._intercepts_about(0.0))
+        intercept = self._shared.get("uncentred", lambda: self._intercepts_about(None))
         _sklearn.load_svc(svc, float(self.gammas[column]), coefs, intercept[column])
         svc.support_ = np.searchsorted(rows, self.rows[vectors]).astype(np.int32)
         if self.vectors is not None:
             points = self.vectors[vectors].astype(np.float64)
             svc.support_vectors_ = _sklearn.libsvm_matrix(points)
-        svc.n_features_in_ = len(rows) if self.vectors is None else len(self.centre)
+        svc.n_features_in_ = len(rows) if self.vectors is None else self.n_features
         svc.shape_fit_, svc.n_iter_ = (len(rows), svc.n_features_in_), self.n_iter[[column]]
         return svc
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
-        expect(len(self.centre) == n_features, "number of features")
+        expect(self.n_features == n_features, "number of features")
         expect(np.all((self.rows >= 0) & (self.rows < n_rows)), "support vectors")
         expect(self.vectors is not None or n_rows == n_features, "number of features")
 
@@ -269,11 +274,12 @@ class KernelModels(BinaryModels):
         expect(isinstance(self.kernel, Kernel), "kernel")
         expect_array(self.rows, "support vectors", (None,), "i")
         expect_array(self.classes, "support vectors", self.rows.shape, "i")
-        expect_array(self.centre, "centre", (None,), "f")
+        is_row = isinstance(self.centre, sparse.csr_array)
+        expect_array(self.centre, "centre", (1, None) if is_row else (None,), "f")
         expect((self.vectors is None) == (self.kernel.name == "precomputed"), "support vectors")
         if self.vectors is not None:
             expect(isinstance(self.vectors, np.ndarray | sparse.csr_array), "support vectors")
-            expect_array(self.vectors, "support vectors", (len(self.rows), len(self.centre)), "f")
+            expect_array(self.vectors, "support vectors", (len(self.rows), self.n_features), "f")
         expect_array(self.intercepts, "intercepts", (None,), "f")
         expect(isinstance(self.coef, sparse.csr_array) and self.n_columns, "dual coefficients")
         expect_array(self.coef, "dual coefficients", (len(self.rows), self.n_columns), "f")

@@ -144,11 +144,13 @@ class Preprocessor:
     far: Array  # features so many kernel widths across that their squares would cancel to noise
 
     @classmethod
-    def of(cls, X: Any, centre: Array, kernel: Kernel, gamma: float) -> Self:
+    def of(cls, X: Any, centre: Any, kernel: Kernel, gamma: float) -> Self:
         features, far, distances = None, np.zeros(0, np.intp), kernel.name == "rbf"
         if sparse.issparse(X) and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]:
             features = np.unique(X.indices)
-            X, centre = _narrowed(X, features), np.append(centre[features], 0)
+            X, centre = _narrowed(X, features), _narrowed(centre.reshape(1, -1), features)
+            centre = np.append(flattened(centre)[:-1], 0)
+        centre = flattened(centre)
         limit = _FARTHEST / np.sqrt(max(gamma, 1e-300))
         if distances and X.size and float(X.max()) - float(X.min()) > limit:
             ends = np.reshape([_dense(X.max(axis=0)), _dense(X.min(axis=0))], (2, -1))
@@ -173,6 +175,10 @@ def _dense(X: Any) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
+def flattened(X: Any) -> Array:
+    return _dense(X).ravel()
+
+
 def _narrowed(X: Any, features: Array) -> sparse.csr_array:
     """Some features, and one more for the length of all the others, so that norms are kept.
 
@@ -188,15 +194,18 @@ def _narrowed(X: Any, features: Array) -> sparse.csr_array:
     return sparse.csr_array((np.append(X.data[is_kept], rest[rows]), at), (X.shape[0], width + 1))
 
 
-def find_centre(X: Any, rows: Array, kernel: Kernel) -> Array:
-    """The median of a few rows. An outlier can't move it, and a sparse feature stays sparse."""
-    centre = np.zeros(X.shape[1])
+def find_centre(X: Any, rows: Array, kernel: Kernel) -> Any:
+    """The median of a few rows. An outlier can't move it, and a sparse feature stays sparse.
+
+    For sparse X it is a sparse row, so that a model's size doesn't follow the width.
+    """
+    shape = 1, X.shape[1]
     if not kernel.ignores_shifts:
-        return centre
+        return sparse.csr_array(shape) if sparse.issparse(X) else np.zeros(X.shape[1])
     sample = X[rows[(np.arange(_CENTRE_ROWS) * 2 + 1) * len(rows) // (2 * _CENTRE_ROWS)]]
     if not sparse.issparse(X):
         return np.sort(sample, axis=0)[_CENTRE_ROWS // 2].astype(np.float64)
     features, counts = np.unique(sample.indices, return_counts=True)
     features = features[counts > _CENTRE_ROWS // 2]  # any other has a median of 0
-    centre[features] = np.median(_narrowed(sample, features).toarray(), axis=0)[:-1]
-    return centre
+    medians = np.median(_narrowed(sample, features).toarray(), axis=0)[:-1]
+    return sparse.csr_array((medians, features, [0, len(features)]), shape)
