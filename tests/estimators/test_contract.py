@@ -19,12 +19,17 @@ from samples import (
     shared_learners,
 )
 from scipy import sparse
+from sklearn import multiclass
 from sklearn.base import clone
 from sklearn.datasets import make_multilabel_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -88,6 +93,38 @@ def test_two_classes_are_the_bare_learner(learner, design):
     np.testing.assert_array_equal(model.predict(X), bare.predict(X))
     if hasattr(bare, "decision_function"):
         np.testing.assert_allclose(model.decision_function(X), bare.decision_function(X))
+
+
+OWN_THRESHOLDS = [
+    FixedThresholdClassifier(logistic(1), threshold=0.2),
+    make_pipeline(StandardScaler(), FixedThresholdClassifier(SVC(), threshold=0.7)),
+    TunedThresholdClassifierCV(GaussianNB(), scoring="recall", cv=2, thresholds=4),
+]
+
+
+@pytest.mark.parametrize("kind", [OneVsOneClassifier, OneVsRestClassifier])
+@pytest.mark.parametrize("learner", OWN_THRESHOLDS, ids=name_of)
+def test_two_classes_follow_the_learners_own_threshold(learner, kind):
+    X, y = blobs(2, spread=5)
+    model, bare = kind(learner).fit(X, y), clone(learner).fit(X, y)
+    expected = bare.predict(X)
+    assert np.any((model.column_scores(X)[:, 0] > 0) != expected)
+    np.testing.assert_array_equal(model.predict(X), expected)
+    np.testing.assert_array_equal(model.decision_function(X) > 0, expected)
+    labels, scores = model.predict_top(X, 2)
+    np.testing.assert_array_equal(labels[:, 0], expected)
+    if hasattr(model, "predict_proba"):
+        np.testing.assert_allclose(model.predict_proba(X), bare.predict_proba(X), atol=1e-9)
+        np.testing.assert_allclose(scores, np.take_along_axis(model.predict_proba(X), labels, 1))
+
+
+@pytest.mark.parametrize("learner", OWN_THRESHOLDS, ids=name_of)
+def test_pairs_vote_by_the_learners_own_threshold(learner):
+    X, y = blobs(4, spread=3)
+    theirs = multiclass.OneVsOneClassifier(learner).fit(X, y).decision_function(X)
+    ours = OneVsOneClassifier(learner).fit(X, y)
+    np.testing.assert_array_equal(ours.decision_function(X).round(), theirs.round())
+    np.testing.assert_array_equal(ours.predict(X), ours.decision_function(X).argmax(axis=1))
 
 
 @pytest.mark.parametrize("kind", [OneVsOneClassifier, OneVsRestClassifier])

@@ -82,6 +82,8 @@ def _from_models(then: Then, models: Any, n_features: Any, X: Sequence[Any], log
 
 def _class_answers(predictor: ClassPredictor, X: Sequence[Any], probabilities: bool) -> Answers:
     fitted, task, present = predictor.fitted, predictor.task, predictor.task.present
+    if predictor.asks_learner:
+        raise ExportError("its learners have thresholds of their own, so set costs instead")
     log_odds = predictor.is_probabilistic and fitted.has_probabilities
     ranking = evidence = _from_scores(lambda s: _evidence(predictor, s), fitted, X, log_odds)
     if predictor.costs is not None:

@@ -8,13 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_expit
 
-from polytomy._rows import count_rows
 from polytomy._types import Array
 from polytomy.decoding import above, top_k, with_at_least
-from polytomy.engines.generic.models import GenericModels
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multilabel import Multilabel
-from polytomy.estimators.scoring import fitted_scores, stack_rows
+from polytomy.estimators.scoring import fitted_scores, learners_sides, stack_rows
 from polytomy.estimators.thresholds import is_f1, read_min_labels, read_threshold
 
 
@@ -88,11 +86,8 @@ class LabelPredictor:
         return min(read_min_labels(self.min_labels), len(self.task.constants))
 
     def _learners_answers(self, X: Any) -> sparse.csr_array:
-        answers, models = np.zeros((count_rows(X), len(self.task.columns))), self.fitted.models
-        for column in range(answers.shape[1]):
-            assert isinstance(models, GenericModels)
-            answers[:, column] = models.ask(column, "predict", X).ravel()
-        return above(self._widen(answers), np.zeros(len(self.task.constants)))
+        sides = self._widen(learners_sides(self.fitted, X))
+        return above(sides, np.zeros(len(self.task.constants)))
 
     def top(self, X: Any, k: int) -> tuple[Array, Array]:
         """The numbers of each row's k best labels, and their scores."""

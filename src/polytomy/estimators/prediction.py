@@ -13,10 +13,12 @@ from polytomy.decoding import Decoder, top_k
 from polytomy.estimators import lazy
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.multiclass import Multiclass
-from polytomy.estimators.scoring import fitted_scores, map_rows, stack_rows
+from polytomy.estimators.scoring import fitted_scores, learners_sides, map_rows, stack_rows
+from polytomy.estimators.thresholds import to_sides
 from polytomy.probability import normalize_log_odds
 
 _ROUNDING = 1e-13  # log-probabilities this close are equal
+_BY_SIDES = "vote", "hamming", "dag"  # the decoders that count wins
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,20 @@ class ClassPredictor:
     def takes_log_odds(self) -> bool:
         return self.is_probabilistic and self.fitted.has_probabilities
 
+    @property
+    def asks_learner(self) -> bool:
+        """Whether a learner with a threshold of its own says which side wins each column."""
+        fitted = self.fitted
+        if not fitted.has_own_threshold or fitted.calibrator or self.costs is not None:
+            return False
+        return self.decoder.method in _BY_SIDES if self.decodes else len(self.task.present) == 2
+
     def scores(self, X: Any) -> Array:
         """The column scores that `rank` takes."""
+        scores = self._own_scores(X)
+        return to_sides(scores, learners_sides(self.fitted, X)) if self.asks_learner else scores
+
+    def _own_scores(self, X: Any) -> Array:
         return fitted_scores(self.fitted, X, self.takes_log_odds)
 
     def column_scores(self, X: Any, scores: Array) -> Array:
@@ -113,7 +127,7 @@ class ClassPredictor:
 
     def _all_winners(self, X: Any) -> Array:
         fitted, task = self.fitted, self.task
-        if fitted.models and self.decodes:
+        if fitted.models and self.decodes and not self.asks_learner:
             method = self.decoder.method
             if lazy.pays(task, fitted.models, method, count_rows(X)):
                 return self.winners(lazy.rank(task, fitted.models, method, X))
@@ -157,7 +171,7 @@ class ClassPredictor:
         return scores[:, 1] - scores[:, 0] if self.n_classes == 2 else scores
 
     def predict_proba(self, X: Any, log: bool) -> Array:
-        evidence = self._evidence(self.scores(X))
+        evidence = self._evidence(self._own_scores(X))
         log_proba = self._log_proba(evidence)
         values = log_proba if log else np.exp(log_proba)
         return self._widen(_let_win(values, self.winners(evidence)), -np.inf if log else 0.0)
@@ -169,7 +183,8 @@ class ClassPredictor:
         places = task.precedence[top_k(ranking[:, task.precedence], min(k, len(task.present)))[0]]
         values, last = ranking, -np.inf
         if self.costs is None and self.is_probabilistic:
-            values, last = np.exp(self._log_proba(ranking)), 0.0
+            evidence = self._evidence(self._own_scores(X)) if self.asks_learner else ranking
+            values, last = np.exp(self._log_proba(evidence)), 0.0
         elif self.costs is None and self.n_classes == 2:
             values = 2 * ranking  # the margin, for each class
         absent = np.tile(np.flatnonzero(task.totals == 0)[: k - places.shape[1]], (len(places), 1))

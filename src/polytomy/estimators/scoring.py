@@ -12,6 +12,7 @@ from polytomy._rows import as_numbers, count_rows, finite, indexable, take_rows
 from polytomy._threads import spans, thread_pool
 from polytomy._types import Array
 from polytomy.engines import BinaryModels
+from polytomy.engines.generic.models import GenericModels
 from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.estimators.fitted import Fitted
 
@@ -113,6 +114,15 @@ def fitted_scores(fitted: Fitted, X: Any, log_odds: bool = False) -> Array:
         finite(X, fitted.learner)
     scores = fitted.models.log_odds(X) if log_odds else fitted.models.scores(X)
     return checked(scores, fitted.task.column_name)
+
+
+def learners_sides(fitted: Fitted, X: Any) -> Array:
+    """Rows x fitted columns: +1 or -1, as each column's learner predicts."""
+    sides, models = np.zeros((count_rows(X), len(fitted.task.columns))), fitted.models
+    for column in range(sides.shape[1]):
+        assert isinstance(models, GenericModels)
+        sides[:, column] = np.where(models.ask(column, "predict", X).ravel() > 0, 1, -1)
+    return sides
 
 
 def all_scores(fitted: Fitted, X: Any) -> Array:

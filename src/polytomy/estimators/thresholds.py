@@ -13,6 +13,7 @@ from polytomy._types import Array
 from polytomy.estimators.labels import listed_values
 
 _FINITE = 1e300  # so that a constant label, whose score is infinite, stays constant
+_FAINT = 1e-9
 
 
 def is_f1(threshold: Any) -> bool:
@@ -69,3 +70,8 @@ def has_own_threshold(learner: Any) -> bool:
     inner = learner.get_params().values() if hasattr(learner, "get_params") else ()
     kinds = FixedThresholdClassifier, TunedThresholdClassifierCV
     return any(isinstance(item, kinds) for item in (learner, *inner))
+
+
+def to_sides(scores: Array, sides: Array) -> Array:
+    """Move any score that contradicts its side to just past 0, keeping the scores' order."""
+    return np.where(sides * scores > 0, scores, sides * _FAINT / (1 + np.abs(scores)))

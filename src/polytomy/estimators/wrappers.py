@@ -50,6 +50,8 @@ def _obstacle(predictor: ClassPredictor | LabelPredictor) -> str | None:
         return None if is_plain else "its wrappers have no threshold or min_labels"
     if predictor.costs is not None:
         return "its wrappers have no costs"
+    if predictor.asks_learner and not predictor.decodes:
+        return "with two classes, its wrappers may ignore the learner's own threshold"
     if len(predictor.task.present) < predictor.n_classes or fitted.pending:
         return "some of its classes have had no training rows of any weight"
     return None
