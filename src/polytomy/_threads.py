@@ -121,6 +121,13 @@ def spans(total: int, most: int) -> list[slice]:
     return [slice(total * k // count, total * (k + 1) // count) for k in range(count)]
 
 
+def vector_spans(n_rows: int, most: int) -> list[slice]:
+    """Near-equal blocks, all but the last a multiple of 16 rows, which suits vector loops."""
+    unit = 16 if most >= 16 else 1
+    groups = spans(-(-n_rows // unit), most // unit)
+    return [slice(unit * span.start, min(unit * span.stop, n_rows)) for span in groups]
+
+
 class Memo:
     """Values that threads share, each computed once. A copy sent elsewhere starts empty."""
 

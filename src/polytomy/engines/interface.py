@@ -88,8 +88,8 @@ class BinaryModels(Record, ABC):
         """The models of some of the columns."""
 
     @abstractmethod
-    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
-        """One column as a copy of `learner`, fitted on the training rows `rows`."""
+    def estimator(self, column: int, learner: Any, rows: Array, signs: Array) -> Any:
+        """One column as a copy of `learner`, fitted on the training rows `rows` with `signs`."""
 
     def as_linear(self) -> Any:
         """The same columns as `LinearModels`, or None if they are not linear."""

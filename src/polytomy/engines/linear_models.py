@@ -151,7 +151,7 @@ class LinearModels(BinaryModels):
         coef = _as_form(self.coef[[column]], False)
         return coef[0] if type(learner).__name__ == "RidgeClassifier" else coef
 
-    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
+    def estimator(self, column: int, learner: Any, rows: Any = None, signs: Any = None) -> Any:
         model = _sklearn.fitted_shell(learner)
         model.coef_ = self.column_coef(column, learner)
         model.intercept_ = self.intercept[[column]]

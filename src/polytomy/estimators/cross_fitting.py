@@ -8,6 +8,7 @@ import numpy as np
 
 from polytomy._rows import take_rows
 from polytomy._sklearn import is_pairwise
+from polytomy._threads import vector_spans
 from polytomy._types import Array
 from polytomy.decoding import Decoder
 from polytomy.engines import (
@@ -24,7 +25,7 @@ from polytomy.estimators.copies import find_originals
 from polytomy.estimators.learner import has_probabilities
 from polytomy.estimators.multiclass import Multiclass
 from polytomy.estimators.options import Options
-from polytomy.estimators.scoring import checked, map_blocks, row_blocks
+from polytomy.estimators.scoring import checked, map_blocks
 from polytomy.estimators.task import Supervision
 from polytomy.estimators.training import Training
 from polytomy.probability import Calibrator, Fold, Stages, checked_groups, make_folds
@@ -150,7 +151,7 @@ def _calibrate(
         blocks = [
             (fold, rows[span])
             for fold, rows in enumerate(tests)
-            for span in row_blocks(len(rows), held_out[fold].block_rows)
+            for span in vector_spans(len(rows), held_out[fold].block_rows)
         ]
         return map_blocks(
             lambda block: reduce(block[1], evidence(*block)), blocks, threaded, n_jobs

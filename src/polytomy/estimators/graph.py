@@ -84,7 +84,7 @@ def _class_answers(predictor: ClassPredictor, X: Sequence[Any], probabilities: b
     fitted, task, present = predictor.fitted, predictor.task, predictor.task.present
     if predictor.asks_learner:
         raise ExportError("its learners have thresholds of their own, so set costs instead")
-    log_odds = predictor.is_probabilistic and fitted.has_probabilities
+    log_odds = predictor.takes_log_odds
     ranking = evidence = _from_scores(lambda s: _evidence(predictor, s), fitted, X, log_odds)
     if predictor.costs is not None:
         ranking = _proba(predictor, evidence) @ -predictor.costs[np.ix_(present, present)]

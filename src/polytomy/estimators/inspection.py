@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
-from sklearn.utils.class_weight import compute_class_weight
 
 from polytomy._extras import require
 from polytomy._rows import count_rows
@@ -15,8 +14,6 @@ from polytomy.codebooks import CodeMatrix
 from polytomy.engines import Targets
 from polytomy.engines.generic.models import is_linear
 from polytomy.engines.linear_models import all_terms
-from polytomy.engines.pipeline import split
-from polytomy.engines.pipeline.models import PipelineModels
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.label_prediction import LabelPredictor
 from polytomy.estimators.prediction import ClassPredictor
@@ -40,26 +37,14 @@ class Estimators(Sequence[Any]):
         place = int(np.searchsorted(task.columns, chosen))
         if fitted.models is None or chosen not in task.columns[place : place + 1]:
             return fitted.pending.get(chosen, _constant_model(task.constant_scores()[chosen]))
-        if isinstance(fitted.models, PipelineModels):
-            rest = Estimators(fitted.after_steps)[chosen]
-            return split.joined(fitted.learner, fitted.models.steps, rest)
         rows, signs = Targets(fitted.row_classes, task.codebook.splits).rows(chosen)
-        model = fitted.models.estimator(place, fitted.learner, rows)
-        if fitted.models.is_stacked and hasattr(model, "class_weight_") and len(rows):
-            _set_class_weight(model, (signs > 0).astype(int))
+        model = fitted.models.estimator(place, fitted.learner, rows, signs)
         if fitted.models.is_stacked and fitted.feature_names is not None:
             model.feature_names_in_ = fitted.feature_names
         return model
 
     def __repr__(self) -> str:
         return f"<{len(self)} fitted {type(self._fitted.learner).__name__} models>"
-
-
-def _set_class_weight(model: Any, sides: Array) -> None:
-    if (asked := model.class_weight) == "balanced" and not np.ptp(sides):
-        del model.class_weight_  # a multilabel model doesn't keep which rows had the label
-    else:
-        model.class_weight_ = compute_class_weight(asked, classes=np.arange(2), y=sides)
 
 
 def _constant_model(score: int) -> Any:

@@ -11,7 +11,7 @@ from scipy import sparse
 from polytomy._checks import listing
 from polytomy._rows import take_rows
 from polytomy._sklearn import is_pairwise
-from polytomy._threads import spans
+from polytomy._threads import spans, vector_spans
 from polytomy._types import Array
 from polytomy.engines import Choice, Kept, Problems, Targets, choose_engine
 from polytomy.engines.linear_models import LinearModels
@@ -20,7 +20,7 @@ from polytomy.estimators.copies import find_originals, label_sets
 from polytomy.estimators.cross_fitting import HeldOut, fit_folds
 from polytomy.estimators.fitted import Fitted
 from polytomy.estimators.options import Options
-from polytomy.estimators.scoring import checked, map_blocks, row_blocks
+from polytomy.estimators.scoring import checked, map_blocks
 from polytomy.estimators.task import Supervision
 from polytomy.estimators.thresholds import is_f1
 from polytomy.estimators.training import Training
@@ -176,7 +176,7 @@ def _score(
         if is_tree:
             scores = fold.models.leaders(take_rows(problems.X, rows), _CANDIDATES)
         else:
-            blocks = [fold.scores(rows[span]) for span in row_blocks(len(rows), fold.block_rows)]
+            blocks = [fold.scores(rows[span]) for span in vector_spans(len(rows), fold.block_rows)]
             scores = checked(np.concatenate(blocks), problems.name)
         return LabelScores.of(scores, truth[rows], weights[rows])
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from polytomy import _sklearn
 from polytomy._checks import has_finite_sum
 from polytomy._rows import as_numbers, count_rows, finite, indexable, take_rows
-from polytomy._threads import spans, thread_pool
+from polytomy._threads import thread_pool, vector_spans
 from polytomy._types import Array
 from polytomy.engines import BinaryModels
 from polytomy.engines.generic.models import GenericModels
@@ -59,13 +59,6 @@ def map_blocks(
         return threads.map(function, blocks)
 
 
-def row_blocks(n_rows: int, most: int) -> list[slice]:
-    """Near-equal blocks, all but the last a multiple of 16 rows, which suits vector loops."""
-    unit = 16 if most >= 16 else 1
-    groups = spans(-(-n_rows // unit), most // unit)
-    return [slice(unit * span.start, min(unit * span.stop, n_rows)) for span in groups]
-
-
 def map_rows(
     function: Callable[[Any, slice], T], fitted: Fitted, X: Any, n_jobs: int | None
 ) -> list[T]:
@@ -73,7 +66,7 @@ def map_rows(
     n_rows, models = count_rows(X), fitted.models
     if models is None or n_rows <= _rows_at_once(models, X):
         return [function(X, slice(0, n_rows))]
-    blocks = row_blocks(n_rows, models.block_rows())
+    blocks = vector_spans(n_rows, models.block_rows())
     return map_blocks(
         lambda rows: function(take_rows(X, rows), rows), blocks, models.is_stacked, n_jobs
     )

@@ -37,7 +37,7 @@ def to_sklearn(predictor: ClassPredictor | LabelPredictor, name: str) -> Any:
 
 def _obstacle(predictor: ClassPredictor | LabelPredictor) -> str | None:
     fitted = predictor.fitted
-    if isinstance(getattr(fitted.models, "models", fitted.models), TreeModels):
+    if isinstance(fitted.models, TreeModels):
         return "it has no label trees"
     if fitted.is_calibrated:
         return "its wrappers can't calibrate, so fit with probability=False"

@@ -102,7 +102,7 @@ class GenericEngine(Engine):
         if isinstance(models, GenericModels):
             return models.renumbered(rows)
         columns, learner = range(models.n_columns), self.problems.learner  # the mean of some folds
-        return GenericModels.of([models.estimator(k, learner, rows) for k in columns], None, False)
+        return GenericModels.of([models.estimator(k, learner) for k in columns], None, False)
 
     def assemble(self, parts: Sequence[GenericModels], places: Array) -> GenericModels:
         models = GenericModels.joined(parts).take(np.argsort(places))

@@ -217,7 +217,7 @@ class GenericModels(BinaryModels):
         model.coef_ = self.linear.column_coef(column, model)
         return model
 
-    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
+    def estimator(self, column: int, learner: Any, rows: Array, signs: Array) -> Any:
         return self.learner(column)
 
     def as_linear(self) -> LinearModels | None:

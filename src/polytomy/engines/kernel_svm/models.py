@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.class_weight import compute_class_weight
 
 from polytomy import _sklearn
 from polytomy._checks import expect, expect_array, has_finite_sum
@@ -249,7 +250,7 @@ class KernelModels(BinaryModels):
             *entries, self._intercepts_about(centre), self.gammas, self.n_iter, self.rounding
         )
 
-    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
+    def estimator(self, column: int, learner: Any, rows: Array, signs: Array) -> Any:
         entries = slice(*self._by_column.indptr[column : column + 2])
         vectors, coefs = self._by_column.indices[entries], self._by_column.data[entries]
         order = np.lexsort((self.rows[vectors], coefs > 0))  # as LIBSVM: by side, then by row
@@ -263,6 +264,11 @@ class KernelModels(BinaryModels):
             svc.support_vectors_ = _sklearn.libsvm_matrix(points)
         svc.n_features_in_ = len(rows) if self.vectors is None else self.n_features
         svc.shape_fit_, svc.n_iter_ = (len(rows), svc.n_features_in_), self.n_iter[[column]]
+        if svc.class_weight == "balanced" and not np.ptp(signs):
+            del svc.class_weight_  # a multilabel model doesn't keep which rows had the label
+        else:
+            y = (signs > 0).astype(int)
+            svc.class_weight_ = compute_class_weight(svc.class_weight, classes=np.arange(2), y=y)
         return svc
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:

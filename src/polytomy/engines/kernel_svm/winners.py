@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from polytomy._compiled import compiled
-from polytomy._threads import Memo, ThreadPool, spans
+from polytomy._threads import Memo, ThreadPool, spans, vector_spans
 from polytomy._types import Array
 from polytomy.codebooks import CodeMatrix
 from polytomy.engines.kernel_svm.games import Games
@@ -191,8 +191,7 @@ def _count_doubts(scores: Array, errors: Array, sides: Array, doubts: Array) -> 
 
 
 def _in_blocks(rows: Array, most: int) -> list[Array]:
-    """All but the last are a multiple of 16 rows, which suits vector loops."""
-    return [rows[16 * s.start : 16 * s.stop] for s in spans(-(-len(rows) // 16), most // 16)]
+    return [rows[span] for span in vector_spans(len(rows), most)]
 
 
 def has_many_classes(scorer: Scorer, code: CodeMatrix) -> bool:

@@ -86,8 +86,11 @@ class PipelineModels(BinaryModels):
     def take(self, columns: Array) -> Self:
         return replace(self, models=self.models.take(columns))
 
-    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
-        return joined(learner, self.steps, self.models.estimator(column, self.learner, rows))
+    def estimator(self, column: int, learner: Any, rows: Array, signs: Array) -> Any:
+        rest = self.models.estimator(column, self.learner, rows, signs)
+        if self.models.is_stacked and self.feature_names is not None:
+            rest.feature_names_in_ = self.feature_names
+        return joined(learner, self.steps, rest)
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
         self.models.check_shape(n_rows, self.n_features)

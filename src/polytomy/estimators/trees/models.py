@@ -148,7 +148,7 @@ class TreeModels(BinaryModels):
     def take(self, columns: Array) -> Self:
         raise NotImplementedError("A tree's labels share their models.")
 
-    def estimator(self, column: int, learner: Any, rows: Array) -> Any:
+    def estimator(self, column: int, learner: Any, rows: Array, signs: Array) -> Any:
         raise NotImplementedError("A tree's labels share their models.")
 
     def check_shape(self, n_rows: int, n_features: int | None) -> None:
