@@ -131,7 +131,7 @@ def test_size_limits(path, monkeypatch):
 
 def test_compressed_members(path):
     path.write_bytes(zipped(members_of(path), ZIP_DEFLATED))
-    with pytest.raises(ModelFileError, match="compressed"):
+    with pytest.raises(ModelFileError, match="has compressed members"):
         load(path)
 
 
