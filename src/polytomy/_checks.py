@@ -20,6 +20,15 @@ def listing(items: Collection[Any], limit: int = 6) -> str:
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
 
 
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row"), counted(2, "class")
+    ('1 row', '1,200 rows', '2 classes')
+    """
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
+
+
 def has_finite_sum(matrix: Any) -> bool:
     """A quick sign that a dense or CSR matrix is finite. Huge values can fail it too."""
     values = matrix.data[None] if sparse.issparse(matrix) else matrix

@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import polytomy
-from polytomy.cli import fitting
+from polytomy.cli import preparing
 from polytomy.studies import tuning
 from polytomy.tables import delimited
 
@@ -164,8 +164,8 @@ def test_rare_tags_are_raced_by_their_ranking_where_thresholds_will_follow():
 
 @pytest.mark.parametrize("has_tags", [False, True])
 def test_many_labels_get_a_tree(run, monkeypatch, has_tags):
-    monkeypatch.setattr(fitting, "_MANY_LABELS", 3)
-    monkeypatch.setattr(fitting, "_MANY_DENSE_CLASSES", 3)
+    monkeypatch.setattr(preparing, "_MANY_LABELS", 3)
+    monkeypatch.setattr(preparing, "_MANY_DENSE_CLASSES", 3)
     save(map(str, TAGS) if has_tags else X.argmax(axis=1))
     assert "a label tree" in run("fit data -o model --no-tune --param C=1,2").err
     assert isinstance(polytomy.load("model").classifier, polytomy.LabelTreeClassifier)

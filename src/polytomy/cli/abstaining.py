@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from polytomy._checks import counted
 from polytomy.cli.messages import say
 from polytomy.estimators.abstention import confidence, confidence_cutoff
 from polytomy.estimators.copies import find_originals
 from polytomy.probability import make_folds
 from polytomy.tables import TableModel, TrainingSet
-from polytomy.tables.notes import counted
 
 _FOLDS = 5  # of which one is held out
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import joblib
 
+from polytomy._checks import counted
 from polytomy._extras import require
 from polytomy.cli.messages import say
-from polytomy.tables.notes import counted
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from polytomy._checks import listing
+from polytomy._checks import counted, listing
 from polytomy.cli import evaluating_tags
 from polytomy.cli.inputs import load_model
 from polytomy.cli.matching import opened_for
@@ -19,10 +19,9 @@ from polytomy.cli.predictions import predictions
 from polytomy.cli.printing import print_json, print_records
 from polytomy.studies.measures import SCORES, row_losses
 from polytomy.tables import Table, TableModel
-from polytomy.tables.labels import labels_of
+from polytomy.tables.labels import in_natural_order, labels_of
 from polytomy.tables.names import find_columns
-from polytomy.tables.notes import counted, note
-from polytomy.tables.training import in_natural_order
+from polytomy.tables.notes import note
 
 _CONFUSION = ["class", "predicted", "rows"]
 _CONFUSIONS_SHOWN = 5

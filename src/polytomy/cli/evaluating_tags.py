@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polytomy._checks import listing
+from polytomy._checks import counted, listing
 from polytomy.cli.messages import say
 from polytomy.cli.predictions import predictions
 from polytomy.cli.printing import print_records
 from polytomy.tables import Table, TableModel
+from polytomy.tables.labels import in_natural_order
 from polytomy.tables.names import match_names
-from polytomy.tables.notes import counted, note
+from polytomy.tables.notes import note
 from polytomy.tables.tags import joined_tags, tags_of
-from polytomy.tables.training import in_natural_order
 
 _RANKS = 1, 3, 5
 _TAGS_SHOWN = 30

@@ -13,13 +13,12 @@ from typing import Any
 
 import click
 
-from polytomy._checks import listing
+from polytomy._checks import counted, listing
 from polytomy.cli.messages import say
 from polytomy.storage import ModelFileError, load
 from polytomy.tables import ReadOptions, Table, TableModel, TrainingSet, training_set
 from polytomy.tables.files import open_table
-from polytomy.tables.notes import counted
-from polytomy.tables.training import class_sizes
+from polytomy.tables.labels import class_sizes
 
 _EMPTY_CELLS = "; if an empty cell means not yet labelled, give --no-label ''"
 

@@ -16,8 +16,8 @@ from polytomy.cli.predictions import Predicted, predictions
 from polytomy.cli.writers import Block, write_csv, write_json
 from polytomy.tables import TableModel
 from polytomy.tables.cells import as_text
+from polytomy.tables.labels import in_natural_order
 from polytomy.tables.names import column_names, find_column
-from polytomy.tables.training import in_natural_order
 
 
 def predict(

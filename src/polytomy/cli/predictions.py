@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from polytomy._checks import listing
+from polytomy._checks import counted, listing
 from polytomy._types import Array
 from polytomy.cli.messages import say, shows_progress
 from polytomy.estimators.abstention import predict_if_sure
 from polytomy.tables import Table, TableModel
-from polytomy.tables.notes import counted, note
+from polytomy.tables.notes import note
 
 
 class Predicted(NamedTuple):

@@ -10,15 +10,15 @@ from polytomy import studies
 from polytomy.cli import choosing
 from polytomy.cli.cluster import cluster
 from polytomy.cli.designs import design_name, find_codebook, with_class_order
-from polytomy.cli.fitting import check_designs, learners_for, prepare, usual_designs
 from polytomy.cli.learners import grid_for, make_learners
 from polytomy.cli.messages import say, shows_progress
 from polytomy.cli.outputs import check_figure, save_figure
+from polytomy.cli.preparing import check_designs, learners_for, prepare, usual_designs
 from polytomy.cli.printing import print_json, print_records, print_table
 from polytomy.studies.measures import MEASURES, TIMES
 from polytomy.studies.trials import LABEL_TREE
 from polytomy.tables import TableEncoder
-from polytomy.tables.training import class_sizes
+from polytomy.tables.labels import class_sizes
 
 
 def compare(
@@ -39,9 +39,7 @@ def compare(
         raise ValueError("with --no-probability there is no log loss to rank by")
     check_figure(plot, given["data"], *codebooks)
     designs = {text: find_codebook(text) for text in _separately(codebooks)}
-    rows, encoding, settings = prepare(
-        tune=tune, **given
-    )  # each fold learns an encoding of its own
+    rows, encoding, settings = prepare(tune=tune, **given)  # each fold learns its own encoding
     check_designs(designs.values(), rows)
     designs = designs or {name: name for name in usual_designs(rows, encoding)}
     is_tree = set(map(str, designs.values())) == {LABEL_TREE}

@@ -5,6 +5,7 @@ from html import escape
 
 import numpy as np
 
+from polytomy._checks import counted
 from polytomy._types import Array
 from polytomy.codebooks.code_matrix import CodeMatrix
 
@@ -40,7 +41,7 @@ def as_html(code: CodeMatrix, classes: Array, column_name: Callable[[int], str])
 
 def _summary(code: CodeMatrix) -> str:
     g, length = code.listed.shape
-    size = f"{g:,} classes x {length:,} column{'' if length == 1 else 's'}"
+    size = f"{g:,} classes x {counted(length, 'column')}"
     if g > 2 and code.is_one_vs_rest:
         return f"one-vs-rest, {size}"
     return f"one-vs-one, {size}" if g > 2 and code.is_one_vs_one else size

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polytomy._checks import listing
+from polytomy._checks import counted, listing
 from polytomy._types import Array
 
 
@@ -45,7 +45,7 @@ def _refuse_missing(given: Any, labels: Array) -> None:
 
 def require_two_classes(count: int) -> None:
     if count < 2:
-        given = "1 class" if count == 1 else f"{count} classes"
+        given = counted(count, "class")
         raise ValueError(f"A codebook needs at least two classes, but got {given}.")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from polytomy._checks import counted
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.plot import style
@@ -89,7 +90,7 @@ def _chosen(columns: slice | Sequence[int] | None, n_columns: int, default: int)
 
 
 def _problems_shown(shown: int, total: int) -> str:
-    problems = f"{total:,} binary problem{'s' * (total > 1)}"
+    problems = counted(total, "binary problem")
     return problems if shown == total else f"{shown:,} of {problems}"
 
 

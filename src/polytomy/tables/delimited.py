@@ -16,11 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from polytomy._checks import counted
 from polytomy._csv import ONE_COLUMN, SPACES, find_separator
 from polytomy.tables.cells import decimal_mark, readings
 from polytomy.tables.headers import Record, find_header, usual_width
 from polytomy.tables.names import fold
-from polytomy.tables.notes import counted, note
+from polytomy.tables.notes import note
 from polytomy.tables.table import ReadOptions, Table
 from polytomy.tables.text import BATCH_CHARACTERS, open_text
 

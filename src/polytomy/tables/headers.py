@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polytomy._checks import counted
 from polytomy.tables.cells import NO_NUMBER, is_word, readings
 from polytomy.tables.names import USUAL_TARGETS, column_names, fold
-from polytomy.tables.notes import counted, note
+from polytomy.tables.notes import note
 from polytomy.tables.table import ReadOptions
 
 _LONGEST_PREAMBLE, _ROWS_FOR_TYPES, _ROWS_TO_JUDGE = 50, 20, 10

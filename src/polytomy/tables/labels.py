@@ -34,6 +34,21 @@ def spellings_of(table: Table, labels: Iterable[str], known: Sequence[str]) -> d
     return spelled | {text: text for text in known}
 
 
+def class_sizes(labels: Array) -> pd.Series:
+    """The number of rows with each label or tag."""
+    return pd.Series(labels, dtype=object).explode().value_counts(sort=False)
+
+
+def in_natural_order(labels: Iterable[str]) -> list[str]:
+    """Labels in order of value if all are numbers, and otherwise of their text.
+
+    >>> in_natural_order(["10", "9", "-1"])
+    ['-1', '9', '10']
+    """
+    values = {label: list(cells.readings(label).values())[:1] for label in sorted(labels)}
+    return sorted(values, key=values.__getitem__) if all(values.values()) else list(values)
+
+
 def likely_joint(texts: Sequence[str]) -> str | None:
     """The character that joins parts which recur in other combinations.
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from polytomy._checks import expect, expect_strings, listing
+from polytomy._checks import counted, expect, expect_strings, listing
 from polytomy._types import Array
 from polytomy.tables import cells
 from polytomy.tables.names import match_names
-from polytomy.tables.notes import counted, note
+from polytomy.tables.notes import note
 
 KINDS = ("number", "date", "category", "text", "sparse")
 

@@ -1,7 +1,7 @@
 """From an opened file to labelled rows that a model can learn from."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from polytomy._checks import listing
+from polytomy._checks import counted, listing
 from polytomy._types import Array
 from polytomy.tables import cells
 from polytomy.tables.kinds import USELESS, find_date_format, find_kind
-from polytomy.tables.labels import labels_of
+from polytomy.tables.labels import class_sizes, in_natural_order, labels_of
 from polytomy.tables.names import USUAL_TARGETS, find_column, find_columns, fold, unnamed
-from polytomy.tables.notes import counted, note
+from polytomy.tables.notes import note
 from polytomy.tables.schema import Schema
 from polytomy.tables.table import Table
 from polytomy.tables.tags import holds_tags, joined_tags, tags_of
@@ -78,19 +78,11 @@ def training_set(
     target = table.target or _likely_target(columns) if target is None else target
     target, *others = targets = find_columns(target, columns)
     dropped = {find_column(name, columns) for name in drop}
-    given = {find_column(name, columns): kind for name, kind in (kinds or {}).items()}
-    if len(given) < len(kinds or {}):
-        raise ValueError("--kind is given twice for one column")
+    given = _given_kinds(kinds or {}, columns, table.has_header)
     if both := [name for name in targets if name in dropped]:
         raise ValueError(f"{both[0]!r} is the target, so it can't be dropped")
-    if table.has_header:  # R and pandas write row names first, under no name
-        leading = takewhile(lambda name: name == unnamed(columns.index(name)), columns)
-        indexes = [*leading, *filter(_SAVED_INDEX.fullmatch, columns)]
-        given = dict.fromkeys(indexes, "row names") | given
-    frame, no_label = (
-        _without_remarks(frame, target),
-        tuple(dict.fromkeys(no_label or table.no_label)),
-    )
+    frame = _without_remarks(frame, target)
+    no_label = tuple(dict.fromkeys(no_label or table.no_label))
     labels = _read_labels(table, frame[targets], no_label, single_label, tag_separator)
     labelled = pd.notna(labels)
     _check_labels(labels[labelled], targets)
@@ -102,6 +94,19 @@ def training_set(
     positions = {name: position for position, name in enumerate(candidates)}
     features = schema.features(candidates, positions, table.decimal)
     return TrainingSet(schema, features, labels[labelled], int(np.count_nonzero(~labelled)))
+
+
+def _given_kinds(
+    kinds: Mapping[str, str], columns: Sequence[str], has_header: bool
+) -> dict[str, str]:
+    given = {find_column(name, columns): kind for name, kind in kinds.items()}
+    if len(given) < len(kinds):
+        raise ValueError("--kind is given twice for one column")
+    if not has_header:
+        return given
+    # R and pandas write row names first, under no name.
+    leading = takewhile(lambda name: name == unnamed(columns.index(name)), columns)
+    return dict.fromkeys([*leading, *filter(_SAVED_INDEX.fullmatch, columns)], "row names") | given
 
 
 def _read_labels(
@@ -122,21 +127,6 @@ def _read_labels(
     if lone := sorted(tags.keys() & set(cells.as_text(column[pd.isna(lists)], ()))):
         note(f"{lone[0]!r} is a tag, but alone it marks a row as unlabelled; see --no-label")
     return lists
-
-
-def class_sizes(labels: Array) -> pd.Series:
-    """The number of rows with each label or tag."""
-    return pd.Series(labels, dtype=object).explode().value_counts(sort=False)
-
-
-def in_natural_order(labels: Iterable[str]) -> list[str]:
-    """Labels in order of value if all are numbers, and otherwise of their text.
-
-    >>> in_natural_order(["10", "9", "-1"])
-    ['-1', '9', '10']
-    """
-    values = {label: list(cells.readings(label).values())[:1] for label in sorted(labels)}
-    return sorted(values, key=values.__getitem__) if all(values.values()) else list(values)
 
 
 def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:

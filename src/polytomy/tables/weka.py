@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from polytomy._checks import counted
 from polytomy.tables import cells
 from polytomy.tables.names import column_names
-from polytomy.tables.notes import counted, note
+from polytomy.tables.notes import note
 from polytomy.tables.table import ReadOptions, Table
 from polytomy.tables.text import line_batches, open_text
 
