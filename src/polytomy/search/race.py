@@ -16,14 +16,15 @@ from polytomy._rows import count_rows
 from polytomy._types import Array
 from polytomy.estimators.base import keep
 from polytomy.estimators.copies import find_originals
-from polytomy.estimators.labels import read_labels
-from polytomy.estimators.tags import is_multilabel
+from polytomy.estimators.labels import holds_tags, read_labels
+from polytomy.estimators.tags import is_multilabel, read_tagging
 from polytomy.probability import checked_groups, make_folds
 from polytomy.search.base import SharedSearch, fill_docstring, list_splits
 from polytomy.search.evaluation import Evaluator
 from polytomy.search.heat import Heat
 from polytomy.search.ranges import Point, Space, make_space
 from polytomy.search.routing import Routing
+from polytomy.search.tag_scores import tag_scorer
 from polytomy.search.trials import Setup, Split
 
 _FIRST_ROWS, _ROWS_PER_CLASS = 2000, 20  # in the first subsample, at least
@@ -126,6 +127,8 @@ class RaceSearchCV(SharedSearch):
         """
         _sklearn.check_parameters(self)
         setup, split_params = self._read(X, y, params)
+        if isinstance(self.scoring, str) and holds_tags(y):
+            setup = replace(setup, scorer=tag_scorer(self.scoring, read_tagging(y).classes))
         random = check_random_state(0 if self.random_state is None else self.random_state)
         is_single = not is_multilabel(y)
         labels = read_labels(y).numbers if is_single else np.zeros(count_rows(setup.X), int)
@@ -140,6 +143,25 @@ class RaceSearchCV(SharedSearch):
         found = _summary(heats, heats[-1].winner()) | self._engine_attributes(routing)
         self._adopt(found | self._refitted(setup, found["best_params_"]), setup)
         return self
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the refitted winner by `scoring`, or else by its own `score`.
+
+        Parameters
+        ----------
+        X, y : array-like
+            Rows and labels, as for `fit`.
+        **params : dict
+            As in scikit-learn, for the scorer.
+
+        Returns
+        -------
+        float
+            The score.
+        """
+        if isinstance(self.scoring, str) and holds_tags(y):
+            return tag_scorer(self.scoring, self.classes_)(self.best_estimator_, X, y, **params)
+        return super().score(X, y, **params)
 
     def _splits(
         self, setup: Setup, labels: Array, params: dict[str, Any], random: Any

@@ -1,0 +1,38 @@
+"""A race on lists of tags, under scikit-learn's named scores."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import get_scorer
+
+from polytomy import OneVsRestClassifier, RaceSearchCV, load, save
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(90, 4))
+Y = X + rng.normal(0, 0.7, X.shape) > 0.3
+TAGS = [np.array(list("abcd"))[row].tolist() for row in Y]
+
+
+def race(scoring):
+    grid = {"estimator__alpha": [1, 100]}
+    return RaceSearchCV(OneVsRestClassifier(RidgeClassifier()), grid, scoring=scoring)
+
+
+@pytest.mark.parametrize("scoring", ["f1_micro", "f1_macro", "recall_weighted", "accuracy"])
+def test_tags_score_as_their_matrix_does(scoring):
+    on_tags, on_matrix = race(scoring).fit(X, TAGS), race(scoring).fit(X, Y)
+    assert on_tags.best_params_ == on_matrix.best_params_
+    assert on_tags.best_score_ == pytest.approx(on_matrix.best_score_)
+    assert on_tags.score(X, TAGS) == pytest.approx(get_scorer(scoring)(on_matrix, X, Y))
+
+
+def test_a_new_tag_counts_as_missed_by_a_saved_race(tmp_path):
+    save(race("recall_micro").fit(X, TAGS), tmp_path / "race")
+    fitted = load(tmp_path / "race")
+    expected = fitted.score(X, TAGS) * Y.sum() / (Y.sum() + len(Y))
+    assert fitted.score(X, [[*row, "new"] for row in TAGS]) == pytest.approx(expected)
+
+
+def test_a_score_that_needs_a_matrix_is_refused():
+    with pytest.raises(ValueError, match="can't score lists of tags"):
+        race("roc_auc").fit(X, TAGS)
