@@ -62,7 +62,7 @@ PARTS = {
     "fit": (
         "estimators.fitted:Fitted",
         "task learner engine engine_reason models auto_decoding auto_loss n_features feature_names "
-        "row_classes calibrator label_calibrator f1_thresholds fingerprints pending",
+        "row_classes calibrator label_calibrator f1_thresholds fingerprints pending row_arguments",
     ),
     "table_model": ("tables:TableModel", "schema encoding classifier cutoff"),
     "schema": (

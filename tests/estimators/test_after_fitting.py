@@ -1,5 +1,7 @@
 """Changing and questioning a fitted model."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -221,6 +223,18 @@ def test_a_weight_for_a_removed_class_says_to_set_it_first():
     model = OneVsRestClassifier(GaussianNB(), class_weight={3: 2}).fit(X, y)
     with pytest.raises(ValueError, match=r"names 3.*set_params\(class_weight="):
         model.remove_classes(3, X, y)
+
+
+@pytest.mark.parametrize("name", ["sample_weight", "groups"])
+@pytest.mark.parametrize("is_multilabel", [False, True])
+def test_removing_a_class_never_forgets_weights_or_groups(name, is_multilabel):
+    X, y = blobs(4)
+    given = {name: 1 + np.arange(len(y)) % 5}
+    y = np.eye(4)[y] if is_multilabel else y
+    model = pickle.loads(pickle.dumps(OneVsRestClassifier(GaussianNB()).fit(X, y, **given)))
+    with pytest.raises(ValueError, match=f"fitted with {name}"):
+        model.remove_classes(3, X, y)
+    assert model.remove_classes(3, X, y, **given).classes_.tolist() == [0, 1, 2]
 
 
 def test_removing_one_class_never_loses_another():

@@ -15,10 +15,10 @@ SOURCE = "\n".join(path.read_text() for path in Path(polytomy.__file__).parent.r
 UNREAD = {
     "calibrator": "column_weights",
     "code_matrix": "listed defaults",
-    "codebook": "_labels _names",
+    "codebook": "_code _labels _names",
     "encoding": "is_sparse",
     "fit": "learner engine engine_reason auto_decoding auto_loss feature_names row_classes "
-    "f1_thresholds fingerprints pending",
+    "f1_thresholds fingerprints pending row_arguments",
     "kernel_models": "n_iter rounding",
     "label_tree": "starts",
     "linear_models": "n_iter",

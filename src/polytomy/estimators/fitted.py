@@ -40,6 +40,8 @@ class Fitted:
     fingerprints: Array | None = None  # of each class's rows, to tell which columns a refit needs
     # By the codebook's column, the learners to which `partial_fit` has shown only one side.
     pending: dict[int, Any] = field(default_factory=dict)
+    # Which of sample_weight and groups the fit had, since a refit must not go without them.
+    row_arguments: list[str] = field(default_factory=list)
 
     def multiclass(self, method: str = "This") -> Multiclass:
         """The task, for a method that takes no other kind."""
@@ -97,6 +99,8 @@ class Fitted:
         expect(
             isinstance(self.engine, str) and isinstance(self.engine_reason, str | None), "engine"
         )
+        expect(isinstance(self.row_arguments, list), "fit arguments")
+        expect(all(isinstance(name, str) for name in self.row_arguments), "fit arguments")
         Decoder(self.task.codebook.splits, self.auto_decoding, self.auto_loss)
         n_classes = self.task.codebook.shape[0]
         expect_array(self.row_classes, "training labels", (None,), "i")

@@ -139,6 +139,7 @@ def without_models(
         n_features=data.n_features,
         feature_names=data.feature_names,
         row_classes=np.where(targets.labels < 0, -1, row_classes) if keeps_rows else np.arange(0),
+        row_arguments=data.row_arguments,
     )
 
 

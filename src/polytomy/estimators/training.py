@@ -25,6 +25,11 @@ class Training:
         weights = read_weights(weights, count_rows(X))
         return cls(X, weights, groups, params, *_sklearn.describe_features(X))
 
+    @property
+    def row_arguments(self) -> list[str]:
+        given = {"sample_weight": self.weights, "groups": self.groups}
+        return [name for name, value in given.items() if value is not None]
+
     def check_rows(self, n_labels: int, learner: Any) -> None:
         n_rows = count_rows(self.X)
         if n_rows != n_labels:

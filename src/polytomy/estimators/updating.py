@@ -35,6 +35,8 @@ def add_classes(options: Options, earlier: Fitted, data: Training, y: Any) -> Fi
 def remove_classes(
     options: Options, earlier: Fitted, labels: Any, data: Training | None, y: Any
 ) -> Fitted:
+    if data is not None:
+        _require_arguments(earlier, data)
     if isinstance(earlier.task, Multilabel):
         return _remove_labels(options, earlier, earlier.task, labels, data, y)
     task = earlier.multiclass()
@@ -127,6 +129,14 @@ def _require_classes(needed: Array, given: Array, method: str) -> None:
         raise ValueError(
             f"{method} takes the whole training set, old classes included, but y has no row of "
             f"{listing(missing)}. To drop a class, name it in remove_classes."
+        )
+
+
+def _require_arguments(earlier: Fitted, data: Training) -> None:
+    if missing := [name for name in earlier.row_arguments if name not in data.row_arguments]:
+        raise ValueError(
+            f"This model was fitted with {' and '.join(missing)}, which remove_classes needs again "
+            "for its refit. To go without, call fit on the rows of the other classes."
         )
 
 

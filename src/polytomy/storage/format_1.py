@@ -82,6 +82,7 @@ def _fit(old: State) -> State:
         "label_calibrator": None,
         "f1_thresholds": None,
         "pending": pending,
+        "row_arguments": [],
     }
 
 
