@@ -56,6 +56,12 @@ def test_a_numbered_id_cannot_give_the_class_away(name):
     assert find_kind(pd.Series([3, 7] * 20, name=name)) == "number"  # not one for each row
 
 
+def test_labels_that_differ_only_in_their_unicode_form_are_pointed_out():
+    frame = pd.DataFrame({"c": ["a", "b"] * 2, "y": ["caf\u00e9", "cafe\u0301"] * 2})
+    with pytest.warns(TableNote, match="look alike"):
+        assert len(training_set(table_of(frame), "y").classes) == 2
+
+
 def test_suspicious_columns_are_pointed_out():
     with pytest.warns(TableNote, match="'price index' looks like an identifier"):
         assert find_kind(pd.Series(RNG.choice(999, 30, False), name="price index")) == "number"

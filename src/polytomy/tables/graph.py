@@ -22,7 +22,8 @@ def check_kinds(schema: Schema) -> None:
         if names := [name for name, other in schema.kinds.items() if other == kind]:
             raise ExportError(
                 f"it reads {content} from {listing(names)}, which ONNX can't parse in the same "
-                "way. Only columns of numbers and of categories are exported"
+                "way. Only columns of numbers and of categories are exported; fit with --drop for "
+                "the others"
             )
 
 

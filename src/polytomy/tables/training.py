@@ -1,6 +1,7 @@
 """From an opened file to labelled rows that a model can learn from."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -187,7 +188,8 @@ def _check_labels(labels: Array, targets: Sequence[str]) -> None:
         )
     if singles:
         note(f"{counted(len(singles), 'class')} with a single row: {listing(singles)}")
-    plain = [cells.readings(text).get(".", text.casefold().rstrip(".")) for text in counts.index]
+    texts = (unicodedata.normalize("NFKC", text) for text in counts.index)
+    plain = [cells.readings(text).get(".", text.casefold().rstrip(".")) for text in texts]
     if alike := sorted(counts.index[pd.Index(plain).duplicated(keep=False)]):
         note(f"labels that look alike are kept as different classes: {listing(alike)}")
 
