@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
 from sklearn import multiclass
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.metrics import log_loss
@@ -198,3 +199,16 @@ def test_logistic_margins_stay_log_odds_where_probabilities_round_to_one():
         for learner in (LogisticRegression(), make_pipeline(LogisticRegression()))
     )
     assert_allclose(piped, bare, atol=1e-5)
+
+
+@pytest.mark.parametrize("counts", [[60, 30], [60, 50, 40, 30]], ids=str)
+@pytest.mark.parametrize("kind", [OneVsOneClassifier, OneVsRestClassifier])
+@pytest.mark.parametrize("learner", [SVC(C=1e-3), RidgeClassifier(alpha=1e5)], ids=["svc", "ridge"])
+def test_scores_that_huddle_around_an_intercept_are_still_read(learner, kind, counts):
+    rows, known = first_rows(counts), y_test < len(counts)
+    models = kind(learner, probability=True), CalibratedClassifierCV(learner, ensemble=False)
+    ours, theirs = (
+        log_loss(y_test[known], model.fit(X[rows], y[rows]).predict_proba(X_test[known]))
+        for model in models
+    )
+    assert ours < min(1.2 * theirs, np.log(len(counts)) / 2)

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import entr
 
 from polytomy._checks import expect, expect_array
 from polytomy._types import Array
@@ -22,6 +23,7 @@ MARGIN_SLOPE = 2.0  # log-odds for a typical margin, until rows say otherwise
 LEAST_SLOPE = 0.02  # likewise; a positive slope never turns the order of the scores around
 _COMMON_PRECISION = (0.1, FIXED)  # the common sigmoid has an almost free slope, and no intercept
 _USUAL_PRECISION = (7.0, 20.0)  # of a column's slope relative to the common one, and its intercept
+_FREE_PRECISION = (0.5, 0.3)  # the same two for a column on its own, with standardised scores
 FAR_OUT = 20.0  # typical margins; one row further out than this would set a slope alone
 _SATURATED = 36.0  # beyond these log-odds, a float64 probability is exactly 1
 _NO_LIMIT = 1e150
@@ -80,13 +82,8 @@ def fit_sigmoids(
         return Sigmoids(np.full(n_columns, slope), np.zeros(n_columns), surest / slope)
     scale = typical_size(columns.x, columns.weights)
     columns = replace(columns, x=(columns.x / scale).clip(-FAR_OUT, FAR_OUT))
-    pooled = replace(columns, counts=np.array([len(columns.x)]))
-    columns = _as_evidence(columns)
-    columns = replace(columns, targets=soft_targets(columns))
-    pooled = replace(pooled, targets=columns.targets)
-    usual = np.array([[scale if own_probabilities else MARGIN_SLOPE], [0.0]])
-    common = pooled.fit(usual, np.array(_COMMON_PRECISION)).repeat(n_columns, axis=1)
-    slopes, intercepts = columns.fit(common, _column_precisions(columns, common))
+    columns, shrunk = _shrunk(columns, scale if own_probabilities else MARGIN_SLOPE)
+    slopes, intercepts = _freed(columns, shrunk)
     return Sigmoids(slopes / scale, intercepts, limit)
 
 
@@ -117,6 +114,10 @@ class Regressions:
         sums = np.zeros(len(self.counts))
         sums[filled] = np.add.reduceat(values, (np.cumsum(self.counts) - self.counts)[filled])
         return sums
+
+    def means(self, values: Array, shares: Array | float = 1.0) -> Array:
+        weights = self.weights * shares
+        return self.sums(weights * values) / np.maximum(self.sums(weights), 1e-300)
 
     def expansion(self, parameters: Array) -> Array:
         """Each regression's loss, gradient (a, b) and Hessian (aa, ab, bb): shape (6, count)."""
@@ -185,6 +186,43 @@ def _as_evidence(columns: Regressions) -> Regressions:
     weights = columns.weights
     factors = columns.sums(weights) / np.maximum(columns.sums(weights**2 * columns.repeats), 1e-300)
     return replace(columns, weights=weights * np.repeat(factors, columns.counts))
+
+
+def _shrunk(columns: Regressions, usual_slope: float) -> tuple[Regressions, Array]:
+    """The columns with soft targets, and their sigmoids, each drawn toward a common one."""
+    pooled = replace(columns, counts=np.array([len(columns.x)]))
+    columns = _as_evidence(columns)
+    columns = replace(columns, targets=soft_targets(columns))
+    pooled = replace(pooled, targets=columns.targets)
+    common = pooled.fit(np.array([[usual_slope], [0.0]]), np.array(_COMMON_PRECISION))
+    common = common.repeat(len(columns.counts), axis=1)
+    return columns, columns.fit(common, _column_precisions(columns, common))
+
+
+def _freed(columns: Regressions, shrunk: Array) -> Array:
+    """The shrunk sigmoids, but a column's own where it clearly beats both that and a constant.
+
+    A strong penalty leaves scores that differ only slightly, around an intercept far from 0. No
+    sigmoid near the common one can read those. "Clearly" is by Schwarz's criterion.
+    """
+    own, middles, sizes = _standardized(columns)
+    usual = np.array([[MARGIN_SLOPE], [0.0]]).repeat(len(sizes), axis=1)
+    free = own.fit(usual, np.array(_FREE_PRECISION))
+    n_rows, shares = columns.sums(columns.weights), columns.means(columns.targets)
+    rival = np.minimum(columns.expansion(shrunk)[0], n_rows * (entr(shares) + entr(1 - shares)))
+    is_freed = rival - own.expansion(free)[0] > np.log(2 + n_rows)
+    slopes = free[0] / sizes
+    return np.where(is_freed, [slopes, free[1] - slopes * middles], shrunk)
+
+
+def _standardized(columns: Regressions) -> tuple[Regressions, Array, Array]:
+    """Each column's x from midway between its sides, in typical sizes; then those two."""
+    sides = columns.targets, 1 - columns.targets
+    middles = np.mean([columns.means(columns.x, side) for side in sides], axis=0)
+    x = columns.x - np.repeat(middles, columns.counts)
+    sizes = np.maximum(columns.means(np.sqrt(np.abs(x))) ** 2, 1e-12)
+    x = (x / np.repeat(sizes, columns.counts)).clip(-FAR_OUT, FAR_OUT)
+    return replace(columns, x=x), middles, sizes
 
 
 def _column_precisions(columns: Regressions, common: Array) -> Array:
