@@ -57,7 +57,7 @@ def test_a_numbered_id_cannot_give_the_class_away(name):
 
 
 def test_labels_that_differ_only_in_their_unicode_form_are_pointed_out():
-    frame = pd.DataFrame({"c": ["a", "b"] * 2, "y": ["caf\u00e9", "cafe\u0301"] * 2})
+    frame = pd.DataFrame({"c": ["a", "b"] * 2, "y": ["A1", "\uff211"] * 2})
     with pytest.warns(TableNote, match="look alike"):
         assert len(training_set(table_of(frame), "y").classes) == 2
 
