@@ -187,6 +187,16 @@ def test_a_column_transformer_gets_an_input_for_each_column(inside):
     assert [output.name for output in graph.graph.output] == ["label_", "probabilities"]
 
 
+def test_missing_text_is_refused_by_its_column_and_exports_once_it_is_filled():
+    gaps = MIXED.assign(colour=MIXED.colour.mask(np.arange(len(y)) % 5 == 4))
+    step = make_column_transformer((OneHotEncoder(), ["colour"]), (StandardScaler(), list(FRAME)))
+    model = make_pipeline(step, OneVsRestClassifier(logistic(1)))
+    with pytest.raises(ExportError, match=r"column 'colour' .* missing text as ''"):
+        to_onnx(model.fit(gaps, y), gaps)
+    filled = gaps.fillna({"colour": ""})
+    assert_agrees(model.fit(filled, y), filled, 1e-6, feed=by_column(filled))
+
+
 def test_texts():
     texts = [f"Éa {name} a {MIXED.colour[k]}, ёлка-{k % 3}1 Ёлка" for k, name in enumerate(y)]
     model = make_pipeline(

@@ -34,7 +34,11 @@ def _as_input(X: Any) -> Array:
     values = np.asarray(X)
     if values.dtype.kind in "OUT" and any(isinstance(item, str) for item in values.flat):
         if not all(isinstance(item, str) for item in values.flat):
-            raise ExportError("the sample has text mixed with numbers or with missing values")
+            name = f"the column {X.name!r}" if hasattr(X, "name") else "the sample"
+            raise ExportError(
+                f"{name} has text mixed with numbers or with missing values, which ONNX's text "
+                "can't hold. Write missing text as '' before fitting, and when serving"
+            )
         return values.astype(object)
     if values.dtype.kind in "biu":
         return values.astype(np.int64)
