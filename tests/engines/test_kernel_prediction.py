@@ -168,6 +168,15 @@ def test_kept_columns_follow_a_new_centre_in_either_storage(before, after):
     )
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_float32_rows_get_the_same_answers_from_a_nearly_constant_kernel(kernel):
+    X, y = blobs(4, spread=1.5)
+    X = X.astype(np.float32)
+    model = OneVsOneClassifier(SVC(kernel=kernel, gamma=1e-9, coef0=1)).fit(X, y)
+    exact = model.column_scores(X.astype(np.float64))
+    np.testing.assert_allclose(model.column_scores(X), exact, atol=1e-3 * exact.std(axis=0).min())
+
+
 def test_predicting_leaves_the_scores_alone(search):
     """Columns from several blocks leave the coefficients unsorted, and each has its own gamma."""
     X, y = blobs(7, spread=3)

@@ -23,6 +23,7 @@ from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import Targets
 
 _FLOAT32_ERROR = 2.5e-4  # in a margin, beyond which float32 input is scored in float64
+_FLAT = 1e-3  # gamma times a support vector's squared norm
 _FEW_ROWS, _LITTLE_WORK = 16, 2**22  # multiplications
 _PER_COLUMN = ("intercepts", "gammas", "n_iter", "rounding")
 
@@ -113,7 +114,16 @@ class KernelModels(BinaryModels):
 
     @cached_property
     def _suits_float32(self) -> bool:
-        return self._is_in_float32_range and self.rounding.max() < _FLOAT32_ERROR
+        is_precise = self._is_in_float32_range and self.rounding.max() < _FLOAT32_ERROR
+        return is_precise and not self._is_flat()
+
+    def _is_flat(self) -> bool:
+        """Whether most kernel values are so near one constant that float32 would blur them."""
+        kernel = self.kernel
+        if kernel.name != "rbf" and not (kernel.name in ("poly", "sigmoid") and kernel.coef0):
+            return False
+        sizes = self.gammas.min() * self._scorer(np.float32).points.norms
+        return 2 * int(np.count_nonzero(sizes < _FLAT)) > len(sizes)
 
     @cached_property
     def _is_one_product(self) -> bool:
