@@ -114,11 +114,19 @@ def test_the_range_follows_the_scale_of_a_precomputed_kernel():
     )
 
 
-def test_one_huge_feature_does_not_hide_the_others_from_a_linear_learner():
-    drowned = np.column_stack([X, np.random.default_rng(0).normal(0, 1e5, len(Y))])
-    raced = RaceSearchCV(RidgeClassifier(), cv=FOLDS).fit(drowned, Y)
-    untuned = cross_val_score(RidgeClassifier(), drowned, Y, cv=FOLDS).mean()
-    assert raced.best_score_ > untuned - 0.03
+DROWNED = np.column_stack([X, np.random.default_rng(0).normal(0, 1e5, len(Y))])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", [RidgeClassifier(), OneVsOneClassifier(SVC(kernel="linear"))])
+def test_one_huge_feature_does_not_hide_the_others_from_a_linear_learner(model):
+    raced = RaceSearchCV(model, cv=FOLDS).fit(DROWNED, Y)
+    assert raced.best_score_ > cross_val_score(model, X, Y, cv=FOLDS).mean() - 0.03
+
+
+def test_a_range_that_is_cut_short_for_libsvm_gives_a_warning():
+    with pytest.warns(UserWarning, match="Scale the features, or race OneVsOneClassifier"):
+        RaceSearchCV(SVC(kernel="linear"), cv=FOLDS, refit=False).fit(DROWNED, Y)
 
 
 def test_a_label_tree_races_its_own_default_learner():

@@ -1,5 +1,6 @@
 """The values that a race may try, and where they start when they come from the data."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from itertools import product
 from numbers import Real
@@ -17,6 +18,7 @@ from polytomy._types import Array
 from polytomy.engines.pipeline.split import last_step
 from polytomy.estimators.reduction import Reduction
 from polytomy.search.candidates import Candidate, earlier_steps, last_prefix
+from polytomy.search.routing import obstacle
 
 _STEP = 4.0  # between neighbouring values
 _WIDENING = 6  # steps by which a range may grow at either end
@@ -144,8 +146,7 @@ def _chosen_axes(estimator: Any, X: Any, y: Any) -> dict[str, Axis]:
     is_given = getattr(learner, "kernel", None) == "precomputed"
     X = finite(as_numbers(X, learner), learner)
     spread = _spread(_kernel_gaps(X) if is_given else _gaps(X).sum(axis=1))
-    # LIBSVM, which refits a bare SVC, would take hours at such values of C.
-    extra = 0 if hasattr(learner, "kernel") else _steps_to_typical_feature(X)
+    extra = _extra_steps(estimator, learner, X)
     axes = {}
     for name, (smoothest, usual) in _first_values(learner, spread).items():
         count = usual + extra
@@ -153,6 +154,24 @@ def _chosen_axes(estimator: Any, X: Any, y: Any) -> dict[str, Axis]:
         values = (2.0 ** np.round(np.log2(smoothest)) * _STEP**steps_taken).tolist()
         axes[prefix + name] = Axis(prefix + name, values, range(_WIDENING, _WIDENING + count), True)
     return axes
+
+
+def _extra_steps(estimator: Any, learner: Any, X: Any) -> int:
+    """Weaker penalties than usual, for a linear model of features that differ in scale."""
+    if getattr(learner, "kernel", "linear") != "linear":
+        return 0
+    steps = _steps_to_typical_feature(X)
+    is_ours = isinstance(last_step(estimator), Reduction) and not obstacle(estimator, {})
+    if is_ours or not hasattr(learner, "kernel"):
+        return steps
+    if steps > _WIDENING:
+        warnings.warn(
+            "A few large features outweigh the rest, and LIBSVM, which fits this SVC, is too slow "
+            "at the values of C where the others count. The race leaves those out. Scale the "
+            "features, or race OneVsOneClassifier(SVC(kernel='linear')).",
+            stacklevel=2,
+        )
+    return 0
 
 
 def _descend(model: Any) -> tuple[str, Any, list[Any]]:
