@@ -235,3 +235,35 @@ def test_a_learners_own_threshold_is_refused_before_and_after_the_fit():
     model.set_params(threshold=0.5).fit(X, Y[:, :6])
     with pytest.raises(ValueError, match="set threshold on the tree"):
         model.set_params(threshold=None).predict(T)
+
+
+@pytest.mark.filterwarnings("ignore:Label not")
+@pytest.mark.parametrize(
+    ("n_common", "n_single", "C"),
+    [(40, 20, 0.01), (160, 0, 0.001)],
+    ids=["labels of one row deepen the tree", "fewer rows shift the scores"],
+)
+def test_probabilities_beat_the_shares_under_a_heavy_penalty(n_common, n_single, C):
+    (rows, tags, _), (new, truth, _) = (texts(600, n_common, 5, seed=seed) for seed in (0, 1))
+    is_kept = np.random.default_rng(0).random((2, *tags.shape)) < np.geomspace(1, 0.1, n_common)
+    tags, truth = tags * is_kept[0], (truth * is_kept[1]).ravel()
+    tree = LabelTreeClassifier(LinearSVC(C=C), leaf_size=40, probability=True, cv=3, random_state=0)
+    tree.fit(rows, np.hstack([tags, np.eye(600, n_single, dtype=int)]))
+    chances = tree.predict_proba(new)[:, :n_common].ravel()
+    shares = np.tile((tags.sum(axis=0) + 0.5) / 601, 600)
+    assert log_loss(truth, chances) < 0.9 * log_loss(truth, shares)
+    assert chances.sum() == pytest.approx(truth.sum(), rel=0.25)
+
+
+def test_a_search_keeps_the_folds_of_a_refit_apart_from_those_that_are_averaged():
+    model = polytomy.OneVsRestClassifier(LinearSVC(C=0.01), probability=True, cv=2, random_state=0)
+    options = {"param_grid": {"calibration": ["ensemble", "refit"]}, "scoring": brier}
+    ours, theirs = (
+        kind(model, cv=2, **options).fit(X, Y[:, :5]).cv_results_
+        for kind in (polytomy.GridSearchCV, GridSearchCV)
+    )
+    np.testing.assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], rtol=1e-3)
+
+
+def brier(model, rows, truth):
+    return -np.mean((model.predict_proba(rows) - truth) ** 2)

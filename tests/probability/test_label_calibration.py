@@ -106,3 +106,13 @@ def test_folds_spread_a_rare_label():
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(100))
     for fold in make_label_folds(3, sparse.csr_array(Y), groups=np.arange(100) // 10):
         assert not set(fold.test // 10) & set(np.flatnonzero(fold.train) // 10)
+
+
+def test_low_candidates_are_thinned_and_keep_their_weight():
+    rng = np.random.default_rng(0)
+    scores, Y = rng.normal(size=(400, 500)), rng.random((400, 500)) < 0.01
+    found = LabelScores.of(sparse.csr_array(scores), sparse.csr_array(Y), np.ones(400))
+    assert len(found.labels) < Y.size / 3
+    np.testing.assert_array_equal(np.sort(found.scores[found.positive]), np.sort(scores[Y]))
+    np.testing.assert_allclose(np.bincount(found.labels, found.weights), 400, rtol=0.2)
+    assert np.average(found.scores, weights=found.weights) == pytest.approx(0, abs=0.02)

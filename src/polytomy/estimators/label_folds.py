@@ -35,10 +35,9 @@ from polytomy.probability import (
 from polytomy.probability.label_stages import with_floors
 from polytomy.probability.shrinkage import as_evidence
 
-_CALIBRATIONS = "auto", "ensemble", "refit", None
+CALIBRATIONS = "auto", "ensemble", "refit", None
 _PIECE = 2**22  # held-out scores that are ranked and binned together
 _PIECES_AT_ONCE = 8
-_CANDIDATES = 64  # the labels of each row that a tree is calibrated on
 _SAMPLE = 2**20  # scores, from which to tell what probability the other labels get
 
 # The problems of some labels: on all rows, and then on each fold's.
@@ -78,9 +77,9 @@ def fit(
 def _check(options: Options) -> None:
     if not options.probability:
         return
-    if not isinstance(options.calibration, str | None) or options.calibration not in _CALIBRATIONS:
+    if not isinstance(options.calibration, str | None) or options.calibration not in CALIBRATIONS:
         raise ValueError(
-            f"With a multilabel y, calibration must be one of {listing(_CALIBRATIONS)}; got "
+            f"With a multilabel y, calibration must be one of {listing(CALIBRATIONS)}; got "
             f"{options.calibration!r}."
         )
     if options.coupling != "auto":
@@ -121,7 +120,8 @@ def _hold_out(
 ) -> tuple[LabelScores, LabelScores, Kept | None]:
     """The held-out scores, a sample of those that a tree passed over, and the folds' mean model.
 
-    Only the labels that every fold can learn are tested. The others follow their trend.
+    Only the labels that every fold can learn are tested. The others follow their trend. A fold's
+    tree has those too, since a tree of another shape would give other scores.
     """
     task, targets, weights, _ = supervision
     averages = _averages(options, data, learner)
@@ -131,19 +131,35 @@ def _hold_out(
     others = LabelScores.joined([])
     if not len(tested):
         return others, others, None
+    fitted = tested if options.structure.is_flat else np.arange(truth.shape[1])
     some = supervision._replace(
-        task=replace(task, columns=task.columns[tested]),
-        targets=Targets(targets.labels, targets.code.take_columns(tested)),
+        task=replace(task, columns=task.columns[fitted]),
+        targets=Targets(targets.labels, targets.code.take_columns(fitted)),
     )
     problems = problems_of(some, folds).take_variants(slice(1, None))
-    held_out = fit_folds(choice.engine(problems), folds, options.schedule, keeps_models=averages)
-    parts = _score(held_out, folds, problems, truth[:, tested], options.n_jobs)
-    scores = LabelScores.gathered(parts).renumbered(tested)
+    engine = choice.engine(problems if averages else _as_heavy_as_all_rows(problems, data))
+    held_out = fit_folds(engine, folds, options.schedule, keeps_models=averages)
+    parts = _score(held_out, folds, problems, truth[:, fitted], options.n_jobs)
+    scores = LabelScores.gathered(parts).renumbered(fitted)
+    scores = scores.take(np.isin(scores.labels, tested))
     if options.probability and not problems.is_flat:
-        others = _passed_over(held_out, folds, problems.X).renumbered(tested)
+        others = _passed_over(held_out, folds, problems.X)
     if not averages:
         return scores, others, None
     return scores, others, Kept(_mean(held_out), tested, targets.labels)
+
+
+def _as_heavy_as_all_rows(problems: Problems, data: Training) -> Problems:
+    """With weights that give a linear learner's folds the balance of loss and penalty of the refit.
+
+    Under a heavy penalty, fewer rows shift all of a label's scores by more than their spread.
+    """
+    if not choose_engine(problems.learner, "auto", data.params).engine.has_linear_models:
+        return problems
+    weights = np.ones(problems.subsets.shape[1]) if problems.weights is None else problems.weights
+    return replace(
+        problems, weights=weights * (weights.sum() / (problems.subsets @ weights).mean())
+    )
 
 
 def _make_folds(
@@ -174,7 +190,7 @@ def _score(
     def score(piece: tuple[Any, Array]) -> LabelScores:
         fold, rows = piece
         if is_tree:
-            scores = fold.models.leaders(take_rows(problems.X, rows), _CANDIDATES)
+            scores = fold.models.leaders(take_rows(problems.X, rows), truth.shape[1])
         else:
             blocks = [fold.scores(rows[span]) for span in vector_spans(len(rows), fold.block_rows)]
             scores = checked(np.concatenate(blocks), problems.name)
@@ -198,7 +214,7 @@ def _passed_over(held_out: list[HeldOut], folds: list[Fold], X: Any) -> LabelSco
     models: Any = held_out[largest].models
     rows = folds[largest].test
     X = take_rows(X, rows[:: 1 + len(rows) * models.n_columns // _SAMPLE])
-    scores, candidates = models.scores(X), models.leaders(X, _CANDIDATES).tocoo()
+    scores, candidates = models.scores(X), models.leaders(X, models.n_columns).tocoo()
     is_other = np.ones(scores.shape, dtype=bool)
     is_other[candidates.row, candidates.col] = False
     labels = is_other.nonzero()[1]

@@ -16,6 +16,8 @@ from polytomy._types import Array
 
 _BIN_GROWTH = 1.15  # the first few bins are single rows, and 10,000 rows take 58
 _WAITING_ENTRIES = 2**22
+_LEADING = 64, 2**15  # candidates that are all kept: for each row, and in a block at least
+_THINNING = 8  # of the other wrong ones, one stands for so many
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +122,20 @@ def _candidates(
     rows = np.repeat(np.arange(scores.shape[0]), np.diff(scores.indptr))
     cells = np.ravel_multi_index((rows, scores.indices), scores.shape)
     true_cells = np.ravel_multi_index(truth.nonzero(), scores.shape)
-    missed = np.setdiff1d(true_cells, cells)
-    rows, labels = np.unravel_index(np.append(cells, missed), scores.shape)
-    values = np.append(scores.data, np.full(len(missed), -np.inf))
-    positive = np.append(np.isin(cells, true_cells), np.ones(len(missed), bool))
-    return labels, values, positive, weights[rows]
+    positive = np.isin(cells, true_cells)
+    missed = np.setdiff1d(true_cells, cells[positive])
+    counts = np.where(positive, 1, _thinned(scores, rows))
+    kept, ones = np.flatnonzero(counts), np.ones(len(missed), bool)
+    rows, labels = np.unravel_index(np.append(cells[kept], missed), scores.shape)
+    values = np.append(scores.data[kept], np.full(len(missed), -np.inf))
+    weights = weights[rows] * np.append(counts[kept], ones)
+    return labels, values, np.append(positive[kept], ones), weights
+
+
+def _thinned(scores: Any, rows: Array) -> Array:
+    """How many candidates each stands for. Sorting all the low ones would outlast the search."""
+    n_low = scores.nnz - max(_LEADING[0] * scores.shape[0], _LEADING[1])
+    if n_low <= 0:
+        return np.ones(scores.nnz, int)
+    is_leading = scores.data >= np.partition(scores.data, n_low)[n_low]
+    return np.where(is_leading, 1, _THINNING * ((rows + scores.indices) % _THINNING == 0))

@@ -12,8 +12,9 @@ from polytomy._threads import Memo
 from polytomy.codebooks import Codebook
 from polytomy.decoding import Decoder
 from polytomy.engines.pipeline.split import is_pipeline, last_step
+from polytomy.estimators import label_folds
 from polytomy.estimators.reduction import Reduction
-from polytomy.probability.stages import check_stage_names
+from polytomy.probability.stages import CALIBRATIONS, check_stage_names
 
 Candidate = dict[str, Any]
 
@@ -21,6 +22,7 @@ _TWO_CLASSES = Codebook.one_vs_one(2).splits
 _OF_THE_SOLVER = "C", "alpha", "gamma"
 # A classifier's parameters that leave its binary models as they are.
 _AFTER_SOLVING = "decoding", "loss", "costs", "coupling", "calibration", "threshold", "min_labels"
+_ONLY_FOR_TAGS = [name for name in label_folds.CALIBRATIONS if name not in CALIBRATIONS]
 
 
 class Member(NamedTuple):
@@ -139,7 +141,8 @@ def _check(model: Any, params: Candidate) -> None:
         if isinstance(part, Reduction):
             options = part._options()
             Decoder(_TWO_CLASSES, options.decoding, options.loss)  # with which any method works
-            if options.probability:
+            suits_tags = options.is_one_vs_rest and options.calibration in _ONLY_FOR_TAGS
+            if options.probability and not suits_tags:
                 check_stage_names(options.coupling, options.calibration)
         elif hasattr(part, "_parameter_constraints") and not isinstance(part, type):
             _sklearn.check_parameters(part)

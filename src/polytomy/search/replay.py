@@ -32,7 +32,7 @@ class ReplayedAnswers:
         X = take_columns(X, train) if fold.fitted.is_pairwise else X
         self.data = replace(fold.data, X=take_rows(X, train))
         self.scored = [take_rows(X, rows) for rows in fold.places[1:]]
-        self.solved: dict[tuple[bytes, bytes], list[BinaryModels]] = {}
+        self.solved: dict[tuple[bytes, ...], list[BinaryModels]] = {}
         self.warnings: list[ColumnWarning] = []
 
     def of(self, member: Member, variant: int) -> list[Responses]:
@@ -47,7 +47,8 @@ class ReplayedAnswers:
         return [Responses(changed(fold.classifier, **changes, _fit=fitted), X) for X in self.scored]
 
     def models(self, problems: Problems, subset: int) -> list[BinaryModels]:
-        key = problems.subsets[subset].tobytes(), problems.columns.tobytes()
+        weights = b"" if problems.weights is None else problems.weights.tobytes()
+        key = problems.subsets[subset].tobytes(), problems.columns.tobytes(), weights
         if key not in self.solved:
             self.solved[key], warnings = self.solve(
                 problems.take_variants(slice(subset, subset + 1))
