@@ -233,6 +233,19 @@ def test_memory_does_not_hold_a_copy_of_the_rows_for_each_split():
     assert peak < 15 * wide.nbytes
 
 
+def test_a_small_cache_size_keeps_few_held_out_scores():
+    rows, y = blobs(30, rows=30)
+    model, grid = OneVsOneClassifier(SVC(), cache_size=1), {"estimator__C": 2.0 ** np.arange(12)}
+    cv = ShuffleSplit(1, test_size=0.8, random_state=0)
+    search = GridSearchCV(model, grid, cv=cv, refit=False, n_jobs=1)
+    search.fit(rows, y)  # which compiles
+    tracemalloc.start()
+    search.fit(rows, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 15e6  # all the scores take 30 MB
+
+
 def test_held_out_rows_leave_no_trace():
     train, test = np.arange(70), np.arange(70, len(Y))
     other_X, other_y = X.copy(), Y.copy()

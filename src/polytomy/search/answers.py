@@ -15,6 +15,7 @@ from polytomy.search.candidates import Member, key_of
 from polytomy.search.folds import Fold
 
 _KEPT_SCORES = 2**22  # up to this many, all variants are scored together
+_SHARE_OF_CACHE = 1 / 8  # unless they would take more of `cache_size` than this
 _BLOCK_SCORES = 2**18
 
 
@@ -29,6 +30,7 @@ class PathModels(BinaryModels):
     path: FittedPath
     rows: Array
     shape: tuple[int, int]  # columns, variants
+    budget: int  # `cache_size`, in bytes
 
     @property
     def n_columns(self) -> int:
@@ -52,7 +54,8 @@ class PathModels(BinaryModels):
 
     @cached_property
     def _table(self) -> Array | None:
-        is_small = len(self.rows) * self.shape[0] * self.shape[1] <= _KEPT_SCORES
+        most = min(_KEPT_SCORES, _SHARE_OF_CACHE * self.budget / 8)
+        is_small = len(self.rows) * self.shape[0] * self.shape[1] <= most
         return self.path.scores(slice(None), self.rows) if is_small else None
 
     def _only_scores(self, *arguments: Any) -> NoReturn:
@@ -84,7 +87,9 @@ class PathAnswers:
             path.warnings,
         )
         shape = len(fold.fitted.task.columns), len(path.repeats)
-        self.models = [PathModels(path, rows, shape) for rows in fold.places[1:]]
+        self.models = [
+            PathModels(path, rows, shape, fold.problems.budget) for rows in fold.places[1:]
+        ]
         empty = replace(fold.fitted, n_features=2, feature_names=None)
         self.fits = [replace(empty, models=models) for models in self.models]
         self.originals = np.maximum.accumulate(~path.repeats * np.arange(len(path.repeats)))
