@@ -212,3 +212,13 @@ def test_scores_that_huddle_around_an_intercept_are_still_read(learner, kind, co
         for model in models
     )
     assert ours < min(1.2 * theirs, np.log(len(counts)) / 2)
+
+
+@pytest.mark.parametrize("kind", [OneVsOneClassifier, OneVsRestClassifier])
+def test_one_huge_cell_does_not_flatten_the_probabilities(kind):
+    dirty = X[:300].copy()
+    dirty[7, 20] = 1e10
+    plain = kind(RidgeClassifier()).fit(dirty, y[:300])
+    model = kind(RidgeClassifier(), probability=True).fit(dirty, y[:300])
+    assert model.score(X_test, y_test) > plain.score(X_test, y_test) - 0.05
+    assert log_loss(y_test, model.predict_proba(X_test)) < 1

@@ -88,8 +88,12 @@ def fit_sigmoids(
 
 
 def typical_size(x: Array, weights: Array) -> float:
-    """A mean of square roots, which a few huge margins move little."""
-    return float(np.average(np.sqrt(np.abs(x)), weights=weights) ** 2) if x.any() else 1.0
+    """A mean of square roots, capped so that a few margins of any size move it little."""
+    if not x.any():
+        return 1.0
+    roots = np.sqrt(np.abs(x))
+    cap = 10 * np.quantile(roots[roots > 0], 0.75)
+    return float(np.average(np.minimum(roots, cap), weights=weights) ** 2)
 
 
 def saturation_limit(log_odds: Array, least: float) -> float:
