@@ -222,3 +222,11 @@ def test_one_huge_cell_does_not_flatten_the_probabilities(kind):
     model = kind(RidgeClassifier(), probability=True).fit(dirty, y[:300])
     assert model.score(X_test, y_test) > plain.score(X_test, y_test) - 0.05
     assert log_loss(y_test, model.predict_proba(X_test)) < 1
+
+
+def test_margins_far_beyond_those_seen_are_no_surer():
+    model = OneVsRestClassifier(RidgeClassifier(), probability=True).fit(X[:300], y[:300])
+    assert_allclose(
+        *(model.predict_log_proba(size * X_test[:20]) for size in (1e6, 1e7)), atol=1e-9
+    )
+    assert model.predict_log_proba(1e6 * X_test[:20]).min() > -300

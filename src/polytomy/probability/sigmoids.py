@@ -84,7 +84,8 @@ def fit_sigmoids(
     columns = replace(columns, x=(columns.x / scale).clip(-FAR_OUT, FAR_OUT))
     columns, shrunk = _shrunk(columns, scale if own_probabilities else MARGIN_SLOPE)
     slopes, intercepts = _freed(columns, shrunk)
-    return Sigmoids(slopes / scale, intercepts, limit)
+    # Unlimited, the rows that were clipped here would set the second stage's temperature alone.
+    return Sigmoids(slopes / scale, intercepts, min(limit, FAR_OUT * scale))
 
 
 def typical_size(x: Array, weights: Array) -> float:
