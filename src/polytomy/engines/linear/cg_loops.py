@@ -17,7 +17,7 @@ class Search(NamedTuple):
 
 
 @compiled
-def _dot(left: Array, right: Array) -> float:
+def dot(left: Array, right: Array) -> float:
     total = like(left, 0)
     for t in range(len(left)):
         total += left[t] * right[t]
@@ -33,7 +33,7 @@ def _weighted_dot(weights: Array, left: Array, right: Array) -> float:
 
 
 @compiled
-def _add(target: Array, scale: float, source: Array) -> None:
+def add(target: Array, scale: float, source: Array) -> None:
     factor = like(target, scale)
     for t in range(len(target)):
         target[t] += factor * source[t]
@@ -48,8 +48,8 @@ def take_step(penalty: Array, curvatures: Array, search: Search, direction_z: Ar
         bend = _weighted_dot(penalty, direction[p], direction[p])
         bend += _weighted_dot(curvature, image, image)
         lengths[p] = products[p] / bend if bend > 0 else 0.0
-        _add(step[p], lengths[p], direction[p])
-        _add(step_z[p], lengths[p], image)
+        add(step[p], lengths[p], direction[p])
+        add(step_z[p], lengths[p], image)
         for t in range(len(image)):
             image[t] *= curvature[t]
 
@@ -81,12 +81,16 @@ def divide(penalty: Array, mean_squares: Array, masses: Array, vectors: Array, o
 def solve_factored(factors: Array, vectors: Array, out: Array) -> None:
     """Solve L L' out = vectors, for each L in `factors`. One L may serve all problems."""
     for p in range(len(vectors)):
-        lower, x = factors[p if len(factors) > 1 else 0], out[p]
-        for t in range(len(x)):
-            x[t] = (vectors[p, t] - _dot(lower[t, :t], x)) / lower[t, t]
-        for t in range(len(x) - 1, -1, -1):
-            x[t] /= lower[t, t]
-            _add(x[:t], -np.float64(x[t]), lower[t, :t])
+        solve_factored_one(factors[p if len(factors) > 1 else 0], vectors[p], out[p])
+
+
+@compiled
+def solve_factored_one(lower: Array, vector: Array, out: Array) -> None:
+    for t in range(len(out)):
+        out[t] = (vector[t] - dot(lower[t, :t], out)) / lower[t, t]
+    for t in range(len(out) - 1, -1, -1):
+        out[t] /= lower[t, t]
+        add(out[:t], -np.float64(out[t]), lower[t, :t])
 
 
 @compiled
@@ -95,7 +99,7 @@ def next_direction(residual: Array, preconditioned: Array, search: Search) -> No
     direction, products = search.direction, search.products
     for p in range(len(residual)):
         new, d = preconditioned[p], direction[p]
-        latest = _dot(residual[p], new)
+        latest = dot(residual[p], new)
         keep = like(d, latest / products[p] if products[p] > 0 else 0.0)
         products[p] = latest
         for t in range(len(d)):

@@ -20,15 +20,15 @@ _VISIT = 100  # what reaching a row costs, in entries
 _WORK_PER_CALL = 2 * 10**9  # visits x features, a fraction of a second: Ctrl-C waits for a call
 
 
-def descend(batch: Batch, progress: Progress, trail: Trail, threads: ThreadPool) -> Array:
-    """Solve what it can. Returns w, as a guess for Newton's method."""
+def descend(batch: Batch, progress: Progress, trail: Trail, threads: ThreadPool) -> tuple[Array, Array]:
+    """Solve what it can. Returns w and the slopes, as a start for the next solver."""
     start = trail.dual(batch) if trail.points else None
     if isinstance(batch.matrices, CommonSparse):
         start = _on_all_rows(batch, batch.matrices, progress, start, threads)
     w, slopes = start or (np.zeros_like(progress.w), np.zeros_like(batch.costs))
     if batch.objective.is_svm and not progress.converged.all():
         _on_active_rows(batch, progress, threads, w, slopes)
-    return w
+    return w, slopes
 
 
 def _on_active_rows(

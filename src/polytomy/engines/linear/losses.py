@@ -17,6 +17,12 @@ LOGISTIC, SQUARED_HINGE, SQUARED, HINGE = range(4)
 _SUMMED_ROWS = 512  # are added up in their own precision, which is faster; those sums in float64
 
 
+class Loss(NamedTuple):
+    kind: int
+    costs: Array
+    caps: Array  # for each problem, the shortfall beyond which a square goes on as a line
+
+
 class Point(NamedTuple):
     w: Array
     z: Array
@@ -25,7 +31,7 @@ class Point(NamedTuple):
     values: Array
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
     """Rows of one problem, whose loss is wanted at z + length * step."""
 
     costs: Array
@@ -33,11 +39,12 @@ class _Line(NamedTuple):
     step: Array
     slopes: Array
     curvatures: Array
+    cap: float
 
 
 @compiled
-def _logistic(line: _Line, length: float) -> float:
-    costs, z, step, slopes, curvatures = line
+def _logistic(line: Line, length: float) -> float:
+    costs, z, step, slopes, curvatures, _ = line
     zero, one, reach = like(z, 0), like(z, 1), like(z, length)
     total = zero
     for t in range(len(z)):
@@ -52,30 +59,31 @@ def _logistic(line: _Line, length: float) -> float:
 
 
 @compiled
-def _polynomial(loss: int, line: _Line, length: float) -> float:
+def polynomial(loss: int, line: Line, length: float) -> float:
     """The other three losses. The hinge gets only its value, as it has no curvature."""
-    costs, z, step, slopes, curvatures = line
+    costs, z, step, slopes, curvatures, cap = line
     zero, one, two, reach = like(z, 0), like(z, 1), like(z, 2), like(z, length)
-    least = like(z, -np.inf if loss == SQUARED else 0.0)
+    least, most = like(z, -np.inf if loss == SQUARED else 0.0), like(z, cap)
     total = zero
     for t in range(len(z)):
         moved = z[t] + reach * step[t]
         shortfall = one - (moved if costs[t] > zero else -moved)
         cost = zero if shortfall <= least else costs[t]
-        slopes[t] = -two * cost * shortfall
-        curvatures[t] = two * abs(cost)
-        total += abs(cost) * shortfall * (one if loss == HINGE else shortfall)
+        capped = most if shortfall > most else shortfall
+        slopes[t] = -two * cost * capped
+        curvatures[t] = zero if shortfall > most else two * abs(cost)
+        total += abs(cost) * capped * (one if loss == HINGE else two * shortfall - capped)
     return total
 
 
 @compiled
-def _loss(loss: int, line: _Line, length: float) -> float:
+def _loss(loss: int, line: Line, length: float) -> float:
     """It fills in the line's slopes and curvatures too."""
-    (costs, z, step, slopes, curvatures), total = line, 0.0
+    (costs, z, step, slopes, curvatures, cap), total = line, 0.0
     for start in range(0, len(z), _SUMMED_ROWS):
         rows = slice(start, start + _SUMMED_ROWS)
-        part = _Line(costs[rows], z[rows], step[rows], slopes[rows], curvatures[rows])
-        total += _logistic(part, length) if loss == LOGISTIC else _polynomial(loss, part, length)
+        part = Line(costs[rows], z[rows], step[rows], slopes[rows], curvatures[rows], cap)
+        total += _logistic(part, length) if loss == LOGISTIC else polynomial(loss, part, length)
     return total
 
 
@@ -100,12 +108,12 @@ def evaluate(loss: int, costs: Array, point: Point) -> None:
     """Add the losses at z to the values, and fill in the slopes and curvatures."""
     _, z, slopes, curvatures, values = point
     for p in range(len(z)):
-        values[p] += _loss(loss, _Line(costs[p], z[p], costs[p], slopes[p], curvatures[p]), 0.0)
+        values[p] += _loss(loss, Line(costs[p], z[p], costs[p], slopes[p], curvatures[p], np.inf), 0.0)
 
 
 @compiled
 def line_search(
-    loss: int, costs: Array, penalty: Array, point: Point, along: tuple[Array, Array], out: Array
+    loss: Loss, penalty: Array, point: Point, along: tuple[Array, Array], out: Array
 ) -> None:
     """Move w and z to near the minimum `along` a step in each, never uphill, and evaluate the loss
     there. `out` gets the lengths.
@@ -118,11 +126,11 @@ def line_search(
         lengths[p] = 0
         if not -np.inf < first_rate < 0:
             continue
-        line = _Line(costs[p], z[p], step_z[p], slopes[p], curvatures[p])
+        line = Line(loss.costs[p], z[p], step_z[p], slopes[p], curvatures[p], loss.caps[p])
         low, high, length = 0.0, np.inf, 1.0
         for trial in range(61):
             length = length if trial < 60 else low
-            value = _loss(loss, line, length)
+            value = _loss(loss.kind, line, length)
             value += size / 2 + length * (cross + length * bend / 2)
             rate = cross + length * bend + _rate(slopes[p], step_z[p])
             descends = rate <= 0 or value <= rounding * values[p]  # the first, by convexity
@@ -214,7 +222,7 @@ def _logistic_gap(costs: Array, z: Array, slopes: Array) -> float:
 
 
 @compiled
-def _polynomial_gap(loss: int, costs: Array, z: Array, slopes: Array) -> float:
+def polynomial_gap(loss: int, costs: Array, z: Array, slopes: Array) -> float:
     zero, one, two = like(z, 0), like(z, 1), like(z, 2)
     least = like(z, -np.inf if loss == SQUARED else 0.0)
     total = 0.0
@@ -238,4 +246,4 @@ def loss_gaps(loss: int, costs: Array, z: Array, slopes: Array, gaps: Array) -> 
         if loss == LOGISTIC:
             gaps[p] = _logistic_gap(costs[p], z[p], slopes[p])
         else:
-            gaps[p] = _polynomial_gap(loss, costs[p], z[p], slopes[p])
+            gaps[p] = polynomial_gap(loss, costs[p], z[p], slopes[p])

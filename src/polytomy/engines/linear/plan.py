@@ -11,7 +11,7 @@ from polytomy.engines.linear import losses
 from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.simd import SIMD_WIDTH
 
-Solver = Literal["Cholesky", "coordinate descent", "Newton", "interior point"]
+Solver = Literal["Cholesky", "coordinate descent", "Newton", "multipliers", "interior point"]
 
 _DENSE_FROM = 0.15  # the share of non-zeros from which BLAS beats a sparse product
 _PAIRS_FROM = 5  # classes. With fewer, a pair has so many of the rows that passes over X cost less
@@ -77,6 +77,9 @@ def make_plan(facts: Facts) -> Plan:
         solver = "Cholesky"
     elif _suits_active_rows(facts) if is_dense or in_pairs else _suits_sweeps(facts):
         solver = "coordinate descent"
+    import os
+    if is_dense and facts.objective.is_svm and os.environ.get("S"):
+        solver = os.environ["S"]
     # A direct solution is not refined, so it keeps X's own precision.
     is_single = facts.objective.allows_float32 and (facts.is_float32 or solver != "Cholesky")
     work = facts.density * n_rows * n_features * n_columns * facts.n_folds

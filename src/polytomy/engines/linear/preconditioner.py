@@ -5,9 +5,9 @@ from typing import Any, TypeGuard
 import numpy as np
 from scipy import sparse
 
-from polytomy._threads import ThreadPool
+from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.linear import cg_loops, losses, small_factors
+from polytomy.engines.linear import cg_loops, factors, losses
 from polytomy.engines.linear.batch import Batch
 from polytomy.engines.linear.matrices import Dense, Matrices
 
@@ -17,7 +17,6 @@ _FACTOR_BYTES = 2**28  # for one batch; more problems than fit take turns
 _DAMPING = 0.01
 _SMALL = 100  # features, up to which the factors come from a compiled loop
 _DENSE_FROM = 0.02  # the share of non-zeros from which BLAS forms a Hessian sooner
-_SCRATCH_ROWS = 136  # within the first-level cache, and no power of two, whose lines would collide
 _ROWS_PER_FEATURE = 300  # a sample of so many gives a Hessian to within about a tenth
 # Most rows of a logistic problem are far from the boundary and add next to nothing. Those under
 # this share of the mean curvature are left out, and about `_KEPT_ROWS` of all remain.
@@ -39,7 +38,7 @@ class Preconditioner:
             and len(batch.matrices.rows) == 1
             and bool(np.all(curvatures == curvatures[0]))
         )
-        self.height, self.size = curvatures.shape[1], _factor_size(batch)
+        self.height, self.size = curvatures.shape[1], factor_size(batch)
         self.is_wide, self._capacity = self.size < len(self.penalty), factor_capacity(batch)
         self.factors: Array | None = None
         self.has_expired = False
@@ -107,42 +106,55 @@ class Preconditioner:
             np.divide(residual - matrices.backward(self.roots * image), self.diagonal, out=out)
 
     def factorise(self, matrices: Matrices, curvatures: Array, threads: ThreadPool) -> None:
-        factors = self._factorise(matrices, curvatures, threads)
-        if len(factors) == self.n_problems and not (self.is_wide or self.is_shared):
-            self.latest = factors
-        elif self.latest is not None:
-            self.latest[self.places] = factors
-
-    def _factorise(self, matrices: Matrices, curvatures: Array, threads: ThreadPool) -> Array:
         curvatures, self.has_expired = curvatures[: 1 if self.is_shared else None], False
-        self.factors = factors = np.zeros((len(curvatures), self.size, self.size), curvatures.dtype)
-        if self.is_wide:  # the identity needs some penalty on a free intercept too
-            self.roots = np.sqrt(curvatures)
-            self.diagonal = np.tile(self.penalty, (len(curvatures), 1))
-            if not self.penalty[0]:
-                self.diagonal[:, 0] = _DAMPING * curvatures.sum(axis=1) + 1e-20
-        share = _FLOOR if self.is_logistic and self.height * self.size**2 > _FLOOR_FROM else 0.0
-        floors = share * curvatures.mean(axis=1)
-        if self._is_small(matrices):
-            stride = self._stride(self._n_used(curvatures))
-            sample = small_factors.Sample(
-                matrices.X, matrices.rows_of_X, curvatures, floors, stride
-            )
-            scratch = np.empty((self.size, _SCRATCH_ROWS), factors.dtype)
-            small_factors.factorise(sample, self.penalty, scratch, factors)
-            return factors
+        self.factors = np.empty((len(curvatures), self.size, self.size), curvatures.dtype)
+        if self.is_wide:
+            self._factorise_wide(matrices, curvatures, self.factors, threads)
+        else:
+            self._factorise_hessians(matrices, curvatures, self.factors, threads)
+        if len(curvatures) == self.n_problems and not (self.is_wide or self.is_shared):
+            self.latest = self.factors
+        elif self.latest is not None:
+            self.latest[self.places] = self.factors
+
+    def _factorise_wide(
+        self, matrices: Matrices, curvatures: Array, out: Array, threads: ThreadPool
+    ) -> None:
+        self.roots = np.sqrt(curvatures)
+        self.diagonal = np.tile(self.penalty, (len(curvatures), 1))
+        if not self.penalty[0]:  # the identity needs some penalty on a free intercept too
+            self.diagonal[:, 0] = _DAMPING * curvatures.sum(axis=1) + 1e-20
 
         def factor(problem: int) -> None:
-            if self.is_wide:
-                rows = _scaled_rows(matrices, problem, np.arange(self.height), curvatures)
-                factors[problem] = _cholesky((rows / self.diagonal[problem]) @ rows.T, 1)
-            else:
-                used = np.flatnonzero(curvatures[problem] > floors[problem])
-                rows = _scaled_rows(matrices, problem, used, curvatures)
-                factors[problem] = _cholesky(rows.T @ rows, self.penalty)
+            rows = _scaled_rows(matrices, problem, np.arange(self.height), curvatures)
+            ones = np.ones(self.size, out.dtype)
+            _cholesky((rows / self.diagonal[problem]) @ rows.T, ones, out[problem])
 
-        threads.map(factor, range(len(factors)), limit=1 if self.size < _SMALL else None)
-        return factors
+        threads.map(factor, range(len(out)), limit=1 if self.size < _SMALL else None)
+
+    def _factorise_hessians(
+        self, matrices: Matrices, curvatures: Array, out: Array, threads: ThreadPool
+    ) -> None:
+        share = _FLOOR if self.is_logistic and self.height * self.size**2 > _FLOOR_FROM else 0.0
+        floors, n_used = share * curvatures.mean(axis=1), self._n_used(curvatures)
+
+        def factor_sparse(problem: int) -> None:
+            used = np.flatnonzero(curvatures[problem] > floors[problem])
+            rows = _scaled_rows(matrices, problem, used, curvatures)
+            _cholesky(rows.T @ rows, self.penalty, out[problem])
+
+        def factor_dense(span: slice) -> None:
+            scratch = np.empty((factors.SCRATCH_ROWS + self.size, self.size), out.dtype)
+            chosen = np.empty(self.height, np.intp)
+            factors.factorise(sample, self.penalty, span, chosen, scratch, out)
+
+        if isinstance(matrices, Dense):
+            stride = self._stride(n_used)
+            sample = factors.Sample(matrices.X, matrices.rows_of_X, curvatures, floors, stride)
+            work = int(n_used / stride + self.size) * self.size**2
+            threads.map(factor_dense, spans(len(out), factors.WORK_PER_TASK // work))
+        else:
+            threads.map(factor_sparse, range(len(out)), limit=1 if self.size < _SMALL else None)
 
     def keep(self, problems: Array) -> None:
         self.places = self.places[problems]
@@ -152,14 +164,14 @@ class Preconditioner:
                 self.roots, self.diagonal = self.roots[problems], self.diagonal[problems]
 
 
-def _factor_size(batch: Batch) -> int:
+def factor_size(batch: Batch) -> int:
     height, width = batch.costs.shape[1], len(batch.penalty)
     return height if 2 * height < width else width
 
 
 def factor_capacity(batch: Batch) -> int:
     """How many problems' factors fit in memory."""
-    return _FACTOR_BYTES // (_factor_size(batch) ** 2 * batch.dtype.itemsize)
+    return _FACTOR_BYTES // (factor_size(batch) ** 2 * batch.dtype.itemsize)
 
 
 def _scaled_rows(matrices: Matrices, problem: int, rows: Array, curvatures: Array) -> Any:
@@ -169,14 +181,6 @@ def _scaled_rows(matrices: Matrices, problem: int, rows: Array, curvatures: Arra
     return X * np.sqrt(curvatures[problem, rows, None])
 
 
-def _cholesky(matrix: Any, penalty: Any) -> Array:
-    """It only preconditions, so the diagonal can be raised until rounding no longer breaks it."""
-    matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
-    diagonal = matrix.diagonal() + penalty + 1e-20
-    for boost in np.finfo(matrix.dtype).eps * np.array([32, 1e3, 1e6]):
-        np.fill_diagonal(matrix, diagonal * (1 + boost))
-        try:
-            return np.linalg.cholesky(matrix)
-        except np.linalg.LinAlgError:
-            continue
-    return np.diag(np.sqrt(diagonal))
+def _cholesky(gram: Any, diagonal: Array, out: Array) -> None:
+    gram = np.ascontiguousarray(gram.toarray() if sparse.issparse(gram) else gram, out.dtype)
+    factors.cholesky(gram, 1.0, diagonal, out)
