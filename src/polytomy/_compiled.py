@@ -89,12 +89,18 @@ def _economised(series: Any, domain: list[float], terms: int) -> list[float]:
     return folded.convert(kind=Polynomial).coef.real.tolist()
 
 
-def _multiply_add(builder: Any, *operands: Any) -> Any:
+def emit_function(builder: Any, name: str, *operands: Any) -> Any:
+    """A call of one of LLVM's own functions, on numbers or on vectors of them."""
     real = operands[0].type
-    signature = ir.FunctionType(real, [real] * 3)
-    return builder.call(
-        builder.module.declare_intrinsic("llvm.fmuladd", [real], signature), operands
-    )
+    is_vector = isinstance(real, ir.VectorType)
+    suffix = f"v{real.count}{real.element.intrinsic_name}" if is_vector else real.intrinsic_name
+    form = ir.FunctionType(real, [real] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, form, f"llvm.{name}.{suffix}")
+    return builder.call(function, operands)
+
+
+def _multiply_add(builder: Any, *operands: Any) -> Any:
+    return emit_function(builder, "fmuladd", *operands)
 
 
 def _polynomial(builder: Any, coefficients: list[float], power: Any) -> Any:
@@ -114,23 +120,24 @@ def fast_exp(context: Any, x: Any) -> Any:
 
     Results under 1e-30 (float32) or 1e-260 (float64) are 0, because denormals are slow.
     """
-    mantissa, bias, limit, terms = (23, 127, 69.0, 7) if x.bitwidth == 32 else (52, 1023, 600.0, 12)
+    return x(x), lambda context, builder, _, args: emit_exp(builder, args[0], x.bitwidth)
+
+
+def emit_exp(builder: Any, value: Any, bits: int) -> Any:
+    mantissa, bias, limit, terms = (23, 127, 69.0, 7) if bits == 32 else (52, 1023, 600.0, 12)
     taylor, half = [1 / math.factorial(power) for power in range(1, 20)], math.log(2) / 2
     series = [1.0, *_economised(taylor, [-half, half], terms - 1)]  # exactly 1 at 0
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (value,) = args
-        real, whole = value.type, ir.IntType(x.bitwidth)
-        # Adding this rounds x / ln 2 to a whole number k, left in the low bits with the bias.
-        rounder = real(1.5 * 2.0**mantissa + bias)
-        shifted = _multiply_add(builder, value, real(1 / math.log(2)), rounder)
-        k = builder.fsub(shifted, rounder, flags=("contract",))
-        rest = _polynomial(builder, series, _multiply_add(builder, k, real(-math.log(2)), value))
-        two_to_k = builder.shl(builder.bitcast(shifted, whole), whole(mantissa))
-        result = builder.fmul(rest, builder.bitcast(two_to_k, real), flags=("contract",))
-        return builder.select(builder.fcmp_ordered("<", value, real(-limit)), real(0.0), result)
-
-    return x(x), emit
+    real, whole = value.type, ir.IntType(bits)
+    if isinstance(real, ir.VectorType):
+        whole = ir.VectorType(whole, real.count)
+    # Adding this rounds x / ln 2 to a whole number k, left in the low bits with the bias.
+    rounder = real(1.5 * 2.0**mantissa + bias)
+    shifted = _multiply_add(builder, value, real(1 / math.log(2)), rounder)
+    k = builder.fsub(shifted, rounder, flags=("contract",))
+    rest = _polynomial(builder, series, _multiply_add(builder, k, real(-math.log(2)), value))
+    two_to_k = builder.shl(builder.bitcast(shifted, whole), whole(mantissa))
+    result = builder.fmul(rest, builder.bitcast(two_to_k, real), flags=("contract",))
+    return builder.select(builder.fcmp_ordered("<", value, real(-limit)), real(0.0), result)
 
 
 @operation

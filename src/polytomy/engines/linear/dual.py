@@ -4,14 +4,15 @@ import numpy as np
 
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.linear import hinge_loops, losses, simd
+from polytomy.engines.linear import hinge_loops, losses, sweeps
 from polytomy.engines.linear.batch import Batch, Progress
 from polytomy.engines.linear.matrices import CommonSparse, Dense, SparsePairs
 from polytomy.engines.linear.trail import Trail
 from polytomy.engines.sparse_product import compressed
 
 # Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
-_SVM_SWEEPS, _LOGISTIC_SWEEPS = 40, 10
+import os
+_SVM_SWEEPS, _LOGISTIC_SWEEPS = int(os.environ.get('NS',40)), int(os.environ.get('NL',10))
 _WARM_SWEEPS = 400  # a path's weak penalties are slow by any method, and sweeps are the cheapest
 _ROUNDS = 12  # each cuts the largest violation tenfold
 _CHANCES = 2  # rounds that a problem may end by running out of visits
@@ -92,29 +93,26 @@ def _on_all_rows(
     """Sparse rows overlap little, so a few sweeps of the dual finish an SVM, or nearly finish a
     logistic regression.
     """
-    objective, (n_problems, n_rows) = batch.objective, batch.costs.shape
-    n_sweeps = _WARM_SWEEPS if start else _SVM_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
-    n_sweeps, sizes = min(n_sweeps, objective.max_steps), (n_rows, n_rows, matrices.X.shape[1], 4)
-    by_row, alphas, w, work = state = simd.State(*(simd.zeros(n, batch.dtype) for n in sizes))
-    by_row[:, :n_problems] = batch.costs.T
-    w[0, :n_problems] = objective.intercept_is_free * progress.w[:, 0]
+    objective, n_problems = batch.objective, len(batch)
+    n_sweeps = _SVM_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
+    n_sweeps = min(_WARM_SWEEPS if start else n_sweeps, objective.max_steps)
+    rows = sweeps.Rows(matrices.by_row, matrices.norms, 0.0)
+    state = sweeps.State.blank(objective.loss, matrices.X.shape, batch.dtype)
+    w, duals = state.w[:-1, :n_problems].T, state.duals[:, :n_problems].T
+    state.costs[:, :n_problems] = batch.costs.T
+    w[:, 0] = objective.intercept_is_free * progress.w[:, 0]
     if start:
-        w[:, :n_problems], alphas[:, :n_problems] = start[0].T, np.abs(start[1].T)
-    rng, (gaps, values) = np.random.default_rng(0), work[2:, :n_problems]
-
-    def point() -> tuple[Array, Array]:
-        return w.T[:n_problems].copy(), np.copysign(alphas.T[:n_problems], -batch.costs, order="C")
-
+        w[:], duals[:] = start[0], -start[1]
+    gaps, values = state.work[sweeps.GAPS, :n_problems], state.work[sweeps.OBJECTIVES, :n_problems]
     for sweep in range(1, n_sweeps + 1):
         threads.check()
-        work[:] = 0
-        order = rng.permutation(n_rows)
-        simd.descend(matrices.by_row, matrices.norms, order, objective.loss, state)
+        sweeps.advance(rows, state, sweep)
         gains = np.maximum(batch.constant_values - values, 1e-3 * values)
         # After the last sweep, a proof spares all but the stragglers any further work.
         if objective.is_svm and (sweep == n_sweeps or all(gaps <= batch.tolerance(values, gains))):
-            progress.offer(batch, np.arange(n_problems), *(found := point()))
+            found = w.copy(), np.negative(duals, order="C")
+            progress.offer(batch, np.arange(n_problems), *found)
             progress.steps[progress.converged & (progress.steps == 0)] = sweep
             if progress.converged.all():
                 return found
-    return point()
+    return w.copy(), np.negative(duals, order="C")

@@ -49,7 +49,7 @@ def _pull(shortfall: float, alpha: float, size: float, squared: bool) -> tuple[f
 
 
 @compiled
-def _shuffle(items: Array, state: int) -> int:
+def shuffle(items: Array, state: int) -> int:
     for t in range(1, len(items)):
         state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
         other = (state * (t + 1)) >> 32
@@ -118,6 +118,6 @@ def descend(X: Rows, state: State, problems: Array, most_visits: int, active: Ar
         n, worst = _survey(state, p, active)
         goal, visits, seed = _TIGHTENING * worst, 0, n
         while worst > goal and visits < most_visits:
-            visits, seed = visits + n, _shuffle(active[:n], seed)
+            visits, seed = visits + n, shuffle(active[:n], seed)
             n, worst = _sweep(X, state, p, _KEPT * worst, active[:n])
         state.chances[p] -= visits >= most_visits

@@ -10,7 +10,8 @@ from scipy import sparse
 from polytomy._compiled import aligned
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.linear import few_products, pair_products, simd
+from polytomy.engines.linear import few_products, pair_products, sparse_loops
+from polytomy.engines.linear.lanes import SIMD_WIDTH
 from polytomy.engines.sparse_product import Compressed, compressed
 
 _SMALL = 200_000  # entries of a dense X, up to which BLAS is fastest with it in both orders
@@ -132,8 +133,8 @@ class CommonSparse(Common):
 
 def _simd_product(matrix: Compressed, vectors: Array) -> Array:
     out = np.empty((len(vectors), len(matrix[0]) - 1), vectors.dtype)
-    scratch = aligned((vectors.shape[1] + simd.PIECE, simd.SIMD_WIDTH), vectors.dtype)
-    simd.multiply(matrix, vectors, scratch, out)
+    scratch = aligned((vectors.shape[1] + sparse_loops.PIECE, SIMD_WIDTH), vectors.dtype)
+    sparse_loops.multiply(matrix, vectors, scratch, out)
     return out
 
 

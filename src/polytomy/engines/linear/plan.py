@@ -9,7 +9,7 @@ from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.engines.linear import losses
 from polytomy.engines.linear.objective import Objective
-from polytomy.engines.linear.simd import SIMD_WIDTH
+from polytomy.engines.linear.lanes import SIMD_WIDTH
 
 Solver = Literal["Cholesky", "coordinate descent", "Newton", "multipliers", "interior point"]
 

@@ -13,7 +13,9 @@ from polytomy._compiled import aligned
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.interface import Engine, FittedBlock
-from polytomy.engines.linear import losses, sibling_loops, simd
+from polytomy.engines.linear import losses, sibling_loops
+from polytomy.engines.linear.lanes import SIMD_WIDTH
+from polytomy.engines.linear.sweeps import Rows, State
 from polytomy.engines.linear.batch import rounding
 from polytomy.engines.linear.engine import LinearEngine
 from polytomy.engines.linear.objective import Objective
@@ -53,7 +55,7 @@ class SiblingEngine(Engine):
         return LinearEngine(self.problems)
 
     def blocks(self, columns: Array) -> list[Array]:
-        return [columns[span] for span in spans(len(columns), simd.SIMD_WIDTH)]
+        return [columns[span] for span in spans(len(columns), SIMD_WIDTH)]
 
     def solve(self, columns: Array, threads: ThreadPool) -> Iterator[FittedBlock]:
         with np.errstate(all="ignore"):  # whatever overflows fails its proof
@@ -67,31 +69,27 @@ class SiblingEngine(Engine):
         models = LinearModels(coef, intercept, np.full(len(columns), sweeps))
         return iter([FittedBlock(0, columns, models, [])])
 
-    def _start(self, columns: Array) -> sibling_loops.State:
-        n_rows, listed = len(self.weights), self.problems.targets.code.listed
-        sizes = n_rows, n_rows, len(self.features) + 1, 3
-        costs, duals, w, work = (simd.zeros(size, np.float32) for size in sizes)
-        earlier = np.zeros(duals.shape, np.float32)  # its pages are mostly never touched
-        sides = np.zeros((2, simd.SIMD_WIDTH), np.float32)
+    def _start(self, columns: Array) -> State:
+        shape = len(self.weights), len(self.features)
+        state = State.blank(self.objective.loss, shape, np.float32)
+        sides = np.zeros((2, SIMD_WIDTH), np.float32)
         sides[:, : len(columns)] = self.costs[columns].T
-        starts, rows, _ = compressed(listed)
-        sibling_loops.fill_costs(starts, rows, columns, sides, self.weights, costs)
-        return sibling_loops.State(
-            costs, duals, earlier, w, np.arange(n_rows, dtype=np.uint32), work
-        )
+        starts, rows, _ = compressed(self.problems.targets.code.listed)
+        sibling_loops.fill_costs(starts, rows, columns, sides, self.weights, state.costs)
+        return state
 
-    def _minimise(self, state: sibling_loops.State, n_problems: int, threads: ThreadPool) -> int:
+    def _minimise(self, state: State, n_problems: int, threads: ThreadPool) -> int:
         """The number of sweeps that proved all problems solved, or 0.
 
         |w|^2 / 2 is at most the objective and the gain, so this is as strict as `Batch.tolerance`.
         """
         X, most = self.rows, min(_MOST_SWEEPS, self.objective.max_steps)
-        sibling_loops.weigh_norms(X, state)
+        sibling_loops.weigh_norms(X.norms, state.costs, state.work)
         stiffness, accuracy = state.work[0].copy(), self.objective.accuracy
         goals, hidden = accuracy / 2 * np.minimum(stiffness, 1), rounding(stiffness, np.float32)
         if not (hidden.max() < accuracy / 10 and stiffness[:n_problems].min() > 1e-2):
             return 0
-        done, per_call = 0, _ENTRIES_PER_CALL // (len(X.values) + 8 * len(X.norms)) + 1
+        done, per_call = 0, _ENTRIES_PER_CALL // (len(X.X[2]) + 8 * len(X.norms)) + 1
         while done < most:
             threads.check()
             limit = min(done + per_call, most)
@@ -100,9 +98,9 @@ class SiblingEngine(Engine):
                 return done
         return 0
 
-    def _is_proved(self, state: sibling_loops.State, goals: Array, hidden: Array) -> bool:
+    def _is_proved(self, state: State, goals: Array, hidden: Array) -> bool:
         """As in `Batch.duality_gaps`, with room for the relative gap that rounding has `hidden`."""
-        loss, gaps, squares = measures = np.zeros((3, simd.SIMD_WIDTH))
+        loss, gaps, squares = measures = np.zeros((3, SIMD_WIDTH))
         sibling_loops.measure(self.rows, state, aligned(state.w.shape, np.float32), measures)
         values = loss + (squares + state.w[-1] ** 2) / 2
         return bool(np.all((np.sqrt(gaps) + np.sqrt(hidden * values)) ** 2 <= goals * squares))
@@ -111,7 +109,7 @@ class SiblingEngine(Engine):
         return LinearModels.joined(parts, places)
 
 
-def _narrowed(X: sparse.csr_array, constant: float) -> tuple[Array, sibling_loops.Rows]:
+def _narrowed(X: sparse.csr_array, constant: float) -> tuple[Array, Rows]:
     """The features that X uses, and its rows with only those."""
     starts, features, values = compressed(X)
     places = np.zeros(X.shape[1], np.uint32)
@@ -122,4 +120,4 @@ def _narrowed(X: sparse.csr_array, constant: float) -> tuple[Array, sibling_loop
         values = values.astype(np.float32, copy=False)
         norms = np.full(X.shape[0], np.square(constant), np.float32)
     sibling_loops.add_squares(starts, values, norms)
-    return used, sibling_loops.Rows(starts, places.take(features), values, norms, float(constant))
+    return used, Rows((starts, places.take(features), values), norms, float(constant))
