@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
 from polytomy._threads import thread_pool
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm import solver
 
 ENGINES = pytest.mark.parametrize(
     "learner", [SVC(), LogisticRegression(), GaussianNB()], ids=name_of
@@ -123,14 +123,14 @@ def _ctrl_c_works():
 def test_ctrl_c_stops_a_fit_that_would_not_end_and_keeps_the_earlier_model(monkeypatch):
     X, y = blobs(rows=200, spread=5)
     model = OneVsOneClassifier(SVC(kernel="linear"), n_jobs=2).fit(X, y)
-    expected, smo, once = model.predict(X), loops.smo, threading.Lock()
+    expected, smo, once = model.predict(X), solver.smo, threading.Lock()
 
     def interrupt_then_solve(*arguments):
         if once.acquire(blocking=False):
             _thread.interrupt_main()
         return smo(*arguments)
 
-    monkeypatch.setattr(loops, "smo", interrupt_then_solve)
+    monkeypatch.setattr(solver, "smo", interrupt_then_solve)
     threads_before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         model.set_params(estimator__C=1e9).fit(X, y)

@@ -13,7 +13,8 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from polytomy import CodebookClassifier, OneVsOneClassifier, OneVsRestClassifier
-from polytomy.engines.kernel_svm import engine, loops, solver
+from polytomy.engines.kernel_svm import engine, solver
+from polytomy.engines.kernel_svm.gram_loops import mirror
 from polytomy.engines.kernel_svm.plan import Plan, Sizes, make_plan
 
 
@@ -244,7 +245,7 @@ def test_mirror_transposes_its_rectangle_and_nothing_else(dtype, edges):
     base = np.random.default_rng(0).random((150, 150)).astype(dtype)
     expected = base.copy()
     expected[bottom:right, top:bottom] = base[top:bottom, bottom:right].T
-    loops.mirror(base, slice(top, bottom), bottom, right)
+    mirror(base, slice(top, bottom), bottom, right)
     np.testing.assert_array_equal(base, expected)
 
 

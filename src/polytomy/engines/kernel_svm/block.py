@@ -9,8 +9,11 @@ import numpy as np
 
 from polytomy._threads import Memo, ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops, paths
+from polytomy.engines.kernel_svm import paths
+from polytomy.engines.kernel_svm.batches import Batch, BlockProblems, solve_batch
 from polytomy.engines.kernel_svm.models import Duals
+from polytomy.engines.kernel_svm.smo import Gram, Stop, make_buffers
+from polytomy.engines.kernel_svm.solutions import OUTCOME, Solutions
 from polytomy.engines.kernel_svm.solver import WORK_PER_CALL, Problem, Resources, Solver, smo_steps
 from polytomy.engines.problems import runs
 
@@ -22,11 +25,9 @@ _SMO_SHARE = 0.75  # of `tol` in a batch; the rest is left for rounding
 class Block:
     """`outcomes` is variants x columns. Each says where its latest solution is in `coefs`."""
 
-    def __init__(
-        self, problems: loops.BlockProblems, stop: loops.Stop, threads: ThreadPool, *, is_path: bool
-    ):
+    def __init__(self, problems: BlockProblems, stop: Stop, threads: ThreadPool, *, is_path: bool):
         self.problems, self.stop, self.threads, self.is_path = problems, stop, threads, is_path
-        self.outcomes = np.zeros(problems.gammas.shape, loops.OUTCOME)
+        self.outcomes = np.zeros(problems.gammas.shape, OUTCOME)
         self.outcomes["violation"] = np.inf
         self.support, self.coefs = np.zeros(0, np.uint32), np.zeros(0)
 
@@ -39,36 +40,36 @@ class Block:
         has_steps_left = self.outcomes["steps"] < self.stop.max_steps
         return ~self.converged & (has_steps_left | ~np.isfinite(self.outcomes["violation"]))
 
-    def solve_batches(self, gram: loops.Gram, norms: Array, sizes: Array) -> None:
+    def solve_batches(self, gram: Gram, norms: Array, sizes: Array) -> None:
         """Try SMO alone, from zero, on the problems that aren't known to be hard."""
         largest = int(sizes.max())
-        stop = loops.Stop(_SMO_SHARE * self.stop.tol, min(self.stop.max_steps, smo_steps(largest)))
+        stop = Stop(_SMO_SHARE * self.stop.tol, min(self.stop.max_steps, smo_steps(largest)))
         most = WORK_PER_CALL // (smo_steps(largest) * max(largest, 100))
         chosen = np.argwhere(self.unfinished & (self.outcomes["steps"] < smo_steps(0)))
 
-        def solve(span: slice) -> loops.Solutions:
+        def solve(span: slice) -> Solutions:
             batch, out = (
-                loops.Batch(chosen[span].copy(), norms, stop),
+                Batch(chosen[span].copy(), norms, stop),
                 _room(sizes[chosen[span, 1]]),
             )
-            buffers = loops.make_buffers(largest, gram, keeps_rows=True)
-            loops.solve_batch(gram, self.problems, batch, buffers, out)
+            buffers = make_buffers(largest, gram, keeps_rows=True)
+            solve_batch(gram, self.problems, batch, buffers, out)
             return _trimmed(out)
 
         batches = spans(len(chosen), min(most, max(len(sizes) // 2 + 1, _FEW_PROBLEMS)))
         self._record(chosen, self.threads.map(solve, batches))
 
-    def solve_paths(self, gram: loops.Gram, norms: Array, sizes: Array) -> None:
+    def solve_paths(self, gram: Gram, norms: Array, sizes: Array) -> None:
         """Try SMO and Newton's method on every problem, each variant from the one before."""
         largest, n_variants = int(sizes.max()), len(self.outcomes)
         chosen = np.argwhere(self.unfinished.T)[:, ::-1]
-        stop = loops.Stop(self.stop.tol, _PATH_PATIENCE * smo_steps(largest))
+        stop = Stop(self.stop.tol, _PATH_PATIENCE * smo_steps(largest))
         most = WORK_PER_CALL // (n_variants * smo_steps(largest) * (largest + paths.STEP_OVERHEAD))
         spaces = Memo()
 
-        def solve(columns: slice) -> loops.Solutions:
+        def solve(columns: slice) -> Solutions:
             mine = chosen[n_variants * columns.start : n_variants * columns.stop].copy()
-            batch, out = loops.Batch(mine, norms, stop), _room(sizes[mine[:, 1]])
+            batch, out = Batch(mine, norms, stop), _room(sizes[mine[:, 1]])
             space = spaces.get(get_ident(), lambda: paths.make_workspace(largest, gram))
             paths.solve_paths(gram, self.problems, batch, space, out)
             return _trimmed(out)
@@ -84,7 +85,7 @@ class Block:
         is_fresh = self.outcomes["steps"][tuple(chosen.T)] == 0
         follows = self.is_path & is_fresh & (np.diff(chosen[:, 1], prepend=-1) == 0)
 
-        def solve(numbers: Array) -> list[loops.Solutions]:
+        def solve(numbers: Array) -> list[Solutions]:
             first, solved = self._problem(*chosen[numbers[0]]), []
             with np.errstate(over="ignore", invalid="ignore"):  # the outcome shows an overflow
                 solver = Solver(first, self.problems.form, self.stop, resources())
@@ -111,13 +112,13 @@ class Block:
         steps = int(outcome["steps"]) if start.any() else 0
         return Problem(bounds, float(problems.gammas[at]), start, steps)
 
-    def _record(self, chosen: Array, solved: list[loops.Solutions]) -> None:
+    def _record(self, chosen: Array, solved: list[Solutions]) -> None:
         if solved:
             outcomes, support, coefs = zip(*solved, strict=True)
             ends = np.cumsum([len(self.coefs), *map(len, coefs)])
             for part, first in zip(outcomes, ends, strict=False):
                 part["first"] += first
-            self.outcomes[tuple(chosen.T)] = np.concatenate(outcomes, dtype=loops.OUTCOME)
+            self.outcomes[tuple(chosen.T)] = np.concatenate(outcomes, dtype=OUTCOME)
             self.support = np.concatenate([self.support, *support])
             self.coefs = np.concatenate([self.coefs, *coefs])
 
@@ -136,13 +137,13 @@ class Block:
         )
 
 
-def _room(sizes: Array) -> loops.Solutions:
+def _room(sizes: Array) -> Solutions:
     """For the solutions of problems with these numbers of points."""
     total = sizes.sum()
-    outcomes = np.empty(len(sizes), loops.OUTCOME)
-    return loops.Solutions(outcomes, np.empty(total, np.uint32), np.empty(total))
+    outcomes = np.empty(len(sizes), OUTCOME)
+    return Solutions(outcomes, np.empty(total, np.uint32), np.empty(total))
 
 
-def _trimmed(room: loops.Solutions) -> loops.Solutions:
+def _trimmed(room: Solutions) -> Solutions:
     used = room.outcomes[-1]["first"] + room.outcomes[-1]["n_support"]
-    return loops.Solutions(room.outcomes, room.support[:used].copy(), room.coefs[:used].copy())
+    return Solutions(room.outcomes, room.support[:used].copy(), room.coefs[:used].copy())

@@ -15,11 +15,13 @@ from polytomy._threads import Memo, ThreadPool
 from polytomy._types import Array
 from polytomy.engines.column_warnings import name_in_error
 from polytomy.engines.interface import ColumnWarning, Engine, FittedBlock, FittedPath, RunBlocks
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.batches import BlockProblems
 from polytomy.engines.kernel_svm.block import Block
 from polytomy.engines.kernel_svm.gram import KernelCache, NarrowKernel
+from polytomy.engines.kernel_svm.gram_loops import mirror
 from polytomy.engines.kernel_svm.held_out import HeldOutScorer, SolvedBlock
 from polytomy.engines.kernel_svm.kernel import Kernel, check_squares, gammas
+from polytomy.engines.kernel_svm.kernel_loops import AS_GIVEN, noise
 from polytomy.engines.kernel_svm.models import Duals, KernelModels
 from polytomy.engines.kernel_svm.plan import Blocks, Sizes, make_plan
 from polytomy.engines.kernel_svm.points import (
@@ -29,6 +31,7 @@ from polytomy.engines.kernel_svm.points import (
     Preprocessor,
     find_centre,
 )
+from polytomy.engines.kernel_svm.smo import LANES, Gram, Stop
 from polytomy.engines.kernel_svm.solver import Resources
 from polytomy.engines.problems import MOST_COEFFICIENTS, Problems, side_costs
 
@@ -69,7 +72,7 @@ class KernelEngine(Engine):
         self.costs = C[:, None, None] * side_costs(problems, by_weight=False)
         weights = 1.0 if problems.weights is None else problems.weights[self.order]
         self.weights = problems.subsets.take(self.order, axis=1) * weights
-        self.stop = loops.Stop(float(svc.tol), int(svc.max_iter) if svc.max_iter >= 0 else 2**62)
+        self.stop = Stop(float(svc.tol), int(svc.max_iter) if svc.max_iter >= 0 else 2**62)
         # Where it stops, or which optimum it finds, would otherwise depend on the start.
         self.is_path = bool(search) and svc.max_iter < 0 and self.kernel.name != "sigmoid"
         self.shared = Memo()
@@ -118,7 +121,7 @@ class KernelEngine(Engine):
         is_used = signs.any(axis=0) | self.plan.stores_all
         classes = np.concatenate(tile) if tile else np.flatnonzero(is_used)
         rows, starts = self.problems.targets.places(classes)
-        problems = loops.BlockProblems(
+        problems = BlockProblems(
             form=self.kernel.form,
             starts=starts,
             weights=self.weights.take(rows, axis=1),
@@ -144,7 +147,7 @@ class KernelEngine(Engine):
             if data.dtype == np.float32 or not block.unfinished.any():
                 return
         itemsize = np.dtype(data.dtype).itemsize
-        size = min(self.plan.memory // itemsize, 2 * (largest + loops.LANES) ** 2)
+        size = min(self.plan.memory // itemsize, 2 * (largest + LANES) ** 2)
         has_one_gamma = not np.ptp(block.problems.gammas)
 
         def exact() -> KernelCache:
@@ -196,7 +199,7 @@ class KernelEngine(Engine):
         typical, largest = self.shared.get("norms", lambda: (norms.mean(), norms.max()))
         gamma, cost = self.gammas[:, columns].max(), self.costs[:, columns].max()
         is_in_range = typical > 1e-20 and largest < 1e20 and 1e-20 < gamma < 1e20
-        as_vector, as_target = loops.noise(typical, self.kernel.form, gamma)
+        as_vector, as_target = noise(typical, self.kernel.form, gamma)
         return bool(
             is_in_range and 12 * _EPS32 * min(cost, 1) * as_vector * as_target < self.stop.tol
         )
@@ -217,16 +220,16 @@ class KernelEngine(Engine):
 
     def _shared_gram(
         self, column: int, rows: Array, data: Points, threads: ThreadPool
-    ) -> loops.Gram | None:
+    ) -> Gram | None:
         """The Gram matrix of all a block's rows, if the plan has one."""
         form, no_factors = self.kernel.form, np.empty((0, 0), data.dtype)
         if tile := self.grouping.tile_of(column):
             if isinstance(data, DensePoints) and not self.plan.stores_tiles:
-                return loops.Gram(data.queries(rows), data.targets(rows), form)
-            return loops.Gram(self._tile(tile, data, threads), no_factors, form)
+                return Gram(data.queries(rows), data.targets(rows), form)
+            return Gram(self._tile(tile, data, threads), no_factors, form)
         return self._whole_gram(data, threads)
 
-    def _whole_gram(self, data: Points, threads: ThreadPool) -> loops.Gram | None:
+    def _whole_gram(self, data: Points, threads: ThreadPool) -> Gram | None:
         form, rows = self.kernel.form, np.arange(len(self.order))
         # The float32 matrix may still be there when some columns need one in float64.
         fits = data.dtype == np.float32 or 12 * len(rows) ** 2 < 0.9 * self.problems.budget
@@ -234,10 +237,10 @@ class KernelEngine(Engine):
             return None
         # With one gamma for all, even the kernel values are shared.
         has_one_gamma = not self.problems.search and np.all(self.gammas == self.gammas[0, 0])
-        first, later = (form, loops.AS_GIVEN) if has_one_gamma else (loops.AS_GIVEN, form)
+        first, later = (form, AS_GIVEN) if has_one_gamma else (AS_GIVEN, form)
         fill = partial(self._square, KernelCache(data, rows, first, threads))
         values = self.shared.get(("all", data.dtype), fill, threads)
-        return loops.Gram(values, np.empty((0, 0), data.dtype), later)
+        return Gram(values, np.empty((0, 0), data.dtype), later)
 
     def _square(self, cache: KernelCache) -> Array:
         n = len(cache.rows)
@@ -253,7 +256,7 @@ class KernelEngine(Engine):
         keeps = n_bytes < self.problems.budget / 4
 
         def with_itself(run: slice) -> Array:
-            fill = partial(self._square, KernelCache(data, np.r_[run], loops.AS_GIVEN, threads))
+            fill = partial(self._square, KernelCache(data, np.r_[run], AS_GIVEN, threads))
             return self.shared.get((run.start, data.dtype), fill, threads) if keeps else fill()
 
         own = [with_itself(run) for run in runs]
@@ -264,7 +267,7 @@ class KernelEngine(Engine):
         tile[:split, :split], tile[split:, split:] = own
         with np.errstate(over="ignore", invalid="ignore"):
             data.products(data.queries(runs[0]), data.targets(runs[1]), tile[:split, split:])
-        loops.mirror(tile, slice(0, split), split, n)
+        mirror(tile, slice(0, split), split, n)
         return tile
 
     def _warnings(self, columns: Array, block: Block, variant: int) -> list[ColumnWarning]:

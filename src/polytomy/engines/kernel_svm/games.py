@@ -10,7 +10,7 @@ import numpy as np
 
 from polytomy._compiled import aligned, compiled, like, prefetch
 from polytomy._types import Array
-from polytomy.engines.kernel_svm.loops import Form, evaluate
+from polytomy.engines.kernel_svm.kernel_loops import Form, evaluate
 from polytomy.engines.kernel_svm.points import Points
 from polytomy.engines.kernel_svm.scorer import Scorer
 from polytomy.engines.sparse_product import compressed

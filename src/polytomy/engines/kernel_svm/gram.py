@@ -9,8 +9,17 @@ import numpy as np
 from polytomy._compiled import aligned
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.gram_loops import (
+    add_recomputed,
+    add_weighted,
+    evaluate_rows,
+    gather_rows,
+    mirror,
+    move_points,
+)
+from polytomy.engines.kernel_svm.kernel_loops import AS_GIVEN, Form, Function
 from polytomy.engines.kernel_svm.points import Points
+from polytomy.engines.kernel_svm.smo import LANES, Gram
 
 _HEIGHT, _WIDTH = 256, 4096  # of a tile, which is used while it is in the processor's cache
 _STRIP = 384  # points, whose features stay in the first-level cache if they are few
@@ -30,15 +39,15 @@ class KernelCache:
         self,
         data: Points,
         rows: Array,
-        form: loops.Form,
+        form: Form,
         threads: ThreadPool,
         *,
         memory: Array | None = None,
         has_one_gamma: bool = False,
     ) -> None:
         self.data, self.rows, self.form, self.threads = data, rows, form, threads
-        self.on_storing = form if has_one_gamma else loops.AS_GIVEN
-        self.on_reading = loops.AS_GIVEN if has_one_gamma else form
+        self.on_storing = form if has_one_gamma else AS_GIVEN
+        self.on_reading = AS_GIVEN if has_one_gamma else form
         memory = np.empty(0, data.dtype) if memory is None else memory
         capacity = min(len(memory) // len(rows), len(rows))
         self.spare = len(memory) - capacity * len(rows)
@@ -48,7 +57,7 @@ class KernelCache:
         self.last_used, self.clock, self.first_slot = np.zeros(capacity, np.int64), 0, 0
 
     @classmethod
-    def whole(cls, data: Points, rows: Array, gram: loops.Gram, threads: ThreadPool) -> Self:
+    def whole(cls, data: Points, rows: Array, gram: Gram, threads: ThreadPool) -> Self:
         """A cache that already holds everything."""
         cache = cls(data, rows, gram.form, threads, memory=gram.values.reshape(-1))
         cache.slots = cache.owners = np.arange(len(rows))
@@ -80,15 +89,15 @@ class KernelCache:
                 buffer = np.empty((len(places), tile.stop - tile.start), data.dtype)
                 stored, products = buffer[: len(hits)], buffer[len(hits) :]
                 if len(hits):
-                    loops.gather_rows(self.store, slots, points[tile].astype(np.uint32), stored)
-                    loops.evaluate_rows(stored, (self.on_reading, gamma), out, hits, tile.start)
+                    gather_rows(self.store, slots, points[tile].astype(np.uint32), stored)
+                    evaluate_rows(stored, (self.on_reading, gamma), out, hits, tile.start)
                 if len(misses):
                     data.products(queries, others, products)
-                    loops.evaluate_rows(products, (self.form, gamma), out, misses, tile.start)
+                    evaluate_rows(products, (self.form, gamma), out, misses, tile.start)
 
         strips = spans(n_known, _HEIGHT) + _spans_from(n_known, n, _HEIGHT)
         self.threads.map(fill, strips)
-        self.threads.map(lambda s: loops.mirror(out, s, max(s.stop, n_known), n), strips)
+        self.threads.map(lambda s: mirror(out, s, max(s.stop, n_known), n), strips)
 
     def weighted_sum(
         self, points: Array, coefs: Array, targets: Array, gamma: float, *, keep: bool
@@ -129,9 +138,9 @@ class KernelCache:
                 rows, left, form = np.arange(len(values)), 0, self.form
                 if slots is not None:
                     rows, left, form = slots[strip], tile.start, self.on_reading
-                    loops.evaluate_rows(values, (self.on_storing, gamma), self.store, rows, left)
+                    evaluate_rows(values, (self.on_storing, gamma), self.store, rows, left)
                     values = self.store
-                loops.add_weighted(values, rows, coefs[strip], (form, gamma), work, out, left)
+                add_weighted(values, rows, coefs[strip], (form, gamma), work, out, left)
 
         self.threads.map(add, self._all_tiles if among is None else self._tiles(among))
         return total
@@ -175,21 +184,21 @@ class NarrowKernel(KernelCache):
         def add(item: Tile) -> None:
             (tile, others), kernel = item, (self.form, gamma)
             work = aligned((3 + queries.shape[1], _STRIP), self.data.dtype)
-            loops.add_recomputed(queries, coefs, others, kernel, work, total[tile])
+            add_recomputed(queries, coefs, others, kernel, work, total[tile])
 
         self.threads.map(add, self._all_tiles if among is None else self._tiles(among))
         return total
 
 
 def sum_rows(
-    matrix: Array, rows: Array, coefs: Array, kernel: loops.Function, threads: ThreadPool, n: int
+    matrix: Array, rows: Array, coefs: Array, kernel: Function, threads: ThreadPool, n: int
 ) -> Array:
     """coefs @ kernel(matrix[rows, :n])."""
     total = np.zeros(n)
 
     def add(tile: slice) -> None:
         work = np.empty((2, tile.stop - tile.start), matrix.dtype)
-        loops.add_weighted(matrix, rows, coefs, kernel, work, total[tile], tile.start)
+        add_weighted(matrix, rows, coefs, kernel, work, total[tile], tile.start)
 
     if len(rows):
         threads.map(add, spans(len(total), _WIDTH))
@@ -201,8 +210,8 @@ class WorkingGram:
 
     def __init__(self, cache: KernelCache, gamma: float, memory: Array, n_points: int) -> None:
         self.cache, self.gamma, self.memory = cache, gamma, memory
-        side = min(math.isqrt(len(memory)), n_points + loops.LANES)
-        self.capacity = side // loops.LANES * loops.LANES
+        side = min(math.isqrt(len(memory)), n_points + LANES)
+        self.capacity = side // LANES * LANES
         self.values = memory[: self.capacity**2].reshape(self.capacity, -1)
         self.points = np.zeros(0, np.intp)
 
@@ -213,20 +222,18 @@ class WorkingGram:
         order = places[self.points]
         n_kept = int(np.count_nonzero(order >= 0))
         old, new = n_kept + np.flatnonzero(order[n_kept:] >= 0), np.flatnonzero(order[:n_kept] < 0)
-        loops.move_points(
-            self.values, len(order), old.astype(np.uint32), new.astype(np.uint32), n_kept
-        )
+        move_points(self.values, len(order), old.astype(np.uint32), new.astype(np.uint32), n_kept)
         order[new], places[self.points] = order[old], -1
         order = np.concatenate([order[:n_kept], np.flatnonzero(places[points] >= 0)])
         self.points, n = points[order], len(points)
         if np.may_share_memory(self.memory, self.cache.store):
             self.cache.release(n * self.capacity)
         self.cache.fill_gram(self.points, self.gamma, self.values, n_kept)
-        self.values[:n, n : n + loops.LANES] = 0  # SMO reads whole vectors
+        self.values[:n, n : n + LANES] = 0  # SMO reads whole vectors
         return order
 
     def weighted_sum(self, coefs: Array) -> Array:
-        places, kernel = np.flatnonzero(coefs != 0), (loops.AS_GIVEN, 1.0)
+        places, kernel = np.flatnonzero(coefs != 0), (AS_GIVEN, 1.0)
         return sum_rows(
             self.values, places, coefs[places], kernel, self.cache.threads, len(self.points)
         )

@@ -11,8 +11,10 @@ from polytomy._compiled import aligned, compiled, operation
 from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.block import Block
-from polytomy.engines.kernel_svm.loops import Form, Solutions, evaluate, gather_rows
+from polytomy.engines.kernel_svm.gram_loops import gather_rows
+from polytomy.engines.kernel_svm.kernel_loops import Form, evaluate
 from polytomy.engines.kernel_svm.points import Points
+from polytomy.engines.kernel_svm.solutions import Solutions
 
 _TILE = 32  # rows, whose sums stay in registers
 _PRODUCTS_AT_ONCE = 2**19  # or one tile, if that has more

@@ -11,15 +11,15 @@ from polytomy._checks import expect
 from polytomy._parts import Record
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.kernel_loops import IDENTITY, POLY, RBF, SIGMOID, Form
 from polytomy.engines.problems import Problems
 
 _KINDS = {
-    "linear": loops.IDENTITY,
-    "precomputed": loops.IDENTITY,
-    "poly": loops.POLY,
-    "rbf": loops.RBF,
-    "sigmoid": loops.SIGMOID,
+    "linear": IDENTITY,
+    "precomputed": IDENTITY,
+    "poly": POLY,
+    "rbf": RBF,
+    "sigmoid": SIGMOID,
 }
 
 
@@ -31,12 +31,12 @@ class Kernel(Record):
 
     @classmethod
     def of(cls, svc: Any) -> Self:
-        if _KINDS[svc.kernel] == loops.IDENTITY:
+        if _KINDS[svc.kernel] == IDENTITY:
             return cls(svc.kernel, 1, 0.0)
         return cls(svc.kernel, int(svc.degree), float(svc.coef0))
 
     @cached_property
-    def form(self) -> loops.Form:
+    def form(self) -> Form:
         return _KINDS[self.name], self.degree, self.coef0
 
     @property
@@ -52,7 +52,7 @@ class Kernel(Record):
 def gammas(problems: Problems) -> Array:
     """Variants x columns: the gamma that the learner would use on each problem's rows."""
     X, values = problems.X, np.ones((len(problems.subsets), problems.targets.code.n_columns))
-    if _KINDS[problems.learner.kernel] == loops.IDENTITY:
+    if _KINDS[problems.learner.kernel] == IDENTITY:
         return values
     moments = cache(lambda: _row_moments(X))
     for line, rows, svc in zip(values, problems.subsets, problems.learners, strict=True):

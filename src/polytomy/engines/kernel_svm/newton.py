@@ -11,7 +11,7 @@ import numpy as np
 
 from polytomy._compiled import compiled
 from polytomy._types import Array
-from polytomy.engines.kernel_svm.loops import Dual, Stop
+from polytomy.engines.kernel_svm.smo import Dual, Stop
 from polytomy.engines.kernel_svm.working_set import count
 
 _LARGEST_BASIS = 512

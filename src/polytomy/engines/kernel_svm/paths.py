@@ -10,26 +10,11 @@ import numpy as np
 
 from polytomy._compiled import aligned, compiled
 from polytomy._types import Array
-from polytomy.engines.kernel_svm.loops import (
-    AS_GIVEN,
-    LANES,
-    RBF,
-    Batch,
-    BlockProblems,
-    Buffers,
-    Dual,
-    Gram,
-    Solutions,
-    Stop,
-    describe,
-    evaluate,
-    gather,
-    load_problem,
-    make_buffers,
-    smo,
-    violation,
-)
+from polytomy.engines.kernel_svm.batches import Batch, BlockProblems, load_problem
+from polytomy.engines.kernel_svm.kernel_loops import AS_GIVEN, RBF, evaluate, gather
 from polytomy.engines.kernel_svm.newton import Basis, iterate, make_basis
+from polytomy.engines.kernel_svm.smo import LANES, Buffers, Dual, Gram, Stop, make_buffers, smo
+from polytomy.engines.kernel_svm.solutions import Solutions, describe, violation_ends
 from polytomy.engines.kernel_svm.working_set import count
 
 STEP_OVERHEAD = 200  # an SMO step costs as much as this many more points would
@@ -83,7 +68,7 @@ def solve_paths(
         outcome = out.outcomes[p]
         outcome["steps"] = _solve(Gram(kernel, gram.factors, AS_GIVEN), dual, batch.stop, space)
         noise = _EPS64 * describe(dual, loaded[4], loaded[5], outcome)
-        top, bottom = violation(dual, loaded[5], noise)
+        top, bottom = violation_ends(dual, loaded[5], noise)
         outcome["violation"], outcome["first"] = top - bottom, used
         is_inside = top - bottom < batch.stop.tol
         for t in range(n):

@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.gram_loops import gather_rows
 from polytomy.engines.kernel_svm.kernel import Kernel
 from polytomy.engines.sparse_product import dense_product
 
@@ -110,7 +110,7 @@ class PrecomputedPoints:
     targets = queries
 
     def products(self, queries: Array, targets: Array, out: Array) -> None:
-        loops.gather_rows(self.X, queries, targets, out)
+        gather_rows(self.X, queries, targets, out)
 
 
 class WithDifferences:

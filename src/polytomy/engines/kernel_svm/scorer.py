@@ -12,8 +12,9 @@ from scipy import sparse
 from polytomy._compiled import aligned
 from polytomy._threads import spans
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
+from polytomy.engines.kernel_svm.kernel_loops import POLY, RBF, Form, evaluate
 from polytomy.engines.kernel_svm.points import Points
+from polytomy.engines.kernel_svm.score_loops import Terms, add_rows, score_many_rows, score_one_row
 from polytomy.engines.sparse_product import compressed
 
 _VECTORS_AT_ONCE = 512
@@ -34,7 +35,7 @@ class _Piece(NamedTuple):
 class Scorer:
     """Models prepared for scoring in the precision of `points`. Threads may share it."""
 
-    form: loops.Form
+    form: Form
     points: Points  # of all the support vectors
     width: float  # the values in a vector, on average
     classes: Array
@@ -61,9 +62,9 @@ class Scorer:
         return not (np.ptp(self.gammas) and self.coef.nnz)
 
     @cached_property
-    def terms(self) -> loops.Terms:
+    def terms(self) -> Terms:
         gammas = self.gammas[:1].copy() if self.has_one_gamma else self.gammas[self.coef.indices]
-        return loops.Terms(self.form, *compressed(self.coef), gammas)
+        return Terms(self.form, *compressed(self.coef), gammas)
 
     def __call__(self, rows: Points, n_rows: int) -> Array:
         """Columns x rows."""
@@ -75,10 +76,10 @@ class Scorer:
         work = aligned((_VECTORS_AT_ONCE, n_rows), rows.dtype)
         for piece, products in self._products(rows, n_rows):
             if piece.coef is None:
-                loops.score_many_rows(products, self.terms, piece.vectors.start, work[0], scores)
+                score_many_rows(products, self.terms, piece.vectors.start, work[0], scores)
             else:
-                loops.evaluate(products.ravel(), self.form, self.gammas[0], work.ravel())
-                loops.add_rows(piece.coef @ work[: len(products)], piece.columns, scores)
+                evaluate(products.ravel(), self.form, self.gammas[0], work.ravel())
+                add_rows(piece.coef @ work[: len(products)], piece.columns, scores)
         return scores
 
     def _few_rows(self, rows: Points, n_rows: int) -> Array:
@@ -88,7 +89,7 @@ class Scorer:
         scores = np.repeat(self.intercepts[None], n_rows, axis=0)
         work = np.empty((2, max(self.coef.shape)), rows.dtype)
         for row, total in zip(np.ascontiguousarray(products.T), scores, strict=True):
-            loops.score_one_row(row, self.terms, work, total)
+            score_one_row(row, self.terms, work, total)
         return scores.T
 
     @cached_property
@@ -161,7 +162,7 @@ class Scorer:
         magnitudes = sparse.csr_array((np.abs(coef.data), coef.indices, coef.indptr), coef.shape).T
         sizes = magnitudes @ np.ones(coef.shape[0])
         in_sums = (4 + n_added / 2) * (sizes + np.abs(self.intercepts))
-        if kind == loops.RBF:
+        if kind == RBF:
             in_kernel = sizes + self.gammas * (magnitudes @ self.points.norms)
         else:
             in_kernel = max(degree, 1) * sizes
@@ -174,7 +175,7 @@ class Scorer:
     def scales(self, rows: Points) -> Array:
         """How large each row's kernel values, or their arguments, can be; NaN past float32."""
         (kind, degree, coef0), norms = self.form, np.where(rows.norms < 1e20, rows.norms, np.nan)
-        if kind == loops.RBF:
+        if kind == RBF:
             return 1 + 0 * norms
         largest = self.gammas.max() * np.sqrt(norms * self.points.norms.max()) + abs(coef0)
-        return np.maximum(largest ** (degree if kind == loops.POLY else 1), 1)
+        return np.maximum(largest ** (degree if kind == POLY else 1), 1)

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polytomy._types import Array
-from polytomy.engines.kernel_svm import loops
 from polytomy.engines.kernel_svm.gram import KernelCache, WorkingGram
-from polytomy.engines.kernel_svm.loops import Dual, Stop
+from polytomy.engines.kernel_svm.kernel_loops import AS_GIVEN, Form, fill_noise
 from polytomy.engines.kernel_svm.newton import is_affordable, newton
 from polytomy.engines.kernel_svm.paths import rescale
+from polytomy.engines.kernel_svm.smo import Dual, Gram, Stop, make_buffers, smo
+from polytomy.engines.kernel_svm.solutions import OUTCOME, Solutions, describe, violation_ends
 from polytomy.engines.kernel_svm.working_set import Violation, active_set, count, working_set
 
 WORK_PER_CALL = 4 * 10**8  # steps x points, a fraction of a second: Ctrl-C waits for a call
@@ -47,7 +48,7 @@ class Resources(NamedTuple):
 class Solver:
     """Gradients are updated in the cache's precision, and `errors` tracks what that may cost."""
 
-    def __init__(self, problem: Problem, form: loops.Form, stop: Stop, resources: Resources):
+    def __init__(self, problem: Problem, form: Form, stop: Stop, resources: Resources):
         bounds, self.gamma, start, self.steps = problem
         self.cache, self.exact, memory = resources
         self.stop, self.points = stop, np.flatnonzero(bounds != 0)
@@ -59,7 +60,7 @@ class Solver:
         self.gram = WorkingGram(self.cache, self.gamma, memory, n)
         self.as_vector, self.as_target = np.empty((2, len(self.cache.rows)))
         norms = self.cache.data.norms[self.cache.rows]
-        loops.fill_noise(norms, form, self.gamma, self.as_vector, self.as_target)
+        fill_noise(norms, form, self.gamma, self.as_vector, self.as_target)
         self.as_target = self.as_target[self.points]
         self.eps = float(np.finfo(memory.dtype).eps)
         self.errors, self.drift = np.zeros(n), 0.0  # until the last refresh, and since
@@ -75,7 +76,7 @@ class Solver:
         scale = rescale(self.signs, self.dual)
         self.errors, self.drift, self.steps = scale * self.errors, scale * self.drift, 0
 
-    def solve(self, report: Callable[[float], None]) -> loops.Solutions:
+    def solve(self, report: Callable[[float], None]) -> Solutions:
         """Run until the KKT conditions hold or nothing helps. `report` is told the share done."""
         progress, refreshed_at, setbacks = _Progress(), np.inf, 0
         while True:
@@ -97,12 +98,12 @@ class Solver:
             else:
                 report(math.log(max(2 / bound, 1)) / math.log(max(2 / self.stop.tol, 2)))
                 self._round(self.points, self.dual, violation)
-        outcomes = np.zeros(1, loops.OUTCOME)
-        loops.describe(self.dual, self.as_vector[self.points], self.as_target, outcomes[0])
+        outcomes = np.zeros(1, OUTCOME)
+        describe(self.dual, self.as_vector[self.points], self.as_target, outcomes[0])
         outcomes["steps"], outcomes["violation"] = self.steps, bound
         support = np.flatnonzero(self.dual.beta != 0)
         points = self.points[support].astype(np.uint32)
-        return loops.Solutions(outcomes, points, self.dual.beta[support])
+        return Solutions(outcomes, points, self.dual.beta[support])
 
     def _objective(self) -> float:
         return float(self.dual.beta @ (self.signs + self.dual.gradient)) / 2
@@ -161,8 +162,8 @@ class Solver:
 
     def _take_steps(self, dual: Dual, tol: float) -> None:
         n, values = len(dual.beta), self.gram.values
-        gram = loops.Gram(values, values[:0, :0].copy(), loops.AS_GIVEN)
-        buffers = loops.make_buffers(n, gram, keeps_rows=False)
+        gram = Gram(values, values[:0, :0].copy(), AS_GIVEN)
+        buffers = make_buffers(n, gram, keeps_rows=False)
         points, has_newton = np.arange(n, dtype=np.uint32), is_affordable(dual, WORK_PER_CALL)
 
         def stop() -> Stop:
@@ -171,7 +172,7 @@ class Solver:
 
         for _ in range(1 if has_newton else _SMO_RUNS):
             self.cache.threads.check()
-            steps, is_solved = loops.smo(gram, points, 1.0, dual, stop(), buffers)
+            steps, is_solved = smo(gram, points, 1.0, dual, stop(), buffers)
             self.steps += steps
             if is_solved:
                 return
@@ -181,7 +182,7 @@ class Solver:
 
 def _violation(dual: Dual, errors: Array | None = None) -> Violation:
     """The KKT violation; with `errors`, the worst that they allow."""
-    top, bottom = loops.violation(dual, *((dual.beta, 0.0) if errors is None else (errors, 1.0)))
+    top, bottom = violation_ends(dual, *((dual.beta, 0.0) if errors is None else (errors, 1.0)))
     return Violation(gap=top - bottom, level=(top + bottom) / 2)
 
 

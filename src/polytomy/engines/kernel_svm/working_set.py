@@ -6,7 +6,7 @@ import numpy as np
 
 from polytomy._compiled import compiled
 from polytomy._types import Array
-from polytomy.engines.kernel_svm.loops import Dual
+from polytomy.engines.kernel_svm.smo import Dual
 
 _FEWEST = 384
 _ACTIVE = 4  # an active set has this many times a working set's new points

@@ -1,5 +1,8 @@
 """Dual coordinate descent, where it gets further than Newton's method would in the same time."""
 
+# Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
+import os
+
 import numpy as np
 
 from polytomy._threads import ThreadPool, spans
@@ -10,9 +13,7 @@ from polytomy.engines.linear.matrices import CommonSparse, Dense, SparsePairs
 from polytomy.engines.linear.trail import Trail
 from polytomy.engines.sparse_product import compressed
 
-# Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
-import os
-_SVM_SWEEPS, _LOGISTIC_SWEEPS = int(os.environ.get('NS',40)), int(os.environ.get('NL',10))
+_SVM_SWEEPS, _LOGISTIC_SWEEPS = int(os.environ.get("NS", 40)), int(os.environ.get("NL", 10))
 _WARM_SWEEPS = 400  # a path's weak penalties are slow by any method, and sweeps are the cheapest
 _ROUNDS = 12  # each cuts the largest violation tenfold
 _CHANCES = 2  # rounds that a problem may end by running out of visits
@@ -21,7 +22,9 @@ _VISIT = 100  # what reaching a row costs, in entries
 _WORK_PER_CALL = 2 * 10**9  # visits x features, a fraction of a second: Ctrl-C waits for a call
 
 
-def descend(batch: Batch, progress: Progress, trail: Trail, threads: ThreadPool) -> tuple[Array, Array]:
+def descend(
+    batch: Batch, progress: Progress, trail: Trail, threads: ThreadPool
+) -> tuple[Array, Array]:
     """Solve what it can. Returns w and the slopes, as a start for the next solver."""
     start = trail.dual(batch) if trail.points else None
     if isinstance(batch.matrices, CommonSparse):

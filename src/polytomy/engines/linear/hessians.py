@@ -13,7 +13,14 @@ from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.linear.batch import Batch
 from polytomy.engines.linear.cg_loops import add, dot, solve_factored_one
-from polytomy.engines.linear.factors import SCRATCH_ROWS, WORK_PER_TASK, add_rows, cholesky, clear, scale_rows
+from polytomy.engines.linear.factors import (
+    SCRATCH_ROWS,
+    WORK_PER_TASK,
+    add_rows,
+    cholesky,
+    clear,
+    scale_rows,
+)
 from polytomy.engines.linear.lapack import LOWER, TRANSPOSED, syrk
 from polytomy.engines.linear.matrices import Dense
 from polytomy.engines.linear.preconditioner import factor_size
@@ -39,7 +46,8 @@ class _Scratch(NamedTuple):
 
 class Hessians:
     def __init__(self, batch: Batch, threads: ThreadPool) -> None:
-        assert isinstance(matrices := batch.matrices, Dense)
+        matrices = batch.matrices
+        assert isinstance(matrices, Dense)
         self.size, width, self.threads = factor_size(batch), len(batch.penalty), threads
         grams = np.zeros((len(batch), *[width * (self.size == width)] * 2), batch.dtype)
         members = np.zeros(batch.costs.shape, bool)

@@ -108,7 +108,9 @@ def evaluate(loss: int, costs: Array, point: Point) -> None:
     """Add the losses at z to the values, and fill in the slopes and curvatures."""
     _, z, slopes, curvatures, values = point
     for p in range(len(z)):
-        values[p] += _loss(loss, Line(costs[p], z[p], costs[p], slopes[p], curvatures[p], np.inf), 0.0)
+        values[p] += _loss(
+            loss, Line(costs[p], z[p], costs[p], slopes[p], curvatures[p], np.inf), 0.0
+        )
 
 
 @compiled

@@ -75,7 +75,7 @@ class MethodOfMultipliers:
             self._step()
 
     def _prepare(self, has_ended: Array) -> Array:
-        """Begin the stages that are due, and find the residuals. Returns who needs no more steps."""
+        """Begin the stages that are due, and find the residuals. Returns who is finished."""
         batch, point, stages = self.batch, self.point, self.stages
         allowed = 0.8 * batch.tolerance(stages.objectives, batch.gains(point.w, stages.objectives))
         is_due = np.isfinite(stages.gaps) & (stages.gaps > 0.7 * allowed) & ~has_ended
@@ -104,7 +104,12 @@ class MethodOfMultipliers:
 
 @compiled
 def _review(
-    loss: int, costs: Array, stages: _Stages, point: losses.Point, step: tuple[Array, Array], scratch: Array
+    loss: int,
+    costs: Array,
+    stages: _Stages,
+    point: losses.Point,
+    step: tuple[Array, Array],
+    scratch: Array,
 ) -> None:
     """A stage ends with a full step whose slope is small beside how far the alphas have moved.
 

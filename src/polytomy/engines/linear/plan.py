@@ -8,8 +8,8 @@ import numpy as np
 from polytomy._threads import spans
 from polytomy._types import Array
 from polytomy.engines.linear import losses
-from polytomy.engines.linear.objective import Objective
 from polytomy.engines.linear.lanes import SIMD_WIDTH
+from polytomy.engines.linear.objective import Objective
 
 Solver = Literal["Cholesky", "coordinate descent", "Newton", "multipliers", "interior point"]
 
@@ -78,6 +78,7 @@ def make_plan(facts: Facts) -> Plan:
     elif _suits_active_rows(facts) if is_dense or in_pairs else _suits_sweeps(facts):
         solver = "coordinate descent"
     import os
+
     if is_dense and facts.objective.is_svm and os.environ.get("S"):
         solver = os.environ["S"]
     # A direct solution is not refined, so it keeps X's own precision.

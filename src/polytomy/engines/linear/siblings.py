@@ -14,11 +14,11 @@ from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
 from polytomy.engines.interface import Engine, FittedBlock
 from polytomy.engines.linear import losses, sibling_loops
-from polytomy.engines.linear.lanes import SIMD_WIDTH
-from polytomy.engines.linear.sweeps import Rows, State
 from polytomy.engines.linear.batch import rounding
 from polytomy.engines.linear.engine import LinearEngine
+from polytomy.engines.linear.lanes import SIMD_WIDTH
 from polytomy.engines.linear.objective import Objective
+from polytomy.engines.linear.sweeps import Rows, State
 from polytomy.engines.linear_models import LinearModels
 from polytomy.engines.problems import Problems, side_costs
 from polytomy.engines.pruning import kept_weights

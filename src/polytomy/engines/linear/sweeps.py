@@ -155,7 +155,11 @@ def _rise(state: State) -> Lanes:
     loss, costs, duals, earlier, w, _, work = state
     total, bend = zero_like(w), 0.0 if loss == HINGE else 0.25
     for row in range(len(duals)):
-        size, new, old = magnitude(load(costs, row)), magnitude(load(duals, row)), load(earlier, row)
+        size, new, old = (
+            magnitude(load(costs, row)),
+            magnitude(load(duals, row)),
+            load(earlier, row),
+        )
         total += (new - old) * (1 - bend * (new + old) / if_positive(size, size, 1))
     before, now = load(work, _EARLIER_SQUARES), squares(w)
     store(work, _EARLIER_SQUARES, now)
