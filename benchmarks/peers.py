@@ -45,7 +45,8 @@ def objective(learner, design):
 
     def total(model, X, y):
         columns = [model] if hasattr(model, "coef_") else model.estimators_
-        coef = np.vstack([column.coef_ for column in columns]).astype(np.float64)
+        coef = sparse.vstack([sparse.csr_array(column.coef_) for column in columns])
+        coef = coef.toarray().astype(np.float64)
         intercept = np.hstack([column.intercept_ for column in columns])
         margins = np.where(y[:, None] == model.classes_, 1, -1) * (X @ coef.T + intercept)
         if isinstance(learner, RidgeClassifier):

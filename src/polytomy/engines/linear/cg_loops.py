@@ -79,18 +79,20 @@ def divide(penalty: Array, mean_squares: Array, masses: Array, vectors: Array, o
 
 @compiled
 def solve_factored(factors: Array, vectors: Array, out: Array) -> None:
-    """Solve L L' out = vectors, for each L in `factors`. One L may serve all problems."""
+    """Solve U' U out = vectors, for each U in `factors`. One U may serve all problems."""
     for p in range(len(vectors)):
         solve_factored_one(factors[p if len(factors) > 1 else 0], vectors[p], out[p])
 
 
 @compiled
-def solve_factored_one(lower: Array, vector: Array, out: Array) -> None:
+def solve_factored_one(upper: Array, vector: Array, out: Array) -> None:
     for t in range(len(out)):
-        out[t] = (vector[t] - dot(lower[t, :t], out)) / lower[t, t]
+        out[t] = vector[t]
+    for t in range(len(out)):
+        out[t] /= upper[t, t]
+        add(out[t + 1 :], -np.float64(out[t]), upper[t, t + 1 :])
     for t in range(len(out) - 1, -1, -1):
-        out[t] /= lower[t, t]
-        add(out[:t], -np.float64(out[t]), lower[t, :t])
+        out[t] = (out[t] - dot(out[t + 1 :], upper[t, t + 1 :])) / upper[t, t]
 
 
 @compiled

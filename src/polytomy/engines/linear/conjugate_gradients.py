@@ -29,6 +29,7 @@ class ConjugateGradients:
         self.preconditioner, self.intercept_is_free = preconditioner, not batch.penalty[0]
         # Slopes that don't add up to 0 are rescaled, which moves the gradient by about a row.
         self.mean_norm = min(float(batch.matrices.mean_squares.sum(axis=1).max()), 1e30)
+        self.iterations = 0  # since the last factors
         self.norm_weights = np.ones_like(self.penalty)
         self.norm_weights[0] += self.intercept_is_free * self.mean_norm
 
@@ -41,10 +42,12 @@ class ConjugateGradients:
         self.curvatures = curvatures
         self.masses = np.maximum(curvatures.sum(axis=1), 1e-200, dtype=np.float64)
         residual = np.zeros_like(w)
-        return residual, self._subtract(residual, w, slopes, np.ones(len(w)))
+        return residual, self._subtract(
+            residual, w, self.matrices.backward(slopes), np.ones(len(w))
+        )
 
-    def _subtract(self, residual: Array, w: Array, slopes: Array, lengths: Array) -> Array:
-        bounds, move = np.empty(len(w)), (lengths, w, self.matrices.backward(slopes))
+    def _subtract(self, residual: Array, w: Array, pulled_back: Array, lengths: Array) -> Array:
+        bounds, move = np.empty(len(w)), (lengths, w, pulled_back)
         cg_loops.update_residual(self.penalty, self.norm_weights, move, residual, out=bounds)
         if self.intercept_is_free:
             bounds += residual[:, 0].astype(np.float64) ** 2 / self.masses
@@ -65,24 +68,28 @@ class ConjugateGradients:
         search = cg_loops.Search(direction, products, lengths, step, step_z)
         is_open = bounds > 0
         solved, break_even = ~is_open, preconditioner.break_even(matrices, curvatures)
+        if break_even and self.iterations >= break_even and len(step) <= preconditioner.capacity():
+            break_even = 1  # short solves have added up to the price of new factors
         count, most = 0, _MOST_ITERATIONS[step.itemsize]
         while (count := count + 1) <= most:
             self.threads.check()
+            self.iterations += 1
             if count == break_even:
                 if len(step) > preconditioner.capacity():
                     break
                 preconditioner.factorise(matrices, curvatures, self.threads)
-                products[:], most = 0, count + _MOST_WITH_NEW_FACTORS
+                products[:], most, self.iterations = 0, count + _MOST_WITH_NEW_FACTORS, 0
             preconditioner.apply(matrices, self.masses, residual, work)
             cg_loops.next_direction(residual, work, search)
-            image = matrices.forward(direction)
+            image, pulled_back = matrices.there_and_back(direction, curvatures)
             cg_loops.take_step(self.penalty, curvatures, search, image)
             gains += (latest := lengths * products / 2)
             is_rough = gains > rough
             is_enough = is_rough & (count * latest <= 0.5 * gains) | ~np.isfinite(gains)
             if _most(is_enough | solved, is_open):
                 return Step(step, step_z, gains, np.where(solved, bounds, np.inf), False)
-            bounds, allowed = self._subtract(residual, direction, image, lengths), goal(gains)
+            pulled_back = matrices.backward(image) if pulled_back is None else pulled_back
+            bounds, allowed = self._subtract(residual, direction, pulled_back, lengths), goal(gains)
             solved = bounds <= np.maximum(allowed, 1e-3 * gains * is_rough)
             if _most(is_enough | solved, is_open):
                 return Step(step, step_z, gains, bounds, False)

@@ -1,7 +1,6 @@
 """Dual coordinate descent, where it gets further than Newton's method would in the same time."""
 
 # Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
-import os
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from polytomy.engines.linear.matrices import CommonSparse, Dense, SparsePairs
 from polytomy.engines.linear.trail import Trail
 from polytomy.engines.sparse_product import compressed
 
-_SVM_SWEEPS, _LOGISTIC_SWEEPS = int(os.environ.get("NS", 40)), int(os.environ.get("NL", 10))
-_WARM_SWEEPS = 400  # a path's weak penalties are slow by any method, and sweeps are the cheapest
+_SVM_SWEEPS, _LOGISTIC_SWEEPS = 1000, 10
 _ROUNDS = 12  # each cuts the largest violation tenfold
 _CHANCES = 2  # rounds that a problem may end by running out of visits
 _EXTRA_VISITS = 20_000  # about what starting another solver costs
@@ -43,11 +41,7 @@ def _on_active_rows(
     X, entries = _rows_of(batch)
     z = matrices.forward(w) if w.any() else np.zeros_like(costs)
     squared = batch.objective.loss == losses.SQUARED_HINGE
-    # It gets about as long as the next solver would need: on dense rows Newton's method is good at
-    # the squared hinge. A visit to a sparse row is cheap beside any factorisation.
-    extra = min(50 * height, _EXTRA_VISITS) if squared else _EXTRA_VISITS + height * entries // 2
-    if isinstance(matrices, CommonSparse):
-        extra += height * min(height, w.shape[1]) // 2
+    extra = _visits_of_next_solver(batch, entries)
     work = entries + _VISIT
     most_visits = 10 * height + min(extra, _WORK_PER_CALL // work)
     per_call = min(_WORK_PER_CALL // (most_visits * work), n_problems // 4)  # for idle threads
@@ -70,6 +64,17 @@ def _on_active_rows(
             break
     progress.offer(batch, np.arange(n_problems), w, slopes)
     progress.steps += rounds * progress.converged  # the next solver gets the whole of max_iter
+
+
+def _visits_of_next_solver(batch: Batch, entries: int) -> int:
+    """A round may take about as long as the solver that would take over."""
+    height, is_squared = batch.costs.shape[1], batch.objective.loss == losses.SQUARED_HINGE
+    size = min(height, len(batch.penalty))
+    if isinstance(batch.matrices, Dense):
+        return min(50 * height, _EXTRA_VISITS // 4) + size**2 // (8 if is_squared else 4)
+    # A visit to a sparse row is cheap beside any factorisation.
+    extra = min(50 * height, _EXTRA_VISITS) if is_squared else _EXTRA_VISITS + height * entries // 2
+    return extra + isinstance(batch.matrices, CommonSparse) * height * size // 2
 
 
 def _rows_of(batch: Batch) -> tuple[hinge_loops.Rows, int]:
@@ -97,8 +102,7 @@ def _on_all_rows(
     logistic regression.
     """
     objective, n_problems = batch.objective, len(batch)
-    n_sweeps = _SVM_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS
-    n_sweeps = min(_WARM_SWEEPS if start else n_sweeps, objective.max_steps)
+    n_sweeps = min(_SVM_SWEEPS if objective.is_svm else _LOGISTIC_SWEEPS, objective.max_steps)
     rows = sweeps.Rows(matrices.by_row, matrices.norms, 0.0)
     state = sweeps.State.blank(objective.loss, matrices.X.shape, batch.dtype)
     w, duals = state.w[:-1, :n_problems].T, state.duals[:, :n_problems].T
@@ -107,15 +111,17 @@ def _on_all_rows(
     if start:
         w[:], duals[:] = start[0], -start[1]
     gaps, values = state.work[sweeps.GAPS, :n_problems], state.work[sweeps.OBJECTIVES, :n_problems]
+    to_beat = np.full(n_problems, np.inf)  # the gaps at which a proof is worth another try
     for sweep in range(1, n_sweeps + 1):
         threads.check()
         sweeps.advance(rows, state, sweep)
         gains = np.maximum(batch.constant_values - values, 1e-3 * values)
+        is_due = progress.converged | (gaps <= np.fmin(batch.tolerance(values, gains), to_beat))
         # After the last sweep, a proof spares all but the stragglers any further work.
-        if objective.is_svm and (sweep == n_sweeps or all(gaps <= batch.tolerance(values, gains))):
-            found = w.copy(), np.negative(duals, order="C")
+        if objective.is_svm and (sweep == n_sweeps or is_due.all()):
+            found, to_beat = (w.copy(), np.negative(duals, order="C")), gaps / 2
             progress.offer(batch, np.arange(n_problems), *found)
             progress.steps[progress.converged & (progress.steps == 0)] = sweep
-            if progress.converged.all():
+            if progress.converged.all() or not to_beat.any():
                 return found
     return w.copy(), np.negative(duals, order="C")

@@ -1,4 +1,4 @@
-"""Compiled Gram matrices and Cholesky factors. Only their lower triangles are read or written."""
+"""Compiled Gram matrices and Cholesky factors. Only their upper triangles are read or written."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from polytomy._compiled import compiled, like
 from polytomy._types import Array
-from polytomy.engines.linear.lapack import AS_IS, LOWER, potrf, syrk
+from polytomy.engines.linear.lapack import AS_IS, UPPER, potrf, syrk
 
 SCRATCH_ROWS = 256  # are enough for BLAS to reach its full speed
 WORK_PER_TASK = 2 * 10**7  # multiplications, which make it worth waking an idle thread
@@ -38,7 +38,7 @@ def add_rows(
     for first in range(0, len(chosen), SCRATCH_ROWS):
         part = chosen[first : first + SCRATCH_ROWS]
         scale_rows(X, rows, weights, part, scratch)
-        syrk((LOWER, AS_IS, width, len(part), scale, scratch, width, 1.0, gram, width))
+        syrk((UPPER, AS_IS, width, len(part), scale, scratch, width, 1.0, gram, width))
 
 
 @compiled
@@ -51,10 +51,11 @@ def cholesky(gram: Array, scale: float, diagonal: Array, out: Array) -> None:
     while True:
         factor, is_hopeless = like(gram, scale), boost > 1
         for a in range(size):
-            for b in range(a):
-                out[a, b] = like(gram, 0) if is_hopeless else factor * gram[a, b]
+            source, target = gram[a, a:size], out[a, a:size]
+            for b in range(len(target)):
+                target[b] = like(gram, 0) if is_hopeless else factor * source[b]
             out[a, a] = (factor * gram[a, a] + diagonal[a] + 1e-20) * (1 + boost)
-        if not potrf((LOWER, size, out, out.shape[1], 0)) or is_hopeless:
+        if not potrf((UPPER, size, out, out.shape[1], 0)) or is_hopeless:
             return
         boost *= 100
 
@@ -81,5 +82,5 @@ def factorise(
 @compiled
 def clear(gram: Array) -> None:
     for a in range(len(gram)):
-        for b in range(a + 1):
+        for b in range(len(gram)):
             gram[a, b] = 0

@@ -53,3 +53,18 @@ def backward(X: Array, first: int, stop: int, r: Array, total: Array) -> None:
                 a, b, c, d = x0[k], x1[k], x2[k], x3[k]
                 u[k] += u0 * a + u1 * b + u2 * c + u3 * d
                 v[k] += v0 * a + v1 * b + v2 * c + v3 * d
+
+
+@compiled
+def there_and_back(
+    X: Array, span: slice, w: Array, weights: Array, out: tuple[Array, Array, Array]
+) -> None:
+    """`out` is z, z * weights and that times X. Each row is read again while it is in the cache."""
+    z, weighted, total = out
+    for first in range(span.start, span.stop, 8):
+        stop = min(first + 8, span.stop)
+        forward(X, first, stop, w, z)
+        for p in range(len(w)):
+            for t in range(first, stop):
+                weighted[p, t] = z[p, t] * weights[p, t]
+        backward(X, first, stop, weighted, total)

@@ -21,7 +21,7 @@ from polytomy.engines.linear.factors import (
     clear,
     scale_rows,
 )
-from polytomy.engines.linear.lapack import LOWER, TRANSPOSED, syrk
+from polytomy.engines.linear.lapack import TRANSPOSED, UPPER, syrk
 from polytomy.engines.linear.matrices import Dense
 from polytomy.engines.linear.preconditioner import factor_size
 
@@ -124,7 +124,7 @@ def _solve_by_rows(
         out[a] = residual[a]
     if count:
         scale_rows(X, rows, curvatures, chosen[:count], scaled)
-        syrk((LOWER, TRANSPOSED, count, width, 1.0, scaled, width, 0.0, small, small.shape[1]))
+        syrk((UPPER, TRANSPOSED, count, width, 1.0, scaled, width, 0.0, small, small.shape[1]))
         cholesky(small, 1.0, ones[:count], factor)
         for k in range(count):
             image[k] = like(image, dot(scaled[k], residual))

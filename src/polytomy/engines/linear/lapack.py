@@ -9,8 +9,8 @@ from numba.extending import get_cython_function_address
 
 from polytomy._compiled import operation
 
-# Fortran reads a C-ordered array as its transpose, so its upper triangle is our lower one.
-LOWER, AS_IS, TRANSPOSED = map(ord, "UNT")
+# Fortran reads a C-ordered array as its transpose, so its lower triangle is our upper one.
+UPPER, AS_IS, TRANSPOSED = map(ord, "LNT")
 
 
 def _routine(library: str, name: str) -> Any:

@@ -40,6 +40,10 @@ class Matrices(ABC):
     def matrix(self, problem: int, rows: Array) -> Any:
         """Some rows of one problem's matrix, dense or sparse."""
 
+    def there_and_back(self, w: Array, weights: Array) -> tuple[Array, Array | None]:
+        """z = X @ w; and (weights * z) @ X, where that costs less now than it would later."""
+        return self.forward(w), None
+
     def take(self, problems: Array) -> "Matrices":
         return self
 
@@ -102,6 +106,18 @@ class CommonDense(Common):
 
         first, *others = self.threads.map(product, self.pieces)
         return sum(others, start=first)
+
+    def there_and_back(self, w: Array, weights: Array) -> tuple[Array, Array | None]:
+        if len(self.pieces) == 1 or not self._are_few(len(w)):
+            return self.forward(w), None
+        z, weighted = np.empty_like(weights), np.empty_like(weights)
+
+        def product(rows: slice) -> Array:
+            total = np.zeros((len(w) + 1, self.X.shape[1]), w.dtype)
+            few_products.there_and_back(self.X, rows, w, weights, (z, weighted, total))
+            return total[:-1]
+
+        return z, np.sum(self.threads.map(product, self.pieces), axis=0)
 
     def _are_few(self, n_problems: int) -> bool:
         """Where `few_products` beats BLAS."""

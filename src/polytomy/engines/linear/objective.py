@@ -15,6 +15,7 @@ from polytomy.engines.linear import losses
 DEFAULT_ACCURACY = 8e-5
 _EXACT = 1e-22
 _TINY_JOB = 200_000  # entries of X times columns
+_SPARSE_COST = 30  # sparse X has no factors, so every further digit costs as much as the first
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Objective:
     def of(cls, learner: Any, X: Any, n_columns: int) -> Self:
         # Coefficients are accurate to the square root of the objective, hence the square.
         accuracy = max(DEFAULT_ACCURACY * min(learner.tol / 1e-4, 1) ** 2, _EXACT)
-        if X.size * n_columns < _TINY_JOB and getattr(learner, "loss", None) != "hinge":
+        work = X.size * n_columns * (_SPARSE_COST if sparse.issparse(X) else 1)
+        if work < _TINY_JOB and getattr(learner, "loss", None) != "hinge":
             accuracy = _EXACT  # it costs next to nothing
         if isinstance(learner, RidgeClassifier):
             if learner.solver in ("auto", "cholesky", "svd") and not sparse.issparse(X):

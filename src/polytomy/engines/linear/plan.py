@@ -19,15 +19,16 @@ _WIDEST_GRAM = 4096  # features, whose Gram matrix takes 128 MB
 _DENSE_BATCH = 48  # problems, which are enough for BLAS to reach its full speed
 _TILE_VALUES = 2**20  # in one of the solver's arrays, for a tile of pairs
 _BYTES_PER_VALUE = 32  # the solver holds about 8 float32 arrays of each length
-_SPLIT_FROM = 10**6  # entries of X times columns. A smaller job is done before a thread can help
-_SPLIT_LATER = 100  # times as large, where the other threads have paths of their own
+_SPLIT_FROM = 3e6  # entries of X times columns. A smaller job is done before a thread can help
+_SPLIT_LATER = 30  # times as large, where the other threads have paths of their own
 # Rows times columns, under which a step on one fold costs less than the Python that drives it.
 _RIDE_UNDER, _MOST_FOLDS, _RIDING_LOSSES = 50_000, 5, (losses.LOGISTIC, losses.SQUARED_HINGE)
-# Features, up to which Newton's factors cost less than sweeps: from zero, and along a path.
-_NARROW, _NARROW_PATH = 32, 100
+# Features, up to which Newton's factors cost less than sweeps.
+_NARROW = 100
 # Cost times squared row norm, beyond which coordinate descent gets nowhere: when it sweeps all
 # rows, and when it visits only the few that are active.
 _STIFFEST_SWEEP, _STIFFEST_ACTIVE = 2000, 1e6
+STIFFEST_IN_FLOAT32 = 3e6  # that summed over the rows, beyond which exact factors need float64
 
 
 class Facts(NamedTuple):
@@ -73,18 +74,17 @@ def make_plan(facts: Facts) -> Plan:
     batch_size = min(max(fitting, 4), _DENSE_BATCH if is_dense else SIMD_WIDTH)
     batch_values = _TILE_VALUES if in_pairs else batch_size * (n_rows + n_features)
     solver: Solver = "interior point" if facts.objective.loss == losses.HINGE else "Newton"
+    if is_dense and facts.objective.is_svm:
+        solver = "multipliers"
     if is_dense and _has_one_gram_matrix(facts):
         solver = "Cholesky"
     elif _suits_active_rows(facts) if is_dense or in_pairs else _suits_sweeps(facts):
         solver = "coordinate descent"
-    import os
-
-    if is_dense and facts.objective.is_svm and os.environ.get("S"):
-        solver = os.environ["S"]
     # A direct solution is not refined, so it keeps X's own precision.
     is_single = facts.objective.allows_float32 and (facts.is_float32 or solver != "Cholesky")
+    is_single &= solver != "multipliers" or facts.stiffness * n_rows < STIFFEST_IN_FLOAT32
     work = facts.density * n_rows * n_features * n_columns * facts.n_folds
-    is_small = n_rows * n_columns < _RIDE_UNDER and n_features <= _NARROW_PATH
+    is_small = n_rows * n_columns < _RIDE_UNDER and n_features <= _NARROW
     rides = is_small and is_dense and not in_pairs and facts.objective.loss in _RIDING_LOSSES
     return Plan(
         is_dense=is_dense,
@@ -121,8 +121,9 @@ def _suits_active_rows(facts: Facts) -> bool:
     objective, height = facts.objective, facts.side_rows.sum(axis=0).mean()
     width = 1 + facts.shape[1] * min(facts.density * height, 1)  # the features that a problem uses
     is_squared = objective.loss == losses.SQUARED_HINGE
-    is_narrow = width <= (_NARROW_PATH if facts.n_paths else _NARROW)
-    if not objective.is_svm or (is_squared and (is_narrow or not objective.allows_float32)):
+    if not objective.is_svm or (is_squared and not objective.allows_float32):
+        return False
+    if width <= _NARROW and width < height and (is_squared or facts.density >= _DENSE_FROM):
         return False
     if facts.stiffness < (5 if is_squared else width / 2) or height < width:
         return True

@@ -1,6 +1,6 @@
 """Approximate inverses of the problems' Hessians, penalty + X' diag(curvatures) X."""
 
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,12 +15,13 @@ _FACTOR_BYTES = 2**28  # for one batch; more problems than fit take turns
 # The diagonal takes only this share of the data's term. That still evens out unscaled features,
 # without spreading the many eigenvalues that sit at the penalty.
 _DAMPING = 0.01
-_SMALL = 100  # features, up to which the factors come from a compiled loop
+_SMALL = 100  # features, under which a factor is too quick for another thread to help
+_CALL_COST = 1e7  # of the Python that makes one factor, in operations
 _DENSE_FROM = 0.02  # the share of non-zeros from which BLAS forms a Hessian sooner
 _ROWS_PER_FEATURE = 300  # a sample of so many gives a Hessian to within about a tenth
 # Most rows of a logistic problem are far from the boundary and add next to nothing. Those under
-# this share of the mean curvature are left out, and about `_KEPT_ROWS` of all remain.
-_FLOOR, _KEPT_ROWS = 0.2, 0.3
+# this share of the mean curvature are left out.
+_FLOOR = 0.2
 _FLOOR_FROM = 10**5  # multiplications. A smaller Hessian is cheap enough in full
 
 
@@ -72,28 +73,25 @@ class Preconditioner:
             return 1 if self.has_expired else None
         n_problems, size = len(curvatures), self.size
         length = len(self.penalty) if self.is_wide else self._n_used(curvatures)
-        if self._is_small(matrices):
-            length /= self._stride(length)
-            cost = length * size * (4 * size + 100) + 4 * size**3
-        else:
-            cost = length * size**2 + 1.5 * size**3 + 1e7
+        length /= 1 if self.is_wide else self._stride(length)
+        cost = length * size * (size + 200) + size**2 * (0.7 * size + 300)
+        cost += 0 if isinstance(matrices, Dense) and not self.is_wide else _CALL_COST
         cost /= n_problems if self.is_shared else 1
         iterations = int(0.8 * cost / (2 * matrices.cost(n_problems) + 8e6 / n_problems))
         return iterations + (3 if iterations and not self.is_shared else 1)
 
     def _n_used(self, curvatures: Array) -> float:
         """About how many rows count in a Hessian."""
-        if self.is_logistic:
-            return _KEPT_ROWS * self.height
-        sample = curvatures[:: len(curvatures) // 4 + 1]
-        return np.count_nonzero(sample > 0) / len(sample)
+        sample = curvatures[:: len(curvatures) // 4 + 1, :: self.height // 500 + 1]
+        return self.height * np.count_nonzero(sample > self._floors(sample)[:, None]) / sample.size
+
+    def _floors(self, curvatures: Array) -> Array:
+        share = _FLOOR if self.is_logistic and self.height * self.size**2 > _FLOOR_FROM else 0.0
+        return share * curvatures.mean(axis=1)
 
     def _stride(self, n_used: float) -> int:
         """Of very many rows, a sample gives nearly the same Hessian."""
         return 1 if self.is_exact else int(n_used) // (_ROWS_PER_FEATURE * self.size) + 1
-
-    def _is_small(self, matrices: Matrices) -> TypeGuard[Dense]:
-        return isinstance(matrices, Dense) and not self.is_wide and self.size <= _SMALL
 
     def apply(self, matrices: Matrices, masses: Array, residual: Array, out: Array) -> None:
         if self.factors is None:
@@ -135,8 +133,7 @@ class Preconditioner:
     def _factorise_hessians(
         self, matrices: Matrices, curvatures: Array, out: Array, threads: ThreadPool
     ) -> None:
-        share = _FLOOR if self.is_logistic and self.height * self.size**2 > _FLOOR_FROM else 0.0
-        floors, n_used = share * curvatures.mean(axis=1), self._n_used(curvatures)
+        floors, n_used = self._floors(curvatures), self._n_used(curvatures)
 
         def factor_sparse(problem: int) -> None:
             used = np.flatnonzero(curvatures[problem] > floors[problem])

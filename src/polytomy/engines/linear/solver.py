@@ -10,11 +10,11 @@ from polytomy.engines.linear.interior_point import InteriorPoint
 from polytomy.engines.linear.matrices import Dense
 from polytomy.engines.linear.multipliers import MethodOfMultipliers
 from polytomy.engines.linear.newton import Newton
-from polytomy.engines.linear.plan import Solver
+from polytomy.engines.linear.plan import STIFFEST_IN_FLOAT32, Solver
 from polytomy.engines.linear.preconditioner import factor_capacity
 from polytomy.engines.linear.trail import Trail
 
-_NEWTON_STEPS = 30  # about what the interior-point method needs, however hard the problem
+_NEWTON_STEPS = 60  # cost about what the interior-point method does, however hard the problem
 _MULTIPLIER_STEPS = 200  # it needs 10 to 80, unless rounding is in the way
 _INTERIOR_VALUES = 2**18  # in one of its two dozen arrays
 
@@ -38,7 +38,8 @@ def minimise(
             _newton(batch, progress, threads, size=len(batch), guess=start and start[0])
         if not has_multipliers:  # for failed proofs, and for problems whose factors didn't all fit
             _newton(batch, progress, threads, size=capacity or len(batch), guess=None)
-    if has_multipliers and first != "interior point":
+    is_precise = batch.dtype == np.float64 or batch.stiffness.max() < STIFFEST_IN_FLOAT32
+    if has_multipliers and is_precise and first != "interior point":
         if is_warm and first == "multipliers":
             start = trail.primal(batch)[0], trail.dual(batch)[1]
         elif not is_new or first == "Newton":

@@ -23,7 +23,7 @@ from polytomy.engines.sparse_product import Compressed
 
 _OVERSHOOT = 1.25  # as in successive over-relaxation
 # A stiff problem needs sweeps in proportion to C. Momentum, every few sweeps, saves most of them.
-_PLAIN_SWEEPS, _PERIOD = 35, 5
+_PLAIN_SWEEPS, _PERIOD = 24, 4
 # The rows of `State.work`. An SVM's sweep fills the first two, with each row's part as it was then.
 GAPS, OBJECTIVES, _STREAK, _EARLIER_SQUARES = range(4)
 
