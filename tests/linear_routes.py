@@ -20,6 +20,7 @@ def exists(name, form, first, dtype):
         "Cholesky": name == "ridge" and form == "dense",
         "coordinate descent": is_svm or (name != "ridge" and form == "sparse"),
         "Newton": name != "hinge",
+        "multipliers": is_svm and "dense" in form,
         "interior point": True,
     }[first]
 

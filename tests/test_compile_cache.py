@@ -1,6 +1,7 @@
 """Whatever is wrong with the compile cache, a kernel gives its own result."""
 
 import errno
+import gc
 import importlib.util
 import sys
 
@@ -8,12 +9,18 @@ import numba
 import pytest
 from numba.core import caching
 
+from polytomy import _compiler
+
 SOURCE = """
 from polytomy._compiled import compiled
 
 @compiled
-def kernel(x):
+def part(x):
     return x + {}
+
+@compiled
+def kernel(x):
+    return part(x)
 """
 
 
@@ -44,7 +51,7 @@ def zero_the_code(data):
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], zero_the_code])
 def test_damage_costs_one_compilation(new_kernel, tmp_path, files, damage):
     new_kernel()(1)
-    (path,) = tmp_path.rglob(files)
+    (path,) = tmp_path.rglob("kernels.kernel" + files)
     path.write_bytes(damage(path.read_bytes()))
     for hits in (0, 1):
         kernel = new_kernel()
@@ -68,3 +75,24 @@ def test_without_a_writable_folder(new_kernel, monkeypatch):
 
     monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
     assert new_kernel()(1) == 2
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_terminal_is_told_once_of_compiling(new_kernel, monkeypatch, capsys, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    for expected in (is_terminal, 0):  # the second process finds the cache
+        _compiler._announce.cache_clear()
+        kernel = new_kernel()
+        assert (kernel(1), kernel(1.5)) == (2, 2.5)
+        assert capsys.readouterr().err.count("compiling") == expected
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(new_kernel, collects):
+    try:
+        (gc.enable if collects else gc.disable)()
+        with pytest.raises(numba.TypingError):
+            new_kernel()("text")
+        assert gc.isenabled() == collects
+    finally:
+        gc.enable()

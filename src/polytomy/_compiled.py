@@ -16,19 +16,20 @@ from numba import types
 from numba.core import cgutils
 from numpy.polynomial import Chebyshev, Polynomial
 
-from polytomy._compile_cache import cached_on_disk
+from polytomy._compiler import kernel
 from polytomy._types import Array
 
 
 @cache
 def _revision(module: str) -> int:
-    """A checksum of a module's file, and of the files whose kernels it imports.
+    """A checksum of a module's file, and of the files whose kernels and operations it imports.
 
     Numba's cache sees changes to a kernel's own file only, so this goes into its name there.
     """
     contents = vars(sys.modules[module])
-    kernels = filter(numba.extending.is_jitted, list(contents.values()))
-    others = sorted({__name__, *(kernel.__module__ for kernel in kernels)} - {module})
+    kinds = type(like), numba.core.dispatcher.Dispatcher
+    imported = {item.__module__ for item in list(contents.values()) if isinstance(item, kinds)}
+    others = sorted({__name__, *imported} - {module})
     sources = repr([*map(_revision, others)]).encode() + Path(contents["__file__"]).read_bytes()
     return zlib.crc32(sources)
 
@@ -41,7 +42,7 @@ def compiled(function: Callable[..., Any], counts_references: bool = False) -> A
     """Compile a kernel that releases the GIL, and cache it on disk where that is possible.
 
     A kernel allocates nothing, which spares it reference counts in inner loops. It may call the
-    operations of this file, the kernels of its own, and those that its own imports by name.
+    kernels and operations of its own file, and those that its file imports by name.
     """
     function.__qualname__ += f"_{_revision(function.__module__):x}"
     options: dict[str, Any] = {
@@ -51,7 +52,7 @@ def compiled(function: Callable[..., Any], counts_references: bool = False) -> A
         "no_cfunc_wrapper": True,
         "_nrt": counts_references,
     }
-    return cached_on_disk(numba.njit(**options)(function))
+    return kernel(function, options)
 
 
 def compiled_with_blas(function: Callable[..., Any]) -> Any:
@@ -67,6 +68,13 @@ def like(context: Any, array: Any, value: Any) -> Any:
         return context.cast(builder, args[1], value, array.dtype)
 
     return array.dtype(array, value), emit
+
+
+@operation
+def epsilon(context: Any, array: Any) -> Any:
+    """The relative rounding of `array`'s dtype. `np.finfo` would take a while to compile."""
+    value = float(np.finfo(str(array.dtype)).eps)
+    return types.float64(array), lambda context, *_: context.get_constant(types.float64, value)
 
 
 @operation

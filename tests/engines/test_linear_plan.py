@@ -48,6 +48,7 @@ def spy_on_solvers(monkeypatch):
     spy(engine, "NormalEquations", "Cholesky")
     spy(solver.dual, "descend", "coordinate descent")
     spy(solver, "Newton", "Newton")
+    spy(solver, "MethodOfMultipliers", "multipliers")
     spy(solver, "InteriorPoint", "interior point")
     return started
 
@@ -60,7 +61,7 @@ def spy_on_solvers(monkeypatch):
         ("logistic", 100, 0.5, "dense X, batches of 48, Newton in float32 first"),
         ("logistic", 50_000, 0.001, "sparse X, batches of 16, coordinate descent in float32 first"),
         ("squared hinge", 400, 1.0, "dense X, batches of 48, coordinate descent in float32 first"),
-        ("hinge", 10, 1.0, "dense X, batches of 48, interior point in float64 first"),
+        ("hinge", 10, 1.0, "dense X, batches of 48, multipliers in float64 first"),
     ],
 )
 def test_the_plan_for_usual_data(name, n_features, density, expected):

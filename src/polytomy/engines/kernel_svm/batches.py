@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from polytomy._compiled import compiled
+from polytomy._compiled import compiled, epsilon
 from polytomy._types import Array
 from polytomy.engines.kernel_svm.kernel_loops import Form, noise
 from polytomy.engines.kernel_svm.smo import Buffers, Dual, Gram, Stop, smo
@@ -62,7 +60,7 @@ def solve_batch(
     # LIBSVM's signs are the opposite of ours, and this function alone uses them. They decide the
     # first step, and so which optimum a kernel that is not positive definite ends at.
     flip = -1
-    used, eps, work = 0, np.finfo(gram.values.dtype).eps, buffers.dual
+    used, eps, work = 0, epsilon(gram.values), buffers.dual
     for p in range(len(batch.chosen)):
         gamma, points = problems.gammas[batch.chosen[p, 0], batch.chosen[p, 1]], out.support[used:]
         n = load_problem(problems, batch, p, flip, points, work)

@@ -199,7 +199,7 @@ class KernelEngine(Engine):
         typical, largest = self.shared.get("norms", lambda: (norms.mean(), norms.max()))
         gamma, cost = self.gammas[:, columns].max(), self.costs[:, columns].max()
         is_in_range = typical > 1e-20 and largest < 1e20 and 1e-20 < gamma < 1e20
-        as_vector, as_target = noise(typical, self.kernel.form, gamma)
+        as_vector, as_target = noise.py_func(np.float64(typical), self.kernel.form, gamma)
         return bool(
             is_in_range and 12 * _EPS32 * min(cost, 1) * as_vector * as_target < self.stop.tol
         )

@@ -8,7 +8,14 @@ from numba import types
 
 from polytomy._compiled import aligned, compiled, like, operation
 from polytomy._types import Array
-from polytomy.engines.kernel_svm.kernel_loops import SIGMOID, Form, evaluate, gather, multiply
+from polytomy.engines.kernel_svm.kernel_loops import (
+    SIGMOID,
+    Form,
+    Function,
+    evaluate,
+    gather,
+    multiply,
+)
 
 LANES = 8  # problems are padded to a multiple of this, to spare each loop its scalar tail
 _OVERSHOOT = 1.4
@@ -79,6 +86,44 @@ def _ranking(order_negatives: bool) -> Any:
 ranked, _ranked_if_positive = _ranking(order_negatives=True), _ranking(order_negatives=False)
 
 
+class _Rows(NamedTuple):
+    """What makes a problem's kernel rows, and where they are kept."""
+
+    values: Array
+    points: Array
+    features: Array
+    products: Array  # scratch for one row
+    kernel: Function
+    kept: Array
+    places: Array
+
+
+@compiled
+def _kernel_row(rows: _Rows, point: int, n_rows: int) -> tuple[Array, int]:
+    """A point's row, and how many points have now been asked for."""
+    (values, points, features, products, kernel, kept, places), width = rows, len(rows.products)
+    is_new = places[point] < 0
+    if is_new:
+        places[point] = n_rows * width
+    if not len(kept):
+        return values[point, :width], n_rows + is_new
+    row = kept[places[point] : places[point] + width]
+    if is_new:
+        _fill_row(values[points[point]], points, features, products, kernel, row)
+    return row, n_rows + is_new
+
+
+@compiled
+def _fill_row(
+    own: Array, points: Array, features: Array, products: Array, kernel: Function, out: Array
+) -> None:
+    if len(features):
+        multiply(own, features, products)
+    else:
+        gather(own, points, products)
+    evaluate(products, *kernel, out)
+
+
 @compiled
 def smo(
     gram: Gram, points: Array, gamma: float, dual: Dual, stop: Stop, buffers: Buffers
@@ -115,20 +160,7 @@ def smo(
     row_i = row_j = diagonal
     move, level = zero, zero
     n_rows, steps, converged = 0, 0, False
-
-    def kernel_row(point: int) -> Array:
-        nonlocal n_rows
-        if places[point] < 0:
-            places[point], n_rows = n_rows * width, n_rows + 1
-            if len(kernel_rows):
-                if len(features):
-                    multiply(values[points[point]], features, gathered)
-                else:
-                    gather(values[points[point]], points, gathered)
-                evaluate(gathered, form, gamma, kernel_rows[places[point] : places[point] + width])
-        if not len(kernel_rows):
-            return values[point, :width]
-        return kernel_rows[places[point] : places[point] + width]
+    rows = _Rows(values, points, features, gathered, (form, gamma), kernel_rows, places)
 
     while True:
         # Apply the last move and find the next i. Ranking against `level`, where the last pair
@@ -141,7 +173,7 @@ def smo(
         if i >= n or stuck_up[i] != 0:
             converged = True
             break
-        row_i = kernel_row(i)
+        row_i, n_rows = _kernel_row(rows, i, n_rows)
 
         # Find the j that gains most with i, and the widest gap.
         level, own = gradient[i], diagonal[i]
@@ -156,7 +188,7 @@ def smo(
         converged = widest < small_enough
         if converged or steps == stop.max_steps or j >= n or j == i or stuck_down[j] != 0:
             break
-        row_j = kernel_row(j)
+        row_j, n_rows = _kernel_row(rows, j, n_rows)
 
         curvature = (own - row_i[j]) + (diagonal[j] - row_i[j])
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]

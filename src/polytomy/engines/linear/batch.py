@@ -52,14 +52,15 @@ class Batch:
     def penalty(self) -> Array:
         return self.objective.penalty(self.matrices.mean_squares.shape[1], self.dtype)
 
+    @cached_property
+    def loss(self) -> losses.Loss:
+        return losses.Loss(self.objective.loss, self.costs, np.full(len(self), np.inf))
+
     def evaluate(self, w: Array, z: Array) -> tuple[Array, Array, Array]:
         """The objectives, and each row's slope and curvature."""
-        slopes, curvatures = np.empty_like(z), np.empty_like(z)
-        values = _squares(w[:, int(self.objective.intercept_is_free) :]) / 2
-        losses.evaluate(
-            self.objective.loss, self.costs, losses.Point(w, z, slopes, curvatures, values)
-        )
-        return values, slopes, curvatures
+        point = losses.Point(w, z, np.empty_like(z), np.empty_like(z), np.empty(len(z)))
+        losses.evaluate(self.loss, self.penalty, point)
+        return point.values, point.slopes, point.curvatures
 
     def gains(self, w: Array, values: Array) -> Array:
         """How much better than the constant model the minimum is, at least, if w is near it."""

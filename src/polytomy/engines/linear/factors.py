@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._compiled import compiled, like
+from polytomy._compiled import compiled, epsilon, like
 from polytomy._types import Array
 from polytomy.engines.linear.lapack import AS_IS, UPPER, potrf, syrk
 
@@ -47,7 +47,7 @@ def cholesky(gram: Array, scale: float, diagonal: Array, out: Array) -> None:
 
     A factor only proposes steps, so the diagonal can be raised until rounding no longer breaks it.
     """
-    size, boost = len(diagonal), 32 * np.float64(np.finfo(gram.dtype).eps)
+    size, boost = len(diagonal), 32 * epsilon(gram)
     while True:
         factor, is_hopeless = like(gram, scale), boost > 1
         for a in range(size):

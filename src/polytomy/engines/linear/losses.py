@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._compiled import compiled, fast_exp, fast_log1p, like
+from polytomy._compiled import compiled, epsilon, fast_exp, fast_log1p, like
 from polytomy._types import Array
 
 LOGISTIC, SQUARED_HINGE, SQUARED, HINGE = range(4)
@@ -103,14 +103,9 @@ def _rate(slopes: Array, step: Array) -> float:
     return total
 
 
-@compiled
-def evaluate(loss: int, costs: Array, point: Point) -> None:
-    """Add the losses at z to the values, and fill in the slopes and curvatures."""
-    _, z, slopes, curvatures, values = point
-    for p in range(len(z)):
-        values[p] += _loss(
-            loss, Line(costs[p], z[p], costs[p], slopes[p], curvatures[p], np.inf), 0.0
-        )
+def evaluate(loss: Loss, penalty: Array, point: Point) -> None:
+    """Fill in the values, slopes and curvatures at w and z."""
+    line_search(loss, penalty, point, (point.w, point.z), np.empty(0))  # one kernel less to compile
 
 
 @compiled
@@ -118,17 +113,20 @@ def line_search(
     loss: Loss, penalty: Array, point: Point, along: tuple[Array, Array], out: Array
 ) -> None:
     """Move w and z to near the minimum `along` a step in each, never uphill, and evaluate the loss
-    there. `out` gets the lengths.
+    there. `out` gets the lengths; if it is empty, nothing moves.
     """
     (w, z, slopes, curvatures, values), (step, step_z), lengths = point, along, out
-    rounding = 1 + 4 * np.finfo(w.dtype).eps
+    rounding = 1 + 4 * epsilon(w)
     for p in range(len(w)):
-        size, cross = _product(penalty, w[p], w[p]), _product(penalty, w[p], step[p])
-        bend, first_rate = _product(penalty, step[p], step[p]), cross + _rate(slopes[p], step_z[p])
-        lengths[p] = 0
+        line = Line(loss.costs[p], z[p], step_z[p], slopes[p], curvatures[p], loss.caps[p])
+        size = _product(penalty, w[p], w[p])
+        if not len(lengths):
+            values[p] = _loss(loss.kind, line, 0.0) + size / 2
+            continue
+        cross, bend = _product(penalty, w[p], step[p]), _product(penalty, step[p], step[p])
+        first_rate, lengths[p] = cross + _rate(slopes[p], step_z[p]), 0
         if not -np.inf < first_rate < 0:
             continue
-        line = Line(loss.costs[p], z[p], step_z[p], slopes[p], curvatures[p], loss.caps[p])
         low, high, length = 0.0, np.inf, 1.0
         for trial in range(61):
             length = length if trial < 60 else low

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytomy._compiled import compiled, like
+from polytomy._compiled import compiled, epsilon, like
 from polytomy._threads import ThreadPool
 from polytomy._types import Array
 from polytomy.engines.linear import losses
@@ -115,7 +115,7 @@ def _review(
 
     Then the problem gets its true objective and gap. Otherwise the gap is infinite.
     """
-    (lengths, falls), rounding = step, 16 * np.finfo(costs.dtype).eps
+    (lengths, falls), rounding = step, 16 * epsilon(costs)
     for p in range(len(costs)):
         cost, slopes, offsets, z = costs[p], point.slopes[p], stages.offsets[p], scratch[p]
         sigma, zero = like(z, stages.sigmas[p]), like(z, 0)

@@ -81,8 +81,7 @@ class Newton:
     def _move(self, step: Array, step_z: Array) -> Array:
         batch, lengths = self.batch, np.empty(len(step))
         point = losses.Point(self.w, self.z, self.slopes, self.curvatures, self.values)
-        loss = losses.Loss(batch.objective.loss, batch.costs, np.full(len(step), np.inf))
-        losses.line_search(loss, batch.penalty, point, (step, step_z), out=lengths)
+        losses.line_search(batch.loss, batch.penalty, point, (step, step_z), out=lengths)
         return lengths
 
     def _finish(self, is_finished: Array, slopes: Array) -> None:

@@ -28,6 +28,7 @@ _NARROW = 100
 # Cost times squared row norm, beyond which coordinate descent gets nowhere: when it sweeps all
 # rows, and when it visits only the few that are active.
 _STIFFEST_SWEEP, _STIFFEST_ACTIVE = 2000, 1e6
+WIDEST_FOR_MULTIPLIERS = 1000  # beyond this, conjugate gradients may well need no factors at all
 STIFFEST_IN_FLOAT32 = 3e6  # that summed over the rows, beyond which exact factors need float64
 
 
@@ -73,13 +74,7 @@ def make_plan(facts: Facts) -> Plan:
     fitting = capacity // (2 * (n_rows + n_features))  # problems in each of two batches
     batch_size = min(max(fitting, 4), _DENSE_BATCH if is_dense else SIMD_WIDTH)
     batch_values = _TILE_VALUES if in_pairs else batch_size * (n_rows + n_features)
-    solver: Solver = "interior point" if facts.objective.loss == losses.HINGE else "Newton"
-    if is_dense and facts.objective.is_svm:
-        solver = "multipliers"
-    if is_dense and _has_one_gram_matrix(facts):
-        solver = "Cholesky"
-    elif _suits_active_rows(facts) if is_dense or in_pairs else _suits_sweeps(facts):
-        solver = "coordinate descent"
+    solver = _first_solver(facts, is_dense=is_dense, in_pairs=in_pairs)
     # A direct solution is not refined, so it keeps X's own precision.
     is_single = facts.objective.allows_float32 and (facts.is_float32 or solver != "Cholesky")
     is_single &= solver != "multipliers" or facts.stiffness * n_rows < STIFFEST_IN_FLOAT32
@@ -96,6 +91,18 @@ def make_plan(facts: Facts) -> Plan:
         concurrency=max(capacity // batch_values, 2),
         folds_at_once=_MOST_FOLDS if rides else 1,
     )
+
+
+def _first_solver(facts: Facts, *, is_dense: bool, in_pairs: bool) -> Solver:
+    is_hinge = facts.objective.loss == losses.HINGE
+    if is_dense and _has_one_gram_matrix(facts):
+        return "Cholesky"
+    if _suits_active_rows(facts) if is_dense or in_pairs else _suits_sweeps(facts):
+        return "coordinate descent"
+    is_wide = min(facts.shape) > WIDEST_FOR_MULTIPLIERS
+    if is_dense and facts.objective.is_svm and (is_hinge or not is_wide):
+        return "multipliers"
+    return "interior point" if is_hinge else "Newton"
 
 
 def _has_one_gram_matrix(facts: Facts) -> bool:
@@ -116,16 +123,17 @@ def _suits_sweeps(facts: Facts) -> bool:
 
 def _suits_active_rows(facts: Facts) -> bool:
     """Descent is quick where the penalty is strong, or support vectors are not many more than
-    features. Newton's factors are cheap on narrow data, though the plain hinge needs many of them.
+    features. Factors are cheap on narrow data, though not for the plain hinge on sparse X.
     """
     objective, height = facts.objective, facts.side_rows.sum(axis=0).mean()
     width = 1 + facts.shape[1] * min(facts.density * height, 1)  # the features that a problem uses
     is_squared = objective.loss == losses.SQUARED_HINGE
+    has_factors = is_squared or facts.density >= _DENSE_FROM
     if not objective.is_svm or (is_squared and not objective.allows_float32):
         return False
-    if width <= _NARROW and width < height and (is_squared or facts.density >= _DENSE_FROM):
+    if has_factors and width <= min(_NARROW, height):
         return False
-    if facts.stiffness < (5 if is_squared else width / 2) or height < width:
+    if facts.stiffness < (5 if has_factors else width / 2) or height < width:
         return True
     has_small_side = facts.side_rows.min(axis=0).mean() < max(3 * width, 100)
     return bool(has_small_side and facts.stiffness < _STIFFEST_ACTIVE)
