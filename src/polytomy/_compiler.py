@@ -106,7 +106,6 @@ def kernel(function: Callable[..., Any], options: dict[str, Any]) -> Any:
         return cached_on_disk(numba.njit(pipeline_class=_Compiler, **options)(function))
     whole = numba.njit(pipeline_class=_WholeCompiler, **options)(function)
     whole.__class__ = _Kernel
-    whole.part = numba.njit(pipeline_class=_PartCompiler, no_cpython_wrapper=True, **options)(
-        function
-    )
+    options = {**options, "no_cpython_wrapper": True}
+    whole.part = numba.njit(pipeline_class=_PartCompiler, **options)(function)
     return cached_on_disk(whole)
