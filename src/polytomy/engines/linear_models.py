@@ -31,10 +31,15 @@ class LinearModels(BinaryModels):
     @classmethod
     def of(cls, coef: Any, intercept: Array, n_iter: Array | None = None) -> Self:
         """Models that hold `coef` in whichever form suits it."""
-        used = coef.nnz if sparse.issparse(coef) else int(np.count_nonzero(coef))
-        coef = _as_form(coef, _is_sparse(used, *coef.shape))
+        coef = _as_form(coef, cls.are_sparse(coef))
         n_iter = np.zeros(len(intercept), dtype=np.int64) if n_iter is None else n_iter
         return cls(coef, np.asarray(intercept, dtype=np.float64), n_iter)
+
+    @staticmethod
+    def are_sparse(coef: Any) -> bool:
+        """Whether these coefficients are better stored so."""
+        used = coef.nnz if sparse.issparse(coef) else int(np.count_nonzero(coef != 0))
+        return _is_sparse(used, *coef.shape)
 
     @classmethod
     def joined(

@@ -8,8 +8,10 @@ from scipy import sparse
 from polytomy._rows import take_rows
 from polytomy._threads import ThreadPool, spans
 from polytomy._types import Array
+from polytomy.engines.linear.narrowing import Narrowing
 from polytomy.engines.linear.objective import Objective
-from polytomy.engines.pruning import Pruning
+from polytomy.engines.linear_models import LinearModels
+from polytomy.engines.pruning import Pruning, kept_weights
 
 _SAMPLED_ROWS = 256  # the centre only has to be roughly right
 
@@ -17,20 +19,20 @@ _SAMPLED_ROWS = 256  # the centre only has to be roughly right
 class Basis:
     """A change of coordinates that leaves the objective as it is and makes it easier to minimise.
 
-    Centring is absorbed by a free intercept, and the unused features of a sparse X are dropped.
+    Centring is absorbed by a free intercept. A sparse X is narrowed.
     """
 
     def __init__(self, X: Any, rows: Array, objective: Objective, *, is_dense: bool) -> None:
         self.objective, self.n_features, self.is_dense = objective, X.shape[1], is_dense
         self.centre = np.zeros(X.shape[1])
         self.spread = 1.0  # about the mean squared distance from the centre
-        self.used: Array | None = None
+        self.narrowing: Narrowing | None = None
         if self.is_dense and objective.intercept_is_free:
             self.centre, self.spread = _trimmed_moments(_dense(X[_sample(rows)]))
         elif not self.is_dense:
-            counts = np.bincount(_only(X, rows).indices, minlength=X.shape[1])
-            if 0 < np.count_nonzero(counts) < len(counts):
-                self.used = np.flatnonzero(counts)
+            own = _only(X, rows)
+            counts = np.bincount(own.indices, minlength=X.shape[1])
+            self.narrowing = Narrowing(own, counts)
             if objective.intercept_is_free:  # only where it adds few entries
                 full = np.flatnonzero(counts > 0.9 * len(rows))
                 if len(full):
@@ -38,7 +40,7 @@ class Basis:
 
     @property
     def width(self) -> int:
-        return self.n_features if self.used is None else len(self.used)
+        return len(self.narrowing.used) if self.narrowing else self.n_features
 
     def apply(self, X: Any, rows: Array, dtype: type, threads: ThreadPool) -> Any:
         """Rows x (1 + features). The first is the constant, or 0 for no intercept."""
@@ -64,20 +66,19 @@ class Basis:
         ones = sparse.csr_array(np.ones((len(rows), 1)))
         if self.centre.any():
             X = X - ones @ sparse.csr_array(self.centre[None])
-        if self.used is not None:
-            X = X[:, self.used]
+        X = self.narrowing.apply(X) if self.narrowing else X
         return sparse.hstack([ones * self.objective.constant, X], format="csr", dtype=dtype)
 
     def restore(self, w: Any, pruning: Pruning | None = None) -> tuple[Any, Array]:
         """Coefficients and intercepts for the original X, from problems x (1 + features)."""
         coef, intercept = w[:, 1:], _dense(w[:, :1])[:, 0] * np.float64(self.objective.constant)
-        if pruning:
-            features = np.arange(self.n_features) if self.used is None else self.used
-            coef = pruning.apply(_dense(coef), features)
-        elif self.used is not None:
-            coef = sparse.csr_array(coef)
-            parts = coef.data, self.used.astype(coef.indices.dtype)[coef.indices], coef.indptr
+        coef = self.narrowing.restore(coef) if self.narrowing else coef
+        used = self.narrowing.used if self.narrowing else np.arange(self.n_features)
+        if sparse.issparse(coef) and not pruning:
+            parts = coef.data, used.astype(coef.indices.dtype)[coef.indices], coef.indptr
             coef = sparse.csr_array(parts, shape=(len(intercept), self.n_features))
+        elif pruning or len(used) < self.n_features or LinearModels.are_sparse(coef):
+            coef = kept_weights(_dense(coef), used, self.n_features, pruning)
         return coef, intercept - coef @ self.centre if self.centre.any() else intercept
 
 
