@@ -164,7 +164,7 @@ TABLES = {
         _generic("satimage", GaussianNB(), "ovr"),
         _generic("plants100", RandomForestClassifier(10, random_state=0), "ovr"),
     ],
-    "untuned": lambda: [
+    "awkward": lambda: [
         _kernel("iris"),
         _linear("iris", LogisticRegression()),
         _linear("iris", RidgeClassifier()),

@@ -99,8 +99,10 @@ def _first_solver(facts: Facts, *, is_dense: bool, in_pairs: bool) -> Solver:
         return "Cholesky"
     if _suits_active_rows(facts) if is_dense or in_pairs else _suits_sweeps(facts):
         return "coordinate descent"
-    is_wide = min(facts.shape) > WIDEST_FOR_MULTIPLIERS
-    if is_dense and facts.objective.is_svm and (is_hinge or not is_wide):
+    # Along a path Newton's method starts close, and needs no stages.
+    is_narrow_path = facts.n_paths > 0 and facts.shape[1] <= _NARROW
+    suits_newton = is_narrow_path or min(facts.shape) > WIDEST_FOR_MULTIPLIERS
+    if is_dense and facts.objective.is_svm and (is_hinge or not suits_newton):
         return "multipliers"
     return "interior point" if is_hinge else "Newton"
 
