@@ -17,6 +17,9 @@ def load(name, data_dir):
     """X_train, y_train, X_test, y_test. Tables come unscaled, and text as TF-IDF with bigrams."""
     if name == "fashion60k":
         return *_fashion("train"), *_fashion("t10k")
+    if name == "fashion10k-raw":
+        X_train, y_train, X_test, y_test = load("fashion10k", data_dir)
+        return 255 * X_train, y_train, 255 * X_test, y_test
     if name.startswith("covertype-"):
         return _standardised_sample(*name.split("-"), data_dir)
     if name in _BUILT_IN or name.startswith(("blobs", "noisy")):

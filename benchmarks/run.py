@@ -8,9 +8,7 @@ over 2 s is timed once, after a warm-up on a few rows.
 """
 
 import argparse
-import bisect
 import contextlib
-import functools
 import multiprocessing
 import os
 import signal
@@ -23,7 +21,6 @@ import warnings
 import datasets
 import numpy as np
 import psutil
-from sklearn.base import clone
 from workloads import TABLES
 
 
@@ -128,26 +125,8 @@ def race(workload, data):
     return ours, results
 
 
-def objective_cell(workload, data, ours, peer):
-    """The peer's objective over ours; if it is over 2% higher, also our time to reach it."""
-    if "objective" not in peer:
-        return "-"
-    excess = peer["objective"] / ours["objective"]
-    if excess < 1.02:
-        return f"{excess:.4f}"
-
-    @functools.cache
-    def stopped_at(steps):
-        def make():
-            return workload.ours().set_params(estimator=clone(learner).set_params(max_iter=steps))
-
-        return measure(workload, make, data, lambda stage: None)
-
-    learner = workload.ours().estimator
-    steps = 1 + bisect.bisect(
-        range(1, 15), False, key=lambda k: stopped_at(k)["objective"] <= peer["objective"]
-    )
-    return f"{excess:.3f}, reached in {stopped_at(steps)['fit']:.2g} s"
+def objective_cell(ours, peer):
+    return f"{peer['objective'] / ours['objective']:.3f}" if "objective" in peer else "-"
 
 
 def print_table(title, workloads, data_dir):
@@ -172,7 +151,7 @@ def print_table(title, workloads, data_dir):
             f"| **{stages['predict'][-1]:.1f}** "
             f"| {1000 * ours['one row']:.2g} | {stages['one row'][-1]:.1f} "
             f"| {ours['accuracy']:.4f} / {accuracy:.4f} "
-            f"| {objective_cell(workload, data, ours, peer)} | {ours['MB']:.0f} |",
+            f"| {objective_cell(ours, peer)} | {ours['MB']:.0f} |",
             flush=True,
         )
     fit, predict, row = map(statistics.geometric_mean, stages.values())

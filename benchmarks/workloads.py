@@ -64,7 +64,7 @@ def _kernel(data, design="ovo", scaled=False, only_svc=False, **parameters):
 
 def _linear(data, learner, design="ovr", scaled=False):
     """The likely winners come first, so that the others need not be waited for."""
-    is_text, rivals = data in ("banking77", "clinc150"), {}
+    is_text, rivals = data in ("banking77", "clinc150", "birds", "fortunes", "tate"), {}
     liblinear = {"liblinear-multicore": lambda: peers.Liblinear(learner)}
     if design == "ovo" or isinstance(learner, RidgeClassifier):
         liblinear = {}
@@ -109,6 +109,7 @@ def _boosters():
 
 
 _LOGISTIC = LogisticRegression(C=10)
+_HINGE = LinearSVC(loss="hinge")
 _TREE = DecisionTreeClassifier(random_state=0)
 
 TABLES = {
@@ -181,15 +182,27 @@ TABLES = {
         _kernel("digits", kernel="linear"),
         _kernel("pendigits", "ovr", scaled=True),
         _linear("iris", LinearSVC()),
-        _linear("digits", LinearSVC(loss="hinge")),
+        _linear("digits", _HINGE),
+        _linear("digits", LinearSVC()),
+        _linear("fashion10k-raw", LinearSVC()),
         _linear("dna", LinearSVC()),
         _linear("banking77_minilm", LinearSVC()),
         _linear("isolet1560", LinearSVC(C=1000)),
         _linear("pendigits", LinearSVC()),
-        _linear("dna", LinearSVC(loss="hinge")),
+        _linear("dna", _HINGE),
         _linear("isolet1560", LogisticRegression(C=1000)),
         _linear("banking77_minilm", RidgeClassifier()),
         _linear("clinc150", RidgeClassifier()),
         _linear("noisy-5x200000x20", LogisticRegression()),
+    ],
+    "fresh": lambda: [
+        *(_linear(data, LinearSVC()) for data in ("segment", "flavia", "ames", "loans")),
+        *(_linear(data, LinearSVC()) for data in ("mnist5k", "nci60", "fortunes")),
+        *(_linear(data, _HINGE) for data in ("vehicle", "texture", "birds", "fortunes")),
+        *(_linear(data, LogisticRegression()) for data in ("mnist5k", "hpc", "tate")),
+        _linear("flights", LogisticRegression(), scaled=True),
+        _linear("pigcvp", RidgeClassifier()),
+        *(_kernel(data, scaled=True, C=10, gamma=1) for data in ("vowel", "marketing", "rodents")),
+        _kernel("libras", C=10, gamma=1),
     ],
 }
