@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.svm import LinearSVC
 
-from polytomy import OneVsRestClassifier
+from polytomy import OneVsOneClassifier, OneVsRestClassifier
 from polytomy._threads import ThreadPool
-from polytomy.engines.linear import hessians, solver
+from polytomy.engines.linear import engine, hessians, solver
 from polytomy.engines.linear.batch import Batch
 from polytomy.engines.linear.matrices import CommonDense
 from polytomy.engines.linear.narrowing import Narrowing
@@ -65,6 +65,23 @@ def test_narrowing_keeps_products_and_norms(form):
     np.testing.assert_allclose(np.linalg.norm(coef, axis=1), np.linalg.norm(w, axis=1))
     scores = new[:, narrowing.used] @ coef.T
     np.testing.assert_allclose(scores, narrowing.apply(new) @ w.T, atol=1e-14)
+
+
+def test_sparse_pairs_keep_their_features_from_float32_to_float64(monkeypatch):
+    minimise, dtypes = engine.minimise, set()
+
+    def leave_one_open(batch, progress, *others):
+        minimise(batch, progress, *others)
+        dtypes.add(batch.dtype.name)
+        progress.converged[0] &= batch.dtype == np.float64
+
+    monkeypatch.setattr(engine, "minimise", leave_one_open)
+    X, y = sparse.random_array((200, 900), density=0.02, rng=0, format="csr"), np.arange(200) % 5
+    model = OneVsOneClassifier(LinearSVC()).fit(X, y)
+    assert dtypes == {"float32", "float64"}
+    for column, signs in zip(model.estimators_, model.codebook_.matrix[y].T, strict=True):
+        truth = LinearSVC(tol=1e-8).fit(X.toarray()[signs != 0], signs[signs != 0])
+        np.testing.assert_allclose(column.coef_, truth.coef_, atol=0.01)
 
 
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")

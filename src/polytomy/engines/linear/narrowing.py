@@ -41,7 +41,10 @@ class Narrowing:
         self.matrix = sparse.csr_array(parts, shape=(len(is_kept), n_kept + len(lengths)))
 
     def apply(self, X: sparse.csr_array) -> sparse.csr_array:
-        return (X[:, self.used] if len(self.used) < X.shape[1] else X) @ self.matrix
+        narrow = (X[:, self.used] if len(self.used) < X.shape[1] else X) @ self.matrix
+        # Pairs number their features in this order, and a cast to float32 alone would sort them.
+        narrow.sort_indices()
+        return narrow
 
     def restore(self, coef: Any) -> Any:
         """Coefficients of the used features, from those of the narrow ones."""
