@@ -19,10 +19,11 @@ import pytest
 from scipy.io import arff
 
 from polytomy._csv import ONE_COLUMN, SPACES, find_separator
-from polytomy.tables import Encoding, ReadOptions, TableNote, training_set
+from polytomy.tables import Encoding, ReadOptions, Table, TableNote, training_set
 from polytomy.tables.files import open_table
 from polytomy.tables.labels import likely_joint
 from polytomy.tables.tags import holds_tags
+from polytomy.tables.training import without_remarks
 
 pytestmark = pytest.mark.filterwarnings("ignore::polytomy.tables.TableNote")
 
@@ -240,9 +241,8 @@ def test_declared_categories_are_no_missing_values(read):
     np.testing.assert_array_equal(encoding.encode(from_csv), np.eye(4)[[2, 0]])
 
 
-def test_arff_with_sparse_rows_and_weights(read):
-    with pytest.warns(TableNote, match="weights of the rows are ignored"):
-        data = read([*ARFF, "{0 1.5, 2 b}", "{}", "{1 3}, {2}", "2, 2, b, {5} % heavy", "1,1,?"])
+def test_arff_with_sparse_rows_and_weights_of_one(read):
+    data = read([*ARFF, "{0 1.5, 2 b}", "{}", "{1 3}, {1}", "2, 2, b, {1.0} % plain", "1,1,?"])
     assert data.features.to_numpy().tolist() == [[1.5, "1"], [0, "1"], [0, "3"], [2, "2"]]
     assert (data.labels.tolist(), data.n_unlabelled) == (["b", "NA", "NA", "b"], 1)
 
@@ -353,3 +353,12 @@ def test_several_labels_are_classes_only_on_request(read, form):
 )
 def test_names_with_parts_are_one_label(labels):
     assert not holds_tags(pd.Series(labels), (), None)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 6])
+def test_totals_are_found_wherever_the_batches_end(size):
+    frame = pd.DataFrame({"x": [*"12345", "Total"], "y": [*"ababa", ""]})
+    batches = [frame[start : start + size] for start in range(0, 6, size)]
+    table = without_remarks(Table("CSV", ("x", "y"), lambda: iter(batches)), "y", {"a", "b"})
+    with pytest.warns(TableNote, match="row of totals"):
+        pd.testing.assert_frame_equal(table.read(), frame[:5])

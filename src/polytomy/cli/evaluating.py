@@ -22,6 +22,7 @@ from polytomy.tables import Table, TableModel
 from polytomy.tables.labels import in_natural_order, labels_of
 from polytomy.tables.names import find_columns
 from polytomy.tables.notes import note
+from polytomy.tables.training import without_remarks
 
 _CONFUSION = ["class", "predicted", "rows"]
 _CONFUSIONS_SHOWN = 5
@@ -42,6 +43,7 @@ def evaluate(
         columns = (
             _targets_in(table, fitted) if target is None else find_columns(target, table.columns)
         )
+        table = without_remarks(table, columns[0], set(fitted.classes_))
         if fitted.has_tags:
             separator = tag_separator or fitted.schema.tag_separator
             report = evaluating_tags.report(fitted, table, columns, separator)

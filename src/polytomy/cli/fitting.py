@@ -28,6 +28,8 @@ def fit(
     scheduler: str | None,
     **given: Any,
 ) -> None:
+    if str(output) == "-":
+        raise ValueError("a model can't be written to standard output; give -o a file's name")
     check_output(output, given["data"], *([codebook] if codebook else []))
     design = find_codebook(codebook) if codebook else None
     rows, encoding, settings = prepare(tune=tune, **given)

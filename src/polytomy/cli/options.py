@@ -97,6 +97,7 @@ reading = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", callback=_encoding, metavar="NAME", help="Such as cp1251."),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet.  [default: the largest]"),
+    click.option("--ignore-weights", is_flag=True, help="Count each row of an ARFF file once."),
 )
 tag_separator = click.option(
     "--tag-sep",

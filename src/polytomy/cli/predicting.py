@@ -41,6 +41,7 @@ def predict(
     classes = in_natural_order(fitted.classes_) if proba else []
     top = min(top or 0, len(fitted.classes_))
     ranks = [f"{name}_{rank + 1}" for rank in range(top) for name in ("top", "score")]
+    reading["ignore_weights"] = True  # no prediction depends on them
     with opened_for(fitted, data, **reading) as (fitted, table):
         kept = [find_column(name, table.columns) for name in keep]
         # Our own columns claim their names first; a kept column of the same name gets a number.

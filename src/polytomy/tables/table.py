@@ -19,6 +19,7 @@ class ReadOptions:
     header: bool | None = None
     skip: int | None = None
     sheet: str | None = None
+    ignore_weights: bool = False
     # What is known: names that the header should hold, whether to assume a header when nothing in
     # the file tells, and the classes of a model whose only feature is text.
     known_names: tuple[str, ...] = ()

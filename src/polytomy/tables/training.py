@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
@@ -139,14 +139,35 @@ def _without_margins(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _without_remarks(frame: pd.DataFrame, target: str) -> pd.DataFrame:
+def without_remarks(table: Table, target: str, classes: Collection[str]) -> Table:
+    """The table without the last rows that training leaves out, still read in batches."""
+
+    def batches(*numbers: str) -> Iterator[pd.DataFrame]:
+        held: list[pd.DataFrame] = []  # two, as the last may be shorter than the remarks
+        for batch in table.batches(*numbers):
+            held.append(batch)
+            if len(held) > 2:
+                yield held.pop(0)
+        n_left = len(_without_remarks(pd.concat(held), target, classes)) if held else 0
+        for batch in held:
+            if n_left > 0:
+                yield batch.iloc[:n_left]
+            n_left -= len(batch)
+
+    return replace(table, batches=batches)
+
+
+def _without_remarks(
+    frame: pd.DataFrame, target: str, classes: Collection[str] = ()
+) -> pd.DataFrame:
     """Remove totals, and the footnotes that a spreadsheet pads so that they look like rows."""
     while len(frame) > 1:
         row = [cells.spell(column.iloc[-1]) for _, column in frame.items()]
         # Under any other first column a footnote has no label, and is left out for that.
         is_footnote = target == frame.columns[0] and len(row) > 2 and not any(row[1:])
         if any(map(_TOTAL.fullmatch, row[:2])) or (is_footnote and cells.is_word(row[0])):
-            if (labels := cells.as_text(frame[target]))[-1] and labels[-1] in labels[:-1]:
+            *earlier, label = cells.as_text(frame[target])
+            if label and (label in classes or label in earlier):
                 break
             what = "footnote" if is_footnote else "row of totals"
             note(f"{cells.locate(frame.iloc[:, 0], -1)} looks like a {what}, which is left out")

@@ -15,7 +15,6 @@ import pandas as pd
 from polytomy._checks import counted
 from polytomy.tables import cells
 from polytomy.tables.names import column_names
-from polytomy.tables.notes import note
 from polytomy.tables.table import ReadOptions, Table
 from polytomy.tables.text import line_batches, open_text
 
@@ -50,7 +49,7 @@ def open_arff(path: Path, options: ReadOptions) -> Table:
     zeros = [a.details[0] if a.kind == "category" and a.details else "0" for a in attributes]
 
     def batches(*_: str) -> Iterator[pd.DataFrame]:
-        split = partial(_row, zeros=zeros)
+        split = partial(_row, zeros=zeros, ignore_weights=options.ignore_weights)
         for frame in line_batches(path, replace(options, skip=n_lines), columns, split):
             values = frame.apply(lambda column: _values(column, declared[column.name]))
             yield _with_label_lists(values, labels, names[-1]) if len(labels) > 1 else values
@@ -103,11 +102,15 @@ def _unquoted(token: str) -> str:
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
 
 
-def _row(line: str, zeros: Sequence[str]) -> list[str | None] | None:
+def _row(line: str, zeros: Sequence[str], ignore_weights: bool) -> list[str | None] | None:
     if not (tokens := _tokens(line)):
         return None
     if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
-        note("the weights of the rows are ignored")
+        if not ignore_weights and cells.readings(tokens[-2]).get(".") != 1:
+            raise ValueError(
+                f"has the weight {tokens[-2]}, and the command can't weigh rows; give "
+                "--ignore-weights to count each row once, or use sample_weight from Python"
+            )
         del tokens[-3:]
     values = [None if token == "?" else _unquoted(token) for token in tokens]
     if tokens[0] != "{":
