@@ -22,7 +22,7 @@ from sklearn.ensemble import (
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, GaussianNB, MultinomialNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -359,3 +359,55 @@ def test_the_command_refuses_dates_and_loses_nothing(fit_table, tmp_path, capsys
     assert (tmp_path / "model.onnx").read_text() == "earlier"
     assert main(["export", "model", "-o", "model"]) == 1
     assert "would overwrite an input" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("labels", [X[:, 0] > X[:, 0].mean(), X.mean(0) < X], ids=["two", "tags"])
+def test_a_learners_own_threshold_is_refused(labels):
+    model = OneVsRestClassifier(FixedThresholdClassifier(logistic(1), threshold=0.9))
+    with pytest.raises(ExportError, match="thresholds of their own"):
+        to_onnx(model.fit(X, labels), X)
+
+
+def text_model(texts, **options):
+    steps = TfidfVectorizer(**options), OneVsRestClassifier(RidgeClassifier())
+    return make_pipeline(*steps).fit(texts, list("abbc"))
+
+
+@pytest.mark.parametrize("odd", ["ΟΔΟΣ", "ΟΔΟΣ, card", "İzmir"])
+def test_text_that_would_be_lowered_differently_fails_the_run(odd):
+    texts = ["οδος", "card", "card İzmir".lower(), "ΣΩΣΤΑ"]
+    model, lowered = text_model(texts), np.array([*texts, odd.lower(), ""], object)
+    graph = assert_agrees(model, lowered, 1e-5)
+    with pytest.raises(Exception, match=r"send text\.lower"):
+        run(graph, np.array(["card", odd], object))
+
+
+def test_a_final_sigma_is_harmless_where_no_term_has_a_sigma():
+    texts = ["road", "card", "card lost", "bill"]
+    assert_agrees(text_model(texts), np.array([*texts, "ΟΔΟΣ bill"], object), 1e-5)
+
+
+def test_stop_words_that_keep_their_case_are_refused():
+    texts = ["road", "card", "card lost", "bill"]
+    with pytest.raises(ExportError, match="lowercase=False"):
+        to_onnx(text_model(texts, stop_words=["lost"], lowercase=False), texts)
+
+
+@pytest.mark.filterwarnings("ignore:.*weren't in training")
+def test_the_commands_graph_reads_any_capitals_as_predict_does_or_fails(fit_table):
+    values = ["McCoy", "mccoy", "Na", "Straße", "οδος", "ёлка", "İzmir", "Café"]
+    fit_table(
+        FRAME.assign(colour=np.resize(values, len(y))),
+        "--learner=ridge",
+        "--no-tune",
+        "--probability",
+    )
+    assert main(["export", "model", "-o", "model.onnx"]) == 0
+    graph, model = onnx.load("model.onnx"), polytomy.load("model")
+    spellings = [*values, "mCcOY", "NA", "nA", "", "sTRAsse", "STRAßE", "ΟΔΟΣ", "cAFÉ", "ель"]
+    new = FRAME[: len(spellings)].assign(colour=spellings)
+    np.testing.assert_allclose(run(graph, by_column(new))[1], model.predict_proba(new), atol=1e-9)
+    assert len(run(graph, by_column(new[:0]))[0]) == 0
+    for odd in "ёЛка", "οΔος":
+        with pytest.raises(Exception, match="colour holds a category in unusual capitals"):
+            run(graph, by_column(new.assign(colour=odd)))

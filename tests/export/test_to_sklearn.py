@@ -10,6 +10,7 @@ from sklearn import multiclass
 from sklearn.datasets import make_multilabel_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge, SGDClassifier
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -103,3 +104,10 @@ def test_feature_names_can_be_replaced_or_dropped():
     assert np.all(model.predict(FRAME.set_axis(list("xyz"), axis=1)) == expected)
     model.feature_names_in_ = None
     assert np.all(model.predict(X) == expected)
+
+
+@pytest.mark.parametrize("labels", [y > 1, np.column_stack([y > 1, y > 0])], ids=["two", "tags"])
+def test_a_learners_own_threshold_is_refused(labels):
+    model = OneVsRestClassifier(FixedThresholdClassifier(logistic(1), threshold=0.9))
+    with pytest.raises(ValueError, match=r"its wrappers .* threshold"):
+        model.fit(X, labels).to_sklearn()

@@ -15,10 +15,13 @@ from polytomy.engines.generic.trees import trees_of
 from polytomy.export.steps import TENSOR_TYPES, MakeWriter, own_converters
 from polytomy.tensors import ExportError, Tensor
 from polytomy.tensors.steps import is_trees
+from polytomy.tensors.tensor import constant
 
 # skl2onnx's own choices are a locale that few servers have, and words of ASCII letters only.
 _TEXT = {"locale": "C.UTF-8"}
 _USUAL_WORDS = {"tokenexp": r"[\p{L}\p{N}_]{2,}"}
+# Python lowers these by their context or into two characters, and onnxruntime one for one.
+_DOTTED_I, _FINAL_SIGMA = "İ", r"\SΣ(?:[^\p{Lu}\p{Ll}]|$)"
 
 
 def converted(call: Tensor, opset: int, make_writer: MakeWriter) -> Any:
@@ -47,6 +50,7 @@ def converted(call: Tensor, opset: int, make_writer: MakeWriter) -> Any:
         _route_missing_values(model.graph, trees_of(estimator))
     if isinstance(estimator, MLPClassifier):
         _spell_out_sigmoids(model.graph, call.inputs[0].dtype)
+    _guard_lowering(model.graph, make_writer("lowering_"))
     return model
 
 
@@ -56,6 +60,8 @@ def _flaw(step: Any) -> str | None:
         return "has another formula for sublinear_tf"
     if isinstance(step, CountVectorizer) and step.stop_words and step.ngram_range[1] > 1:
         return "misses the n-grams that span stop_words"
+    if isinstance(step, CountVectorizer) and step.stop_words and not step.lowercase:
+        return "ignores lowercase=False if there are stop_words"
     return None
 
 
@@ -79,6 +85,31 @@ def _spell_out_sigmoids(graph: Any, dtype: np.dtype) -> None:
             graph.node.insert(place, helper.make_node("Add", ["one", odds], [total]))
             graph.node.insert(place, helper.make_node("Exp", [negated], [odds]))
             graph.node.insert(place, helper.make_node("Neg", [x], [negated]))
+
+
+def _guard_lowering(graph: Any, writer: Any) -> None:
+    """Make a run fail on text that onnxruntime would lower into other terms than Python does."""
+    pools = (a.strings for node in graph.node for a in node.attribute if a.name == "pool_strings")
+    letters = b"".join(term for pool in pools for term in pool).decode()
+    has_sigma = "Σ" in letters.upper()  # if not, either spelling is an unknown term
+    pattern = f"{_DOTTED_I}|{_FINAL_SIGMA}" if has_sigma else _DOTTED_I
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "StringNormalizer":
+            texts, checked = Tensor("Input", [], object), f"{node.output[0]}_checked"
+            guard = writer.nodes({checked: _without(pattern, texts)}, {id(texts): node.input[0]})
+            node.input[0] = checked
+            for added in reversed(guard):
+                graph.node.insert(place, added)
+    graph.initializer.extend(writer.constants)
+
+
+def _without(pattern: str, texts: Tensor) -> Tensor:
+    """The texts, after an index that is out of range if any of them matches."""
+    settings = {"tokenexp": pattern, "mark": 0, "mincharnum": 1, "pad_value": "#"}
+    found = texts.apply("Tokenizer", domain="com.microsoft", **settings)
+    cause = "X holds a capital dotted I or a capital final sigma, so send text.lower()"
+    shape = constant([[0]]).apply("Gather", Tensor("Size", [found], np.int64), name=cause)
+    return texts.apply("Reshape", shape)
 
 
 def _named(estimator: Any) -> str:

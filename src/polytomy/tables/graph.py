@@ -1,6 +1,6 @@
 """`Encoding.encode` on tensors, with an input of shape (rows, 1) for each of a table's columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from polytomy.tables.encoding import Encoding
 from polytomy.tables.features import Categories, Numbers
 from polytomy.tables.schema import Schema
 from polytomy.tensors import ExportError, Tensor
+from polytomy.tensors.tensor import constant
 
+_UNLISTED = -2  # -1 is the code of a missing value where training had none
 _OTHER_KINDS = {"date": "dates", "text": "free text", "sparse": "index:value pairs"}
 
 
@@ -66,20 +68,50 @@ def _numbers(part: Numbers, columns: Mapping[str, Any]) -> Any:
 
 
 def _categories(part: Categories, columns: Mapping[str, Any]) -> Any:
-    """ONNX changes case by the host's locale, so the usual spellings are listed instead."""
-    usual = (
-        spell(text) for text in part.values for spell in (str.upper, str.title, str.capitalize)
-    )
-    spellings = sorted({*part._codes, *(text for text in usual if text.casefold() in part._codes)})
-    codes = Tensor(
-        "LabelEncoder",
-        [columns[part.name]],
-        np.int64,
-        domain="ai.onnx.ml",
-        keys_strings=spellings,
-        values_int64s=[
-            part._codes.get(text, part._codes.get(text.casefold())) for text in spellings
-        ],
-        default_int64=-1,
-    )
+    """ONNX has no case folding, and only A to Z change case in the same way on every host.
+
+    So the usual spellings are listed, and are looked up as they are and with those letters lowered.
+    """
+    column, known = columns[part.name], part._codes
+    usual = {spell(text) for text in known for spell in (str, str.upper, str.title, str.capitalize)}
+    usual |= {text.replace("ss", "ß") for text in usual}
+    folded = {text: known[text.casefold()] for text in usual if text.casefold() in known}
+    lowered = {text.encode().lower().decode(): code for text, code in folded.items()}
+    codes = _looked_up(column, known)
+    codes = np.where(codes == _UNLISTED, _looked_up(_recased(column, "C", "LOWER"), lowered), codes)
+    if any(not c.isascii() and c.lower() != c.upper() for c in set("".join(part.values))):
+        codes = _unless_miscased(codes, column, folded, part.name)
     return (codes == np.arange(part.width)).astype(np.float64)
+
+
+def _unless_miscased(codes: Any, column: Any, spellings: Iterable[str], name: str) -> Any:
+    """The codes, in a graph whose run fails on an unlisted spelling that may be a known value."""
+    loose = _recased(column, "C.UTF-8", "UPPER", "LOWER")
+    alike = _looked_up(loose, dict.fromkeys(map(_up_and_down, spellings), 1), default=0)
+    is_doubtful = alike * (codes == _UNLISTED).astype(np.int64)
+    cause = f"{name} holds a category in unusual capitals"
+    return codes + constant([0]).apply("Gather", is_doubtful, name=cause)
+
+
+def _up_and_down(text: str) -> str:
+    """In upper and then lower case, one letter for one, as onnxruntime does it.
+
+    >>> _up_and_down("İzmir"), _up_and_down("Straße")
+    ('izmir', 'straße')
+    """
+    return "".join((c.upper() if len(c.upper()) == 1 else c).lower()[0] for c in text)
+
+
+def _recased(column: Any, locale: str, *actions: str) -> Any:
+    texts = column.reshape(-1).apply("Concat", np.array(["x"], object), axis=0)  # it needs a row
+    for action in actions:
+        texts = texts.apply("StringNormalizer", case_change_action=action, locale=locale)
+    return texts[:-1, None]
+
+
+def _looked_up(column: Any, codes: Mapping[str, int], default: int = _UNLISTED) -> Any:
+    keys = sorted(codes)
+    table = {"keys_strings": keys, "values_int64s": [codes[key] for key in keys]}
+    return Tensor(
+        "LabelEncoder", [column], np.int64, domain="ai.onnx.ml", default_int64=default, **table
+    )
