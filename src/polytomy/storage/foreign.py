@@ -22,6 +22,8 @@ UNPACK_ALLOWANCE = 256 * 2**20
 
 # skops trusts these anyway, but doesn't find them after `patch_sklearn`.
 _TRUSTED = ["sklearn.linear_model._logistic.LogisticRegression", "sklearn.svm._classes.SVC"]
+# An imputer keeps one. It holds no code, and skops reads it from an empty array.
+_TRUSTED += ["numpy.dtype"]
 
 
 def _skops() -> Any:

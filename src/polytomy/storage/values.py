@@ -77,8 +77,13 @@ def is_vocabulary(value: Any) -> bool:
         type(value) is dict
         and len(value) > 100
         and all(type(term) in (str, np.str_) for term in value)
-        and all(type(number) is int or isinstance(number, np.integer) for number in value.values())
+        and all(map(_fits_int64, value.values()))
     )
+
+
+def _fits_int64(number: Any) -> bool:
+    is_integer = type(number) is int or isinstance(number, np.integer)
+    return is_integer and -(2**63) <= int(number) < 2**63
 
 
 def _split_vocabulary(vocabulary: dict[str, int]) -> Fields:
@@ -132,18 +137,42 @@ def _pandas() -> Any:
 
 
 def _split_labelled(table: Any) -> Fields:
-    axes = [axis.to_numpy() for axis in table.axes]
-    return {"values": table.to_numpy(), "axes": axes, "names": [axis.name for axis in table.axes]}
+    """Columns of several dtypes, and the levels of a MultiIndex, are lists of arrays."""
+    is_mixed = table.ndim == 2 and len(set(table.dtypes)) > 1
+    values = [column.to_numpy() for _, column in table.items()] if is_mixed else table.to_numpy()
+    axes, names = zip(*map(_split_axis, table.axes), strict=True)
+    title = {"name": table.name} if table.ndim == 1 else {}
+    return {"values": values, "axes": list(axes), "names": list(names), **title}
+
+
+def _split_axis(axis: Any) -> tuple[Any, Any]:
+    if not isinstance(axis, _pandas().MultiIndex):
+        return axis.to_numpy(), axis.name
+    return [axis.get_level_values(k).to_numpy() for k in range(axis.nlevels)], list(axis.names)
+
+
+def _build_axis(labels: Any, name: Any) -> Any:
+    is_nested = type(labels) is list
+    expect(all(map(_is_vector, labels if is_nested else [labels])), "index")
+    if is_nested:
+        return _pandas().MultiIndex.from_arrays(labels, names=name)
+    return _pandas().Index(labels, name=name)
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == 1
 
 
 def _labelled(name: str) -> Codec:
     def build(fields: Fields) -> Any:
-        arrays = [fields["values"], *_items(fields, "axes")]
-        expect(all(isinstance(array, np.ndarray) for array in arrays), name)
-        expect(arrays[0].shape == tuple(len(axis) for axis in arrays[1:]), name)
-        named_axes = zip(fields["axes"], fields["names"], strict=True)
-        axes = [_pandas().Index(labels, name=title) for labels, title in named_axes]
-        return getattr(_pandas(), name)(fields["values"], *axes)
+        named_axes = zip(_items(fields, "axes"), fields["names"], strict=True)
+        values, axes = fields["values"], [_build_axis(*axis) for axis in named_axes]
+        if name == "DataFrame" and type(values) is list:
+            expect(all(map(_is_vector, values)), name)
+            return _pandas().DataFrame(dict(enumerate(values)), axes[0]).set_axis(axes[1], axis=1)
+        expect(isinstance(values, np.ndarray) and values.shape == tuple(map(len, axes)), name)
+        title = {"name": fields["name"]} if "name" in fields else {}
+        return getattr(_pandas(), name)(values, *axes, **title)
 
     return Codec(_is_pandas(name), _split_labelled, build)
 
