@@ -5,6 +5,7 @@ from inspect import cleandoc
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.utils import indexable
 
 from polytomy import _sklearn
@@ -14,11 +15,13 @@ from polytomy.engines import Schedule
 from polytomy.engines.pipeline.split import last_step
 from polytomy.estimators.base import keep
 from polytomy.estimators.docstrings import fill_from
+from polytomy.estimators.labels import holds_tags
 from polytomy.estimators.reduction import Reduction
 from polytomy.estimators.tags import is_multilabel
 from polytomy.search.accuracy import Accuracy
 from polytomy.search.candidates import Candidate, with_params
 from polytomy.search.routing import Routing
+from polytomy.search.tag_scores import tag_scorer
 from polytomy.search.trials import Setup, Split
 
 _SHARED = {
@@ -83,6 +86,34 @@ class SharedSearch(_sklearn.Search):
     verbose: int
     error_score: Any
     memory: Any
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the refitted estimator by `scoring`, or else by its own `score`.
+
+        Parameters
+        ----------
+        X, y : array-like
+            Rows and labels, as for `fit`.
+        **params : dict
+            As in scikit-learn, for the scorer.
+
+        Returns
+        -------
+        float
+            The score.
+        """
+        name = self.scoring
+        if isinstance(name, dict):
+            name = name.get(self.refit)
+        elif isinstance(name, list | tuple | set):
+            name = self.refit
+        if isinstance(name, str) and hasattr(self, "best_estimator_") and self._is_tagging(y):
+            return tag_scorer(name, self.classes_)(self.best_estimator_, X, y, **params)
+        return super().score(X, y, **params)
+
+    def _is_tagging(self, y: Any) -> bool:
+        """To a regressor, a list in each row is several targets."""
+        return holds_tags(y) and not is_regressor(self.estimator)
 
     def _read(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[Setup, dict[str, Any]]:
         """Also returns the arguments for the splitter."""

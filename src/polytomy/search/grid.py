@@ -1,5 +1,6 @@
 """The exhaustive search."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,11 @@ from sklearn.base import is_classifier
 from polytomy import _sklearn
 from polytomy._progress import progress
 from polytomy.estimators.base import keep
+from polytomy.estimators.tags import read_tagging
 from polytomy.search.base import SharedSearch, fill_docstring, list_splits
 from polytomy.search.evaluation import Evaluator
 from polytomy.search.routing import Routing
+from polytomy.search.tag_scores import tag_scoring
 from polytomy.search.trials import Trial
 
 
@@ -93,6 +96,17 @@ class GridSearchCV(SharedSearch, model_selection.GridSearchCV):
         $fit
         """
         _sklearn.check_parameters(self)
+        if not self._is_tagging(y):
+            return self._search(X, y, params)
+        # scikit-learn's named scorers and its choice of folds take tags only as a matrix.
+        twin = copy(self)
+        scoring = tag_scoring(self.scoring, read_tagging(y).classes)
+        keep(twin, {"scoring": scoring, "cv": model_selection.check_cv(self.cv)})
+        found = vars(twin._search(X, y, params))
+        self.__dict__ = found | {"scoring": self.scoring, "cv": self.cv}
+        return self
+
+    def _search(self, X: Any, y: Any, params: dict[str, Any]) -> Self:
         candidates = dict(enumerate(model_selection.ParameterGrid(self.param_grid)))
         routing = Routing(self.estimator)
         families = routing.shared_families(candidates)

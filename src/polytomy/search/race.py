@@ -144,25 +144,6 @@ class RaceSearchCV(SharedSearch):
         self._adopt(found | self._refitted(setup, found["best_params_"]), setup)
         return self
 
-    def score(self, X: Any, y: Any = None, **params: Any) -> float:
-        """Score the refitted winner by `scoring`, or else by its own `score`.
-
-        Parameters
-        ----------
-        X, y : array-like
-            Rows and labels, as for `fit`.
-        **params : dict
-            As in scikit-learn, for the scorer.
-
-        Returns
-        -------
-        float
-            The score.
-        """
-        if isinstance(self.scoring, str) and holds_tags(y):
-            return tag_scorer(self.scoring, self.classes_)(self.best_estimator_, X, y, **params)
-        return super().score(X, y, **params)
-
     def _splits(
         self, setup: Setup, labels: Array, params: dict[str, Any], random: Any
     ) -> list[Split]:

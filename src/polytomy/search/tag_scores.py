@@ -28,6 +28,15 @@ def tag_scorer(name: str, classes: Array) -> Any:
     return metrics.make_scorer(_tag_score, name=name, classes=classes)
 
 
+def tag_scoring(scoring: Any, classes: Array) -> Any:
+    """A search's `scoring`, with a scorer of tags in the place of each name."""
+    if isinstance(scoring, list | tuple | set) and all(isinstance(name, str) for name in scoring):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, dict):
+        return {key: tag_scoring(scorer, classes) for key, scorer in scoring.items()}
+    return tag_scorer(scoring, classes) if isinstance(scoring, str) else scoring
+
+
 def _tag_score(
     y_true: Any, y_pred: Any, *, name: str, classes: Array, sample_weight: Any = None
 ) -> float:
