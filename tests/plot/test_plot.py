@@ -10,6 +10,8 @@ from sklearn.calibration import calibration_curve
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 from polytomy import Codebook, CodebookClassifier, GridSearchCV, compare, plot, scaling_study
 
@@ -153,3 +155,25 @@ def test_counts_may_be_numpys_integers(model):
 def test_an_unfitted_classifier_has_no_codebook_to_draw():
     with pytest.raises(ValueError, match="not fitted"):
         plot.codebook(CodebookClassifier())
+
+
+def test_a_search_is_drawn_as_its_best_model():
+    steps = [
+        ("scale", StandardScaler()),
+        ("model", CodebookClassifier(RidgeClassifier(), codebook="ovr")),
+    ]
+    search = GridSearchCV(Pipeline(steps), {"model__estimator__alpha": [1, 10]}, cv=2).fit(X, y)
+    scaler, best = search.best_estimator_
+    drawn, expected = (plot.codebook(item).images[0].get_array() for item in (search, best))
+    assert_array_equal(drawn, expected)
+    assert len(plot.binary_problems(search, X, y)) == 3
+    assert plot.pair_difficulty(search, X, y).images
+    scores = plot.codebooks._scores_on_mesh(search, X.T, np.arange(3))
+    assert_allclose(scores.T, best.column_scores(scaler.transform(X)))
+
+
+@pytest.mark.parametrize("draw", [plot.binary_problems, plot.pair_difficulty, plot.reliability])
+def test_a_search_without_a_model_is_refused(draw):
+    search = GridSearchCV(RidgeClassifier(), {"alpha": [1]}, cv=2, refit=False).fit(X, y)
+    with pytest.raises(ValueError, match="refit=True"):
+        draw(search, X, y)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils import check_array, gen_batches
-from sklearn.utils.validation import check_is_fitted
 
 from polytomy._checks import counted
 from polytomy._types import Array
 from polytomy.codebooks import Codebook
 from polytomy.plot import style
-from polytomy.plot.models import class_numbers
+from polytomy.plot.models import check_fitted, class_numbers
+from polytomy.tensors.steps import unwrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ def codebook(
     Parameters
     ----------
     codebook : Codebook, matrix or fitted classifier
-        The codebook, or a classifier whose `codebook_` to draw.
+        The codebook, or a classifier whose `codebook_` to draw. It may be in a search or pipeline.
     columns : slice or sequence of int, optional
         By default the first 300, or one for each class if that is more.
     ax : Axes, optional
@@ -45,9 +45,8 @@ def codebook(
         If `columns` is empty or out of range.
     """
     if hasattr(codebook, "fit"):
-        check_is_fitted(codebook)
-    book = getattr(codebook, "codebook_", codebook)
-    book = book if isinstance(book, Codebook) else Codebook(book)
+        codebook = _codebook_of(codebook)
+    book = codebook if isinstance(codebook, Codebook) else Codebook(codebook)
     n_classes, n_columns = book.splits.n_classes, book.splits.n_columns
     shown = _chosen(columns, n_columns, default=max(300, n_classes))
     signs = book.splits.take_columns(shown).dense()
@@ -71,6 +70,16 @@ def codebook(
         ax.set_xlabel("column")
     ax.set_title(f"{n_classes:,} classes, {_problems_shown(len(shown), n_columns)}", fontsize=11)
     return ax
+
+
+def _codebook_of(model: Any) -> Codebook:
+    check_fitted(model)
+    classifier = unwrapped(model)[1]
+    if not hasattr(classifier, "codebook_"):
+        raise ValueError(
+            f"This picture needs one of polytomy's classifiers; got {type(classifier).__name__}."
+        )
+    return classifier.codebook_
 
 
 def _swatches() -> list[Any]:
@@ -109,7 +118,7 @@ def binary_problems(
     Parameters
     ----------
     model : classifier
-        One of polytomy's, fitted.
+        One of polytomy's, or a search or pipeline that ends in one, fitted.
     X : array or DataFrame of shape (n_rows, 2)
         The points to draw.
     y : array of shape (n_rows,)
@@ -133,7 +142,7 @@ def binary_problems(
     points = check_array(X)
     if points.shape[1] != 2:
         raise ValueError(f"This picture needs exactly two features, and X has {points.shape[1]}.")
-    book = model.codebook_
+    book = _codebook_of(model)
     shown = _chosen(columns, book.splits.n_columns, default=12 if ax is None else np.size(ax))
     margins = np.where(np.ptp(points, axis=0) > 0, 0.05 * np.ptp(points, axis=0), 1.0)
     mesh = np.meshgrid(*np.linspace(points.min(0) - margins, points.max(0) + margins, GRID_STEPS).T)
@@ -158,7 +167,10 @@ def _scores_on_mesh(model: Any, mesh: Sequence[Array], columns: Array) -> Array:
     points = np.column_stack([coordinate.ravel() for coordinate in mesh])
     if hasattr(model, "feature_names_in_"):
         points = style.pandas().DataFrame(points, columns=model.feature_names_in_)
-    blocks = gen_batches(len(points), 2**24 // model.codebook_.splits.n_columns + 1)
+    steps, model = unwrapped(model)
+    for step in steps:
+        points = step.transform(points)
+    blocks = gen_batches(mesh[0].size, 2**24 // model.codebook_.splits.n_columns + 1)
     scores = np.vstack([model.column_scores(points[block])[:, columns] for block in blocks])
     return scores.T.reshape(len(columns), *mesh[0].shape)
 

@@ -9,6 +9,7 @@ from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from polytomy._checks import listing
+from polytomy._sklearn import is_search
 from polytomy._types import Array
 from polytomy.plot import style
 
@@ -16,9 +17,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+def check_fitted(model: Any) -> None:
+    check_is_fitted(model)
+    if is_search(model) and not hasattr(model, "best_estimator_"):
+        raise ValueError("This search has no model to draw. Fit it with refit=True.")
+
+
 def class_numbers(model: Any, X: Any, y: Any) -> Array:
     """Each row's place in `classes_`, or -1 for a label that the model never saw."""
-    check_is_fitted(model)
+    check_fitted(model)
     check_consistent_length(X, y)
     numbers = style.pandas().Index(model.classes_).get_indexer(column_or_1d(np.asarray(y)))
     if np.all(numbers < 0):
