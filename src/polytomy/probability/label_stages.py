@@ -22,9 +22,10 @@ from polytomy.probability.sigmoids import (
     MARGIN_SLOPE,
     Regressions,
     Sigmoids,
+    rescaled,
     saturation_limit,
     soft_targets,
-    typical_size,
+    trusted_limit,
 )
 
 _TREND_PRECISION = np.array([0.3, 3.0, 0.1, 1.0])  # log slope and intercept, each with its trend
@@ -104,11 +105,12 @@ def _fit_sigmoids(held_out: LabelScores, frequencies: Array, are_log_odds: bool)
     if not held_out.positive.any():
         return plain
     limit = saturation_limit(held_out.scores, FAR_OUT) if are_log_odds else plain.limit
-    x, weights = held_out.scores.clip(-limit, limit), held_out.weights
-    scale = typical_size(x, weights)
-    limit = min(limit, FAR_OUT * scale) if are_log_odds else limit
-    x, counts = (x / scale).clip(-FAR_OUT, FAR_OUT), np.bincount(held_out.labels, None, n_labels)
+    weights, counts = held_out.weights, np.bincount(held_out.labels, None, n_labels)
+    x = held_out.scores.clip(-limit, limit)
     labels = Regressions(x, held_out.positive, weights, 1 / weights, counts)
+    limit = min(limit, trusted_limit(labels))
+    labels, scale = rescaled(labels, limit)
+    limit = min(limit, FAR_OUT * scale) if are_log_odds else limit
     labels = replace(labels, targets=soft_targets(labels))
     trend = _fit_trend(labels, frequencies, min(scale, FAR_OUT) if are_log_odds else usual_slope)
     slopes, intercepts = _fit_around(labels, trend)

@@ -27,6 +27,10 @@ _FREE_PRECISION = (0.5, 0.3)  # the same two for a column on its own, with stand
 FAR_OUT = 20.0  # typical margins; one row further out than this would set a slope alone
 _SATURATED = 36.0  # beyond these log-odds, a float64 probability is exactly 1
 _NO_LIMIT = 1e150
+_LIMITS = np.array([8.0, 4.0, 2.0, 1.0, 0.5])  # to try, in median margins
+_GROSS_ERROR = 4.0  # median margins on the wrong side
+_HARMLESS_EXCESS = 0.005  # over that, on average; below it, trying the limits is a waste of time
+_CLEAR_GAIN = 0.05  # the share of the loss that a limit must save
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +84,8 @@ def fit_sigmoids(
     if not len(columns.x):
         slope = 1.0 if own_probabilities else MARGIN_SLOPE
         return Sigmoids(np.full(n_columns, slope), np.zeros(n_columns), surest / slope)
-    scale = typical_size(columns.x, columns.weights)
-    columns = replace(columns, x=(columns.x / scale).clip(-FAR_OUT, FAR_OUT))
+    limit = min(limit, trusted_limit(columns))
+    columns, scale = rescaled(columns, limit)
     columns, shrunk = _shrunk(columns, scale if own_probabilities else MARGIN_SLOPE)
     slopes, intercepts = _freed(columns, shrunk)
     # Unlimited, the rows that were clipped here would set the second stage's temperature alone.
@@ -155,6 +159,37 @@ class Regressions:
             parameters, terms = parameters - better * step, np.where(better, trial, terms)
             length = np.where(better, np.minimum(2 * length, 1), length / 4)
         return parameters
+
+
+def trusted_limit(columns: Regressions) -> float:
+    """The size past which a margin is no surer, if held-out rows clearly show one.
+
+    A sentinel cell gives a huge margin of either sign. The loss of a wrong one grows with the
+    slope, so a few in a hundred flatten the sigmoids until the ordinary margins say nothing.
+    """
+    if not columns.x.any():
+        return _NO_LIMIT
+    median = np.median(np.abs(columns.x[columns.x != 0]))
+    errors = np.where(columns.targets, -columns.x, columns.x) / median
+    excess = errors.clip(_GROSS_ERROR, FAR_OUT) - _GROSS_ERROR
+    if np.average(excess, weights=columns.weights) < _HARMLESS_EXCESS:
+        return _NO_LIMIT
+    limits = [_NO_LIMIT, *(median * _LIMITS)]
+    losses = np.array([_loss_within(columns, limit) for limit in limits])
+    losses[0] -= max(_CLEAR_GAIN * losses[0], np.log(len(errors)) / 2)
+    return float(limits[np.argmin(losses)])
+
+
+def _loss_within(columns: Regressions, limit: float) -> float:
+    columns, shrunk = _shrunk(rescaled(columns, limit)[0], MARGIN_SLOPE)
+    return float(columns.expansion(_freed(columns, shrunk))[0].sum())
+
+
+def rescaled(columns: Regressions, limit: float) -> tuple[Regressions, float]:
+    """With x held within `limit` and counted in typical sizes; and that size."""
+    x = columns.x.clip(-limit, limit)
+    scale = typical_size(x, columns.weights)
+    return replace(columns, x=(x / scale).clip(-FAR_OUT, FAR_OUT)), scale
 
 
 def _newton_step(terms: Array, room: Array) -> Array:
