@@ -230,3 +230,11 @@ def test_margins_far_beyond_those_seen_are_no_surer():
         *(model.predict_log_proba(size * X_test[:20]) for size in (1e6, 1e7)), atol=1e-9
     )
     assert model.predict_log_proba(1e6 * X_test[:20]).min() > -300
+
+
+def test_labels_are_read_from_scores_that_huddle_around_an_intercept():
+    Y, truth = np.eye(10, dtype=int)[y[:100]], np.eye(10, dtype=int)[y_test].ravel()
+    ours = OneVsRestClassifier(SVC(C=0.001), probability=True).fit(X[:100], Y)
+    theirs = multiclass.OneVsRestClassifier(CalibratedClassifierCV(SVC(C=0.001))).fit(X[:100], Y)
+    loss, rival = (log_loss(truth, model.predict_proba(X_test).ravel()) for model in (ours, theirs))
+    assert loss < rival

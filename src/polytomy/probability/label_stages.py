@@ -22,6 +22,7 @@ from polytomy.probability.sigmoids import (
     MARGIN_SLOPE,
     Regressions,
     Sigmoids,
+    freed,
     rescaled,
     saturation_limit,
     soft_targets,
@@ -113,7 +114,7 @@ def _fit_sigmoids(held_out: LabelScores, frequencies: Array, are_log_odds: bool)
     limit = min(limit, FAR_OUT * scale) if are_log_odds else limit
     labels = replace(labels, targets=soft_targets(labels))
     trend = _fit_trend(labels, frequencies, min(scale, FAR_OUT) if are_log_odds else usual_slope)
-    slopes, intercepts = _fit_around(labels, trend)
+    slopes, intercepts = freed(labels, _fit_around(labels, trend))
     return Sigmoids(slopes / scale, intercepts, limit)
 
 

@@ -87,7 +87,7 @@ def fit_sigmoids(
     limit = min(limit, trusted_limit(columns))
     columns, scale = rescaled(columns, limit)
     columns, shrunk = _shrunk(columns, scale if own_probabilities else MARGIN_SLOPE)
-    slopes, intercepts = _freed(columns, shrunk)
+    slopes, intercepts = freed(columns, shrunk)
     # Unlimited, the rows that were clipped here would set the second stage's temperature alone.
     return Sigmoids(slopes / scale, intercepts, min(limit, FAR_OUT * scale))
 
@@ -182,7 +182,7 @@ def trusted_limit(columns: Regressions) -> float:
 
 def _loss_within(columns: Regressions, limit: float) -> float:
     columns, shrunk = _shrunk(rescaled(columns, limit)[0], MARGIN_SLOPE)
-    return float(columns.expansion(_freed(columns, shrunk))[0].sum())
+    return float(columns.expansion(freed(columns, shrunk))[0].sum())
 
 
 def rescaled(columns: Regressions, limit: float) -> tuple[Regressions, float]:
@@ -239,7 +239,7 @@ def _shrunk(columns: Regressions, usual_slope: float) -> tuple[Regressions, Arra
     return columns, columns.fit(common, _column_precisions(columns, common))
 
 
-def _freed(columns: Regressions, shrunk: Array) -> Array:
+def freed(columns: Regressions, shrunk: Array) -> Array:
     """The shrunk sigmoids, but a column's own where it clearly beats both that and a constant.
 
     A strong penalty leaves scores that differ only slightly, around an intercept far from 0. No
