@@ -15,7 +15,7 @@ from polytomy.engines.linear import losses
 DEFAULT_ACCURACY = 8e-5
 _EXACT = 1e-22
 _TINY_JOB = 200_000  # entries of X times columns
-_SPARSE_COST = 30  # sparse X has no factors, so every further digit costs as much as the first
+_SPARSE_COST = 10  # sparse X has no factors, so every further digit costs as much as the first
 
 
 @dataclass(frozen=True)
