@@ -1,7 +1,5 @@
 """Dual coordinate descent, where it gets further than Newton's method would in the same time."""
 
-# Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
-
 import numpy as np
 
 from polytomy._threads import ThreadPool, spans
@@ -12,7 +10,9 @@ from polytomy.engines.linear.matrices import CommonSparse, Dense, SparsePairs
 from polytomy.engines.linear.trail import Trail
 from polytomy.engines.sparse_product import compressed
 
+# Sweeps can finish an SVM. A logistic regression only gets a start for Newton's method from them.
 _SVM_SWEEPS, _LOGISTIC_SWEEPS = 1000, 10
+_PATIENCE = 100  # sweeps, in which some open problem's relative gap must halve
 _ROUNDS = 12  # each cuts the largest violation tenfold
 _CHANCES = 2  # rounds that a problem may end by running out of visits
 _EXTRA_VISITS = 20_000  # about what starting another solver costs
@@ -112,16 +112,20 @@ def _on_all_rows(
         w[:], duals[:] = start[0], -start[1]
     gaps, values = state.work[sweeps.GAPS, :n_problems], state.work[sweeps.OBJECTIVES, :n_problems]
     to_beat = np.full(n_problems, np.inf)  # the gaps at which a proof is worth another try
+    records, last = np.ones(n_problems), _PATIENCE
     for sweep in range(1, n_sweeps + 1):
         threads.check()
         sweeps.advance(rows, state, sweep)
+        if (is_record := (gaps < records * values / 2) & ~progress.converged).any():
+            records[is_record], last = (gaps / values)[is_record], sweep + _PATIENCE
+        is_last = sweep == min(last, n_sweeps)
         gains = np.maximum(batch.constant_values - values, 1e-3 * values)
         is_due = progress.converged | (gaps <= np.fmin(batch.tolerance(values, gains), to_beat))
         # After the last sweep, a proof spares all but the stragglers any further work.
-        if objective.is_svm and (sweep == n_sweeps or is_due.all()):
+        if objective.is_svm and (is_last or is_due.all()):
             found, to_beat = (w.copy(), np.negative(duals, order="C")), gaps / 2
             progress.offer(batch, np.arange(n_problems), *found)
             progress.steps[progress.converged & (progress.steps == 0)] = sweep
-            if progress.converged.all() or not to_beat.any():
+            if is_last or progress.converged.all():
                 return found
     return w.copy(), np.negative(duals, order="C")
