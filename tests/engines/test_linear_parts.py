@@ -54,7 +54,9 @@ def test_one_pass_gives_both_products():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_narrowing_keeps_products_and_norms(form):
     rng = np.random.default_rng(0)
-    X, new = (sparse.random_array((40, 900), density=0.02, rng=k, format="csr") for k in (0, 1))
+    X, new = (
+        sparse.random_array((40, 900), density=0.02, random_state=k, format="csr") for k in (0, 1)
+    )
     X.data[:30] *= np.tile([0, 1e-200, -1], 10)
     narrowing = Narrowing(X, np.bincount(X.indices, minlength=900))
     narrow = narrowing.apply(X)
@@ -76,7 +78,10 @@ def test_sparse_pairs_keep_their_features_from_float32_to_float64(monkeypatch):
         progress.converged[0] &= batch.dtype == np.float64
 
     monkeypatch.setattr(engine, "minimise", leave_one_open)
-    X, y = sparse.random_array((200, 900), density=0.02, rng=0, format="csr"), np.arange(200) % 5
+    X, y = (
+        sparse.random_array((200, 900), density=0.02, random_state=0, format="csr"),
+        np.arange(200) % 5,
+    )
     model = OneVsOneClassifier(LinearSVC()).fit(X, y)
     assert dtypes == {"float32", "float64"}
     for column, signs in zip(model.estimators_, model.codebook_.matrix[y].T, strict=True):
