@@ -111,9 +111,7 @@ def _has_one_gram_matrix(facts: Facts) -> bool:
     n_rows, n_features = facts.shape
     is_alike = not facts.has_class_weights and bool(np.all(facts.side_rows.sum(axis=0) == n_rows))
     is_ridge = facts.objective.loss == losses.SQUARED
-    # For one alpha on wide data, Newton's method needs no Gram matrix or at most that same one.
-    size = min(n_rows, n_features) if facts.n_paths or n_features <= n_rows else np.inf
-    return is_ridge and is_alike and size <= _WIDEST_GRAM
+    return is_ridge and is_alike and min(n_rows, n_features) <= _WIDEST_GRAM
 
 
 def _suits_sweeps(facts: Facts) -> bool:
