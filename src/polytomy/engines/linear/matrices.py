@@ -134,9 +134,7 @@ class CommonSparse(Common):
 
     @cached_property
     def norms(self) -> Array:
-        return sparse.csr_array((self.X.data**2, self.X.indices, self.X.indptr), self.X.shape).sum(
-            axis=1
-        )
+        return self.X.power(2).sum(axis=1)
 
     @cached_property
     def _by_feature(self) -> Compressed:

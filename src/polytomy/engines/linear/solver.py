@@ -35,9 +35,10 @@ def minimise(
         if first != "interior point":
             _dense_svm(batch, progress, first, trail, start, threads)
     elif first != "interior point" and batch.objective.loss != losses.HINGE:
-        _newton(batch, progress, trail, start, _NEWTON_STEPS, threads)
+        most = min(_NEWTON_STEPS, batch.objective.max_steps)
+        _newton(batch, progress, trail, start, most, threads)
         # Again for failed proofs, and for problems whose factors didn't all fit.
-        _resume_newton(batch, progress, None, _NEWTON_STEPS, factor_capacity(batch), threads)
+        _resume_newton(batch, progress, None, most, factor_capacity(batch), threads)
     if batch.dtype == np.float64 and not progress.converged.all():
         _interior_point(batch, progress, threads)
         progress.accept_default_accuracy(batch)
@@ -45,7 +46,6 @@ def minimise(
 
 def _open_problems(batch: Batch, progress: Progress, most_steps: int, size: int) -> list[Array]:
     """In groups of at most `size`, or in one if that is 0."""
-    most_steps = min(most_steps, batch.objective.max_steps)
     problems = np.flatnonzero(~progress.converged & (progress.steps < most_steps))
     return [problems[span] for span in spans(len(problems), size or len(batch))]
 
@@ -55,7 +55,8 @@ def _dense_svm(
 ) -> None:
     is_wide = first == "coordinate descent" and factor_size(batch) > WIDEST_FOR_MULTIPLIERS
     if batch.objective.loss != losses.HINGE and (first == "Newton" or is_wide):
-        _newton(batch, progress, trail, start, _NEWTON_STEPS_OF_SVM, threads)
+        most = min(_NEWTON_STEPS_OF_SVM, batch.objective.max_steps)
+        _newton(batch, progress, trail, start, most, threads)
         start = None
     elif trail.points and not start:
         start = trail.primal(batch)[0], trail.dual(batch)[1]
@@ -63,11 +64,11 @@ def _dense_svm(
         return
     # From 0 every row is free, so that the problems can share their first Gram matrix.
     w, slopes = start or (progress.w * progress.slopes.any(), progress.slopes)
-    for problems in _open_problems(batch, progress, _MULTIPLIER_STEPS, factor_capacity(batch)):
+    most = min(_MULTIPLIER_STEPS, batch.objective.max_steps)
+    for problems in _open_problems(batch, progress, most, factor_capacity(batch)):
         part, steps = batch.take(problems), progress.steps[problems]
         method = MethodOfMultipliers(part, w[problems], slopes[problems].astype(w.dtype), threads)
-        most_steps = min(_MULTIPLIER_STEPS, batch.objective.max_steps)
-        progress.offer(part, problems, *method.minimise(steps, most_steps))
+        progress.offer(part, problems, *method.minimise(steps, most))
         progress.steps[problems] = steps
 
 
@@ -83,7 +84,7 @@ def _newton(
     if guess is not None:
         newton.move_toward(guess)
     (preconditioner := newton.solver.preconditioner).inherit(trail.factors)
-    point = newton.minimise(progress.steps, min(most, batch.objective.max_steps))
+    point = newton.minimise(progress.steps, most)
     progress.offer(batch, np.arange(len(batch)), *point)
     trail.factors = preconditioner.latest
 
@@ -96,7 +97,7 @@ def _resume_newton(
         newton = Newton(part, progress.w[problems], threads)
         if guess is not None:
             newton.move_toward(guess[problems])
-        point = newton.minimise(steps, min(most, batch.objective.max_steps))
+        point = newton.minimise(steps, most)
         progress.offer(part, problems, *point)
         progress.steps[problems] = steps
 
